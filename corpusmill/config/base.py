@@ -1,0 +1,35 @@
+"""What declarations are made of. The docstring under a field is its entry in the parameter reference."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Profile = Literal["web", "prose", "code", "math"]
+PROFILES: tuple[Profile, ...] = get_args(Profile)
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0)]
+# A name becomes part of a dotted key, a DVC stage and a folder.
+Name = Annotated[str, Field(pattern=r"^[^\W\d_][\w-]*$", max_length=64)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+@dataclass(frozen=True)
+class Files:
+    """Marks a string, or a list or map of them, as naming files. `preflight` finds and hashes them.
+
+    The value is a file, folder or glob. With `download`, it may also be a URL, `hf://OWNER/NAME/FILE`, or a Hub id, of
+    which the `hub_files` are fetched: the first must exist. `aliases` are short names for any of these, and
+    `built_in` values name no file.
+    """
+
+    download: bool = False
+    hub_files: tuple[str, ...] = ()
+    aliases: tuple[tuple[str, str], ...] = ()
+    built_in: tuple[str, ...] = ()

@@ -1,0 +1,5 @@
+from corpusmill.config.base import Section
+
+
+class Classifier(Section):
+    """The quality classifier."""

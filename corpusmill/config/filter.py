@@ -1,0 +1,5 @@
+from corpusmill.config.base import Section
+
+
+class Filter(Section):
+    """Thresholds on the stored signals."""

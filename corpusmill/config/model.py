@@ -1,0 +1,52 @@
+"""The whole of `params.yaml`, in the order of the graph."""
+
+from pydantic import Field
+
+from corpusmill.config.base import Name, Section
+from corpusmill.config.budgets import Budgets
+from corpusmill.config.classifier import Classifier
+from corpusmill.config.clean import Clean
+from corpusmill.config.decontaminate import Decontaminate
+from corpusmill.config.dedup import Dedup
+from corpusmill.config.engine import Engine
+from corpusmill.config.evals import EvalSet
+from corpusmill.config.extract import Extract
+from corpusmill.config.filter import Filter
+from corpusmill.config.harm import Harm
+from corpusmill.config.langid import Langid
+from corpusmill.config.minhash import MinHash
+from corpusmill.config.mix import Mix
+from corpusmill.config.overlap import Overlap
+from corpusmill.config.perplexity import Perplexity
+from corpusmill.config.redact import Redact
+from corpusmill.config.report import Report
+from corpusmill.config.rewrite import Rewrite
+from corpusmill.config.screen import Screen
+from corpusmill.config.signals import Signals
+from corpusmill.config.sources import Source
+from corpusmill.config.tokenizer import Tokenizer
+
+
+class Config(Section):
+    sources: dict[Name, Source] = Field(default_factory=dict)
+    evals: dict[Name, EvalSet] = Field(default_factory=dict)
+    extract: Extract = Field(default_factory=Extract)
+    clean: Clean = Field(default_factory=Clean)
+    redact: Redact = Field(default_factory=Redact)
+    langid: Langid = Field(default_factory=Langid)
+    signals: Signals = Field(default_factory=Signals)
+    minhash: MinHash = Field(default_factory=MinHash)
+    tokenizer: Tokenizer = Field(default_factory=Tokenizer)
+    overlap: Overlap = Field(default_factory=Overlap)
+    classifier: Classifier = Field(default_factory=Classifier)
+    perplexity: Perplexity = Field(default_factory=Perplexity)
+    harm: Harm = Field(default_factory=Harm)
+    filter: Filter = Field(default_factory=Filter)
+    screen: Screen = Field(default_factory=Screen)
+    decontaminate: Decontaminate = Field(default_factory=Decontaminate)
+    dedup: Dedup = Field(default_factory=Dedup)
+    rewrite: Rewrite = Field(default_factory=Rewrite)
+    mix: Mix = Field(default_factory=Mix)
+    budgets: Budgets = Field(default_factory=Budgets)
+    report: Report = Field(default_factory=Report)
+    engine: Engine = Field(default_factory=Engine)

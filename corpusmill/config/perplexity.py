@@ -1,0 +1,5 @@
+from corpusmill.config.base import Section
+
+
+class Perplexity(Section):
+    """The n-gram language model."""

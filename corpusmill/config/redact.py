@@ -1,0 +1,5 @@
+from corpusmill.config.base import Section
+
+
+class Redact(Section):
+    """Personal data to replace."""

@@ -1,0 +1,5 @@
+from corpusmill.config.base import Section
+
+
+class Report(Section):
+    """What the reports hold."""

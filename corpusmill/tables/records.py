@@ -1,0 +1,42 @@
+"""What was read: the records of each source, and the catalog that gives them their ids."""
+
+import polars as pl
+
+from corpusmill.tables.contract import Column, Table
+
+_ORIGIN = {
+    "file": Column(pl.String),  # relative to the source's folder
+    "position": Column(pl.Int64, least=0),  # the line or row from 1, or a WARC record's byte offset; 0 for a whole file
+    "url": Column(pl.String, nullable=True),
+    "date": Column(pl.Datetime("ms"), nullable=True),  # UTC; in a crawl, when the page was fetched
+    "published": Column(pl.Date, nullable=True),  # as the page states
+    "canonical_url": Column(pl.String, nullable=True),  # as the page states
+    "licence": Column(pl.String, nullable=True),  # the document's own, as an SPDX identifier
+    "snapshot": Column(pl.Boolean),  # a crawled page, which a later fetch of its URL replaces
+    "error": Column(pl.String, nullable=True),  # why there is no text, as a short name such as `invalid_json`
+    "raw_bytes": Column(pl.Int64, least=0),  # of the text as extracted
+}
+
+RECORDS = Table(
+    "records",
+    {
+        "key": Column(pl.UInt64),  # hash of the record's own id, else of its URL, else of its raw text
+        "raw_hash": Column(pl.UInt64),
+        "file_digest": Column(pl.String),
+        **_ORIGIN,
+        "title": Column(pl.String, nullable=True),
+        "text": Column(pl.String),  # not redacted; empty where there is an error
+    },
+    per_document=False,  # each source publishes its own part
+    invariants={"text or an error": (pl.col("text") == "") == pl.col("error").is_not_null()},
+)
+
+# The parts of one large file, each read by its own task.
+SPANS = Table(
+    "spans",
+    {"file": Column(pl.String), **{name: Column(pl.Int64, least=0) for name in ("start", "end", "before")}},
+    per_document=False,
+    invariants={"not empty": pl.col("start") < pl.col("end")},
+)
+
+CATALOG = Table("catalog", {"id": Column(pl.String, unique=True), "source": Column(pl.String), **_ORIGIN})

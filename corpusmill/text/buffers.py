@@ -1,0 +1,39 @@
+"""Between Polars columns and the flat arrays that kernels read and write."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Positions = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+
+
+class Texts(NamedTuple):
+    """Text `i` is the UTF-8 in `data[offsets[i] : offsets[i + 1]]`."""
+
+    data: Bytes
+    offsets: Positions
+
+
+def to_texts(column: pl.Series) -> Texts:
+    """A column of strings as read-only buffers; null is the empty text."""
+    array = column.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, offsets, data = array.buffers()
+    return Texts(
+        _read_only(np.frombuffer(data or b"", np.uint8)),
+        _read_only(np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]),
+    )
+
+
+def from_texts(data: Bytes, offsets: Positions) -> pl.Series:
+    return pl.Series(pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data)))
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Numba compiles a kernel once for writable arrays and again for read-only ones, so always give it one kind."""
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,40 @@
+"""The decorator for every Numba kernel: compiled once, then loaded from disk."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar, cast
+
+import numba
+from numba.core import caching
+
+from corpusmill import fingerprint
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+@cache
+def _stamp(file: str) -> str:
+    return fingerprint.code_of(Path(file)).digest
+
+
+class _ImportAwareCache(caching.FunctionCache):
+    """Numba watches only a kernel's own file, so it would keep running the old version of a helper from another."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        self._cache_file = caching.IndexDataCacheFile(
+            self._cache_path, self._impl.filename_base, _stamp(function.__code__.co_filename)
+        )
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    compiled = numba.njit(error_model="numpy", nogil=True)(function)
+    compiled._cache = _ImportAwareCache(function)  # type: ignore[attr-defined]
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small helper into the kernels that call it."""
+    return cast(Function, numba.njit(error_model="numpy", forceinline=True)(function))
