@@ -1,0 +1,78 @@
+"""Runs tasks on a pool of processes, with a progress bar."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
+
+from corpusmill.errors import BuildError
+
+Value = TypeVar("Value")
+
+
+def use_one_thread_per_process() -> None:
+    """Parallel work is the pool's job, and a thread count must not reach an output. Call before importing Polars."""
+    for library in ("POLARS_MAX", "RAYON_NUM", "OMP_NUM", "OPENBLAS_NUM", "NUMBA_NUM"):
+        os.environ[f"{library}_THREADS"] = "1"
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+
+def _serve_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however it ends."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+class Engine:
+    def __init__(self, workers: int | None) -> None:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+        self.workers = workers or cores or 1
+        self._pool: ProcessPoolExecutor | None = None
+        if self.workers > 1:
+            # A forked worker has the stage's imports for free. Forking is safe only until Polars first runs
+            # and starts its threads, so it happens now and not when the first task comes.
+            context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+            self._pool = ProcessPoolExecutor(self.workers, context, initializer=_serve_parent)
+            self._pool.submit(int)
+
+    def run(self, title: str, tasks: Sequence[Callable[[], Value]]) -> list[Value]:
+        """The results of `tasks`, in their order."""
+        if not tasks:
+            return []
+        from tqdm import tqdm
+
+        # A log file gets a line now and then; a terminal gets a live bar.
+        interval = 0.2 if sys.stderr.isatty() else 10
+        finished = tqdm(self._finish(tasks), title, len(tasks), unit="shard", mininterval=interval, delay=1)
+        results = dict(finished)
+        return [results[index] for index in range(len(tasks))]
+
+    def _finish(self, tasks: Sequence[Callable[[], Value]]) -> Iterator[tuple[int, Value]]:
+        if self._pool is None or len(tasks) == 1:
+            yield from ((index, task()) for index, task in enumerate(tasks))
+            return
+        try:
+            indexes = {self._pool.submit(task): index for index, task in enumerate(tasks)}
+            yield from ((indexes[future], future.result()) for future in as_completed(indexes))
+        except BrokenProcessPool:
+            raise BuildError(
+                "A worker was killed, most often for lack of memory. Finished shards are kept: "
+                "run `dvc repro` again, with a lower `engine.workers` if it recurs."
+            ) from None
+
+    def close(self) -> None:
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,53 @@
+"""What a stage published. Later stages depend on this file alone, so it holds nothing but content."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+
+from corpusmill.build.files import write_json
+from corpusmill.build.shards import Pinned, Shard, Shards
+from corpusmill.errors import BuildError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Manifest:
+    tables: dict[str, Shards]
+    files: dict[str, Pinned]
+    facts: dict[str, Any]  # small results, such as a percentile's cutoff
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.parse(path.read_bytes(), path.with_name)
+        except (FileNotFoundError, orjson.JSONDecodeError):
+            raise BuildError(f"{path} is missing or damaged. Run `dvc repro` to build it, or `dvc pull`.") from None
+
+    @classmethod
+    def parse(cls, content: bytes, locate: Callable[[str], Path]) -> Self:
+        """`locate` finds a file of the stage's folder by its name."""
+        stored = orjson.loads(content)
+        if stored["format"] > FORMAT:
+            raise BuildError(f"This build has format {stored['format']}, which needs a newer corpusmill.")
+        tables = {
+            table: Shards(table, [Shard(**part, path=locate(f"{part['digest']}.parquet")) for part in parts])
+            for table, parts in stored["tables"].items()
+        }
+        files = {name: Pinned(name, **file, path=locate(name)) for name, file in stored["files"].items()}
+        return cls(tables, files, stored["facts"])
+
+    def write(self, path: Path) -> None:
+        tables = {
+            table: [{"digest": shard.digest, "rows": shard.rows, "source": shard.source} for shard in shards]
+            for table, shards in self.tables.items()
+        }
+        files = {name: {"digest": file.digest, "size": file.size} for name, file in self.files.items()}
+        write_json(path, {"format": FORMAT, "tables": tables, "files": files, "facts": self.facts})
+
+    def contents(self) -> dict[str, Shard | Pinned]:
+        """Everything that lies beside the manifest, by file name."""
+        return {f"{shard.digest}.parquet": shard for shards in self.tables.values() for shard in shards} | self.files

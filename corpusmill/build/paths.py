@@ -1,0 +1,98 @@
+"""Where everything lives. No other module spells a workspace's path."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from corpusmill.errors import BuildError
+from corpusmill.fingerprint import PACKAGE
+
+# The wheel carries stages/, conf/ and dvc.yaml inside the package; in a checkout they lie beside it.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path  # where this build's parameters and outputs are
+    home: Path  # where raw data and the store are; a queued experiment runs in a temporary `root` that has neither
+
+    @classmethod
+    def find(cls, start: str | Path = ".") -> Self:
+        """The workspace that holds `start`."""
+        folder = Path(start).resolve()
+        for root in (folder, *folder.parents):
+            if (root / "params.yaml").is_file() and (root / "dvc.yaml").is_file():
+                return cls(root, root)
+        raise BuildError(f"{folder} is not in a corpusmill workspace. Make one with `corpusmill init DIR`.")
+
+    @classmethod
+    def of_running_stage(cls) -> Self:
+        root = cls.find().root
+        return cls(root, Path(os.environ.get("DVC_ROOT", root)))
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def graph(self) -> Path:
+        return self.root / "dvc.yaml"
+
+    @property
+    def presets(self) -> Path:
+        return self.root / "conf"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def dataset(self) -> Path:
+        return self.data / "dataset"
+
+    @property
+    def plans(self) -> Path:
+        return self.data / "plan"
+
+    @property
+    def store(self) -> Path:
+        return self.home / ".corpusmill" / "store"
+
+    @property
+    def downloads(self) -> Path:
+        return self.home / ".corpusmill" / "downloads"
+
+    @property
+    def known_hashes(self) -> Path:
+        return self.home / ".corpusmill" / "hashes"
+
+    @property
+    def dvc_cache(self) -> Path:
+        from dvc.config import Config
+
+        return Path(Config(str(self.home / ".dvc"))["cache"].get("dir") or self.home / ".dvc" / "cache")
+
+    def plan(self, stage: str) -> Path:
+        return self.plans / f"{stage}.json"
+
+    def output(self, stage: str) -> Path:
+        """The folder of a stage; that of `extract@web` is `data/extract/web`."""
+        return self.data.joinpath(*stage.split("@"))
+
+    def manifest(self, stage: str) -> Path:
+        return self.output(stage) / "manifest.json"
+
+    def script(self, stage: str) -> Path:
+        """A stage's file: the workspace's own if it has one, or else the installed one."""
+        name = f"{stage.partition('@')[0]}.py"
+        own = self.root / "stages" / name
+        return own if own.is_file() else TEMPLATE / "stages" / name
+
+    def locate(self, path: str) -> Path:
+        """Where a path in `params.yaml` points."""
+        return self.home / Path(path).expanduser()

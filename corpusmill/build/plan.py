@@ -1,0 +1,75 @@
+"""All that a stage's result depends on besides its inputs: parameters, code, libraries and named files.
+
+DVC cannot depend on a glob, an optional file or an installed package, so `preflight` writes their hashes to one small
+file for each stage, and the stage depends on that.
+"""
+
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from corpusmill import fingerprint
+from corpusmill.build.graph import Node
+from corpusmill.build.paths import Workspace
+from corpusmill.build.pinning import Listing, pin
+from corpusmill.config.base import Files
+from corpusmill.config.model import Config
+from corpusmill.config.references import file_references, portable
+
+# Where an import does not name the distributions that decide its results.
+_DISTRIBUTIONS = {
+    "dateutil": ("python-dateutil",),
+    "fasttext": ("fasttext-community",),
+    "trafilatura": ("trafilatura", "lxml", "htmldate"),
+}
+# These fetch, display or check, and never shape an output.
+_WITHOUT_EFFECT = {"dvc", "huggingface_hub", "pandera", "requests", "rich", "tqdm", "yaml", *sys.stdlib_module_names}
+
+_pin_once = cache(pin)
+
+
+@dataclass(frozen=True)
+class Plan:
+    node: Node
+    code: str
+    parameters: dict[str, Any]
+    references: dict[str, str]  # by dotted key
+    pinned: dict[str, Listing]  # by reference
+
+    def as_json(self) -> dict[str, Any]:
+        files = {key: self.pinned[reference].summary for key, reference in self.references.items()}
+        return {"code": self.code, "files": files, "parameters": portable(self.parameters)}
+
+
+def make_plan(workspace: Workspace, node: Node, config: Config) -> Plan:
+    parameters, references = {}, []
+    for key in node.parameters:
+        section, _, source = key.partition(".")
+        if section not in Config.model_fields:
+            continue
+        if section == "sources" and source:  # only its own `extract` stage opens a source's files
+            parameters[key] = config.sources[source]
+            references.append((f"{key}.path", config.sources[source].path, Files()))
+        else:
+            parameters[section] = getattr(config, section)
+            references += file_references(parameters[section], section)
+    pinned = {reference: _pin_once(workspace, key, reference, marker) for key, reference, marker in references}
+    return Plan(node, _code_digest(workspace, node), parameters, {key: value for key, value, _ in references}, pinned)
+
+
+def _code_digest(workspace: Workspace, node: Node) -> str:
+    script = workspace.script(node.name)
+    if not script.exists():
+        return ""  # the launcher refuses the stage when its turn comes
+    code = fingerprint.code_of(script)
+    names = (name for module in code.libraries - _WITHOUT_EFFECT for name in _DISTRIBUTIONS.get(module, [module]))
+    return fingerprint.of_value([code.digest, {name: _version(name) for name in names}])
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    # The folder's name has the version; parsing each METADATA file would add a tenth of a second to every stage.
+    found = next(iter(metadata.distributions(name=distribution)), None)
+    return None if found is None else getattr(getattr(found, "_path", None), "name", None) or found.version

@@ -1,0 +1,141 @@
+"""What a file in stages/ works with: its parameters, its inputs, a cached map over shards, and publishing."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corpusmill import fingerprint
+from corpusmill.build.files import link, write_json
+from corpusmill.build.manifest import Manifest
+from corpusmill.build.shards import Pinned, Shard, Shards
+from corpusmill.build.store import Result, Store
+from corpusmill.build.tasks import Task
+from corpusmill.errors import BuildError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from corpusmill.build.engine import Engine
+    from corpusmill.build.paths import Workspace
+    from corpusmill.build.plan import Plan
+    from corpusmill.config.model import Config
+    from corpusmill.tables.contract import Table
+
+ROWS_PER_FILE = 1_000_000  # for narrow tables; DVC pays for each file
+
+
+class Stage:
+    """A stage can reach only the parameters and inputs that dvc.yaml lists for it, so DVC misses no change."""
+
+    def __init__(self, workspace: "Workspace", plan: "Plan", config: "Config", engine: "Engine") -> None:
+        self.name = plan.node.name
+        self.workspace = workspace
+        self.plan = plan
+        self.config = config
+        self.engine = engine
+        self.store = Store(workspace.store)
+        self._results: dict[str, Result] = {}
+        self._documents: int | None = None
+
+    def manifest(self, stage: str) -> Manifest:
+        path = self.workspace.manifest(stage)
+        if not any(path.is_relative_to(self.workspace.root / dependency) for dependency in self.plan.node.dependencies):
+            raise BuildError(
+                f"Stage {self.name} reads the output of {stage}, which dvc.yaml does not list in its deps."
+            )
+        return Manifest.read(path)
+
+    def input(self, stage: str, table: "Table") -> Shards:
+        shards = self.manifest(stage).tables[table.name]
+        if table.per_document:
+            self._check_length(shards)
+        return shards
+
+    def files(self, reference: str) -> Sequence[Pinned]:
+        """The files that a parameter marked with `Files` names; none for a built-in value."""
+        return self.plan.pinned[reference].files
+
+    def map(
+        self, function: Callable[..., Any], *inputs: Iterable[object], into: "Sequence[Table]", **arguments: object
+    ) -> list[Shards]:
+        """Call `function(*items, **arguments)` on the workers, once for each group of `zip(*inputs)`.
+
+        An item that is a `Shard` arrives as a DataFrame. The function returns a frame for each table of `into`, or
+        yields such results to make several shards. It may use nothing but what it is passed, files as `Pinned`: a call
+        with the same code and values is never made twice.
+        """
+        context = self._context(function, arguments)
+        tasks = [
+            Task(function, items, arguments, tuple(into), context, self.store, f"Stage {self.name}, shard {number}")
+            for number, items in enumerate(zip(*inputs, strict=True))
+        ]
+        self._results |= {task.key: result for task in tasks if (result := self.store.recall(task.key))}
+        waiting = {task.key: task for task in tasks if task.key not in self._results}
+        self._results |= zip(waiting, self.engine.run(self.name, list(waiting.values())), strict=True)
+        if len(tasks) > 1:
+            print(f"{function.__name__}: {len(waiting)} of {len(tasks)} shards computed, the rest reused")
+        made = [self._gather(table, tasks) for table in into]
+        latest = {shards.table: [(shard.digest, shard.rows) for shard in shards] for shards in made}
+        self.store.remember(fingerprint.of_value([self.name, context]), latest)
+        return made
+
+    def earlier(self, function: Callable[..., Any], table: "Table", **arguments: object) -> list[Shard]:
+        """What `map` last made here with this code and these arguments, whatever its inputs were."""
+        latest = self.store.recall(fingerprint.of_value([self.name, self._context(function, arguments)])) or {}
+        return [Shard(digest, rows, self.store.object(digest)) for digest, rows in latest.get(table.name, [])]
+
+    def _context(self, function: Callable[..., Any], arguments: dict[str, object]) -> str:
+        return fingerprint.of_value([self.plan.code, function.__module__, function.__qualname__, arguments])
+
+    def _gather(self, table: "Table", tasks: Sequence[Task]) -> Shards:
+        parts = [
+            Shard(digest, rows, self.store.object(digest), getattr(task.inputs[0], "source", None))
+            for task in tasks
+            for digest, rows in self._results[task.key][table.name]
+        ]
+        return self._made(table, parts or [self.store.put_table(table.empty())])
+
+    def write(self, table: "Table", frame: "pl.DataFrame") -> Shards:
+        """Check and store a narrow table that was made whole."""
+        frame = table.checked(frame, f"Stage {self.name}")
+        return self._made(
+            table, [self.store.put_table(part) for part in list(frame.iter_slices(ROWS_PER_FILE)) or [frame]]
+        )
+
+    def _made(self, table: "Table", parts: list[Shard]) -> Shards:
+        shards = Shards(table.name, parts)
+        if table.per_document:
+            self._check_length(shards)
+        elif "row" in table.columns and self._documents is not None:
+            last = shards.scan().select("row").max().collect().item()
+            if last is not None and last >= self._documents:
+                raise BuildError(f"Stage {self.name}: table '{table.name}' points to row {last}, which does not exist.")
+        return shards
+
+    def _check_length(self, shards: Shards) -> None:
+        if self._documents not in (None, shards.rows):
+            raise BuildError(
+                f"Stage {self.name}: table '{shards.table}' has {shards.rows} rows for {self._documents} records. "
+                "If only some stages were run, run `dvc repro`."
+            )
+        self._documents = shards.rows
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for spilling to disk, beside the store because /tmp is often memory."""
+        (self.store.folder / "scratch").mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.store.folder / "scratch") as folder:
+            yield Path(folder)
+
+    def publish(self, *tables: Shards, files: Iterable[Pinned] = (), facts: dict[str, Any] | None = None) -> None:
+        """Link the results into the stage's folder, and write its manifest last."""
+        manifest = Manifest({shards.table: shards for shards in tables}, {f.name: f for f in files}, facts or {})
+        folder = self.workspace.output(self.name)
+        shutil.rmtree(folder, ignore_errors=True)
+        for name, item in manifest.contents().items():
+            link(item.path, folder / name)
+        write_json(folder / "keys.json", self._results)  # lets a clone refill its store from `dvc pull`
+        manifest.write(self.workspace.manifest(self.name))

@@ -1,0 +1,40 @@
+"""One call of a subject's function: load its shards, run it, check what it returns, and store that."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from corpusmill import fingerprint
+from corpusmill.build.shards import Shard
+from corpusmill.build.store import Result, Store
+
+if TYPE_CHECKING:
+    from corpusmill.tables.contract import Table
+
+
+@dataclass(frozen=True)
+class Task:
+    function: Callable[..., Any]
+    inputs: tuple[object, ...]
+    arguments: dict[str, object]
+    tables: "tuple[Table, ...]"
+    context: str  # hash of the stage's code, the function's name and `arguments`
+    store: Store
+    where: str
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint.of_value([self.context, self.inputs])
+
+    def __call__(self) -> Result:
+        inputs = [item.read() if isinstance(item, Shard) else item for item in self.inputs]
+        returned = self.function(*inputs, **self.arguments)
+        del inputs
+        result: Result = {table.name: [] for table in self.tables}
+        for part in returned if isinstance(returned, Iterator) else [returned]:
+            for table, frame in zip(self.tables, part if isinstance(part, tuple) else [part], strict=True):
+                shard = self.store.put_table(table.checked(frame, self.where))
+                result[table.name].append((shard.digest, shard.rows))
+        self.store.remember(self.key, result)
+        return result

@@ -1,0 +1,69 @@
+"""`python -m corpusmill.run STAGE`: the command of every stage in dvc.yaml."""
+
+import gc
+import runpy
+import sys
+from typing import TYPE_CHECKING, Any, cast
+
+import orjson
+
+from corpusmill.build.engine import Engine, use_one_thread_per_process
+from corpusmill.build.graph import read_graph
+from corpusmill.build.paths import Workspace
+from corpusmill.build.plan import Plan, make_plan
+from corpusmill.build.stage import Stage
+from corpusmill.config.load import load_config
+from corpusmill.errors import BuildError, exit_on_error, suggest
+
+if TYPE_CHECKING:
+    from corpusmill.config.model import Config
+
+
+class _DeclaredSections:
+    """The config as one stage may see it. Reading any other section would be a change that DVC does not track."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._stage = plan.node.name
+        for key, value in plan.parameters.items():
+            section, _, name = key.partition(".")
+            setattr(self, section, {name: value} if name else value)
+
+    def __getattr__(self, section: str) -> Any:
+        raise BuildError(f"Stage {self._stage} reads `{section}`, which dvc.yaml does not list in its params.")
+
+
+def run_stage(name: str) -> None:
+    workspace = Workspace.of_running_stage()
+    config = load_config(workspace.params)
+    graph = read_graph(workspace, config.sources)
+    if name not in graph or not workspace.script(name).exists():
+        raise BuildError(f"No stage '{name}' is both in dvc.yaml and in stages/. {suggest(name, graph)}")
+    run = runpy.run_path(str(workspace.script(name)))["run"]
+    if name == "preflight":
+        run(workspace, config, graph)
+        return
+    plan = make_plan(workspace, graph[name], config)
+    _check_plan(workspace, plan)
+    gc.freeze()  # the collector need never visit what was imported, here or in the workers
+    gc.enable()
+    engine = Engine(config.engine.workers)
+    try:
+        run(Stage(workspace, plan, cast("Config", _DeclaredSections(plan)), engine))
+    finally:
+        engine.close()
+
+
+def _check_plan(workspace: Workspace, plan: Plan) -> None:
+    """DVC files a result under the plan on disk, so the code and files must still be the ones that it describes."""
+    path, now = workspace.plan(plan.node.name), plan.as_json()
+    written = orjson.loads(path.read_bytes()) if path.exists() else {}
+    if any(written.get(part) != now[part] for part in ("code", "files")):
+        raise BuildError(f"The code or files of stage {plan.node.name} changed after `preflight`. Run `dvc repro`.")
+
+
+if __name__ == "__main__":
+    gc.disable()  # imports make many objects and no garbage
+    use_one_thread_per_process()
+    with exit_on_error():
+        run_stage(" ".join(sys.argv[1:]))
+    gc.freeze()  # spares a full collection at exit

@@ -1,0 +1,143 @@
+# Each stage is the file of its name in stages/. It can read only the parameters and manifests listed here.
+# Its file in data/plan holds the hashes of its code, libraries, raw data and models.
+stages:
+  preflight:
+    desc: Check the config and the store; hash each stage's files and code
+    cmd: python -m corpusmill.run preflight
+    always_changed: true
+    outs: [data/plan]
+
+  # These stages read text, shard by shard. No threshold reaches them.
+  extract:
+    foreach: ${sources}
+    do:
+      desc: Read raw files into records. Not yet redacted, so never pushed
+      cmd: python -m corpusmill.run extract@${key}
+      params: ["sources.${key}", extract]
+      deps: ["data/plan/extract@${key}.json"]
+      outs: [{"data/extract/${key}": {push: false}}]
+  clean:
+    desc: Give each record its id; normalise, strip junk lines and redact
+    cmd: python -m corpusmill.run clean
+    params: [sources, clean, redact]
+    deps: [data/plan/clean.json, data/extract]
+    outs: [data/clean]
+  measure:
+    desc: Identify languages and measure the signals of the rules
+    cmd: python -m corpusmill.run measure
+    params: [langid, signals]
+    deps: [data/plan/measure.json, data/clean/manifest.json]
+    outs: [data/measure]
+  sign:
+    desc: Hash each document's URL, content and shingles
+    cmd: python -m corpusmill.run sign
+    params: [minhash]
+    deps: [data/plan/sign.json, data/clean/manifest.json]
+    outs: [data/sign]
+  tokenize:
+    desc: Turn text into token ids
+    cmd: python -m corpusmill.run tokenize
+    params: [tokenizer]
+    deps: [data/plan/tokenize.json, data/clean/manifest.json]
+    outs: [data/tokenize]
+  overlap:
+    desc: Find the n-grams shared with each evaluation set
+    cmd: python -m corpusmill.run overlap
+    params: [evals, overlap, redact]
+    deps: [data/plan/overlap.json, data/clean/manifest.json]
+    outs: [data/overlap]
+  train:
+    desc: Train the quality classifier and the n-gram model
+    cmd: python -m corpusmill.run train
+    params: [classifier, perplexity, extract, clean, redact, langid]
+    deps: [data/plan/train.json]
+    outs: [data/train]
+  score:
+    desc: Score documents by those models, by given ones and against block lists
+    cmd: python -m corpusmill.run score
+    params: [classifier, perplexity, harm]
+    deps: [data/plan/score.json, data/clean/manifest.json, data/measure/manifest.json, data/train/manifest.json]
+    outs: [data/score]
+
+  # These stages turn stored columns into verdicts. `screen` and `rewrite` read survivors' text, and only when on.
+  filter:
+    desc: Apply the thresholds
+    cmd: python -m corpusmill.run filter
+    params: [sources, filter]
+    deps: [data/plan/filter.json, data/clean/manifest.json, data/measure/manifest.json, data/score/manifest.json]
+    outs: [data/filter]
+  screen:
+    desc: Score the survivors by models too costly for every document
+    cmd: python -m corpusmill.run screen
+    params: [screen]
+    deps: [data/plan/screen.json, data/clean/manifest.json, data/measure/manifest.json, data/filter/manifest.json]
+    outs: [data/screen]
+  decontaminate:
+    desc: Drop documents that hold a benchmark item
+    cmd: python -m corpusmill.run decontaminate
+    params: [decontaminate]
+    deps: [data/plan/decontaminate.json, data/clean/manifest.json, data/overlap/manifest.json, data/screen/manifest.json]
+    outs: [data/decontaminate]
+  dedup:
+    desc: Drop URL, exact and near duplicates; last, so that the copy that stays is a clean one
+    cmd: python -m corpusmill.run dedup
+    params: [sources, minhash, dedup]
+    deps: [data/plan/dedup.json, data/clean/manifest.json, data/sign/manifest.json, data/decontaminate/manifest.json]
+    outs: [data/dedup]
+  rewrite:
+    desc: Cut repeated paragraphs and benchmark passages from the survivors
+    cmd: python -m corpusmill.run rewrite
+    params: [sources, rewrite, decontaminate, evals, overlap, redact, minhash, dedup, tokenizer]
+    deps:
+      - data/plan/rewrite.json
+      - data/clean/manifest.json
+      - data/sign/manifest.json
+      - data/overlap/manifest.json
+      - data/decontaminate/manifest.json
+      - data/dedup/manifest.json
+    outs: [data/rewrite]
+  retention:
+    desc: Count what was kept and lost, by stage, source, language and rule
+    cmd: python -m corpusmill.run retention
+    params: [sources]
+    deps:
+      - data/plan/retention.json
+      - data/clean/manifest.json
+      - data/measure/manifest.json
+      - data/tokenize/manifest.json
+      - data/filter/manifest.json
+      - data/rewrite/manifest.json
+    outs: [data/retention]
+    metrics: [{reports/retention.json: {cache: false}}]
+
+  # These stages make the dataset.
+  audit:
+    desc: Decode the kept tokens and count benchmark collisions afresh
+    cmd: python -m corpusmill.run audit
+    params: [evals, overlap, redact, decontaminate, tokenizer]
+    deps: [data/plan/audit.json, data/clean/manifest.json, data/tokenize/manifest.json, data/rewrite/manifest.json]
+    outs: [data/audit]
+  mix:
+    desc: Plan which documents are used, how often, in which phase and order
+    cmd: python -m corpusmill.run mix
+    params: [sources, mix]
+    deps:
+      - data/plan/mix.json
+      - data/clean/manifest.json
+      - data/sign/manifest.json
+      - data/tokenize/manifest.json
+      - data/rewrite/manifest.json
+    outs: [data/mix]
+  pack:
+    desc: Write the token files and their manifest
+    cmd: python -m corpusmill.run pack
+    params: [sources, evals, extract, clean, redact, langid, signals, minhash, tokenizer, overlap, classifier,
+      perplexity, harm, filter, screen, decontaminate, dedup, rewrite, mix]  # for the record in manifest.json
+    deps:
+      - data/plan/pack.json
+      - data/clean/manifest.json
+      - data/tokenize/manifest.json
+      - data/rewrite/manifest.json
+      - data/audit/manifest.json
+      - data/mix/manifest.json
+    outs: [data/dataset]

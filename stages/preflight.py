@@ -1,0 +1,33 @@
+"""Runs first, every time: refuses a bad config, repairs the store, and writes each stage's plan.
+
+By now the launcher has checked params.yaml against the declarations in corpusmill/config.
+"""
+
+from typing import TYPE_CHECKING
+
+from corpusmill.build.files import write_json
+from corpusmill.build.plan import make_plan
+from corpusmill.build.upkeep import check_outputs, remove_old_sources
+from corpusmill.config.presets import check_hydra_root
+from corpusmill.errors import BuildError
+from corpusmill.sources.kinds import check_readable
+
+if TYPE_CHECKING:
+    from corpusmill.build.graph import Node
+    from corpusmill.build.paths import Workspace
+    from corpusmill.config.model import Config
+
+
+def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> None:
+    check_hydra_root(workspace.presets)
+    if all(source.reference for source in config.sources.values()):
+        raise BuildError("There is no source to build from. Declare one with `corpusmill add NAME PATH`.")
+    plans = {name: make_plan(workspace, node, config) for name, node in graph.items() if name != "preflight"}
+    for name, source in config.sources.items():
+        check_readable(name, source, [file.name for file in plans[f"extract@{name}"].pinned[source.path].files])
+
+    remove_old_sources(workspace, config.sources)
+    for path in check_outputs(workspace, plans):
+        print(f"{path.relative_to(workspace.root)} is damaged, and will be built again.")
+    for name, plan in plans.items():
+        write_json(workspace.plan(name), plan.as_json())
