@@ -1,0 +1,1 @@
+"""From extracted text to the text that is trained on."""

@@ -1,0 +1,80 @@
+"""`corpusmill init`"""
+
+import logging
+import shutil
+import subprocess
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from corpusmill.build.paths import TEMPLATE, Workspace
+from corpusmill.config.load import format_params
+from corpusmill.config.model import Config
+from corpusmill.config.presets import apply_presets, check_preset
+from corpusmill.errors import BuildError
+
+_IGNORED = {".gitignore": ["/data", "/.corpusmill", "/dvc_plots", "__pycache__"], ".dvcignore": ["__pycache__"]}
+_DVC_SETTINGS = {
+    "core": {"analytics": False, "check_update": False},
+    "cache": {"type": "hardlink,copy"},  # so that the store, the outputs and DVC's cache are one copy on disk
+    "hydra": {"enabled": True},
+}
+_WORKFLOW = ".github/workflows/data-diff.yml"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="made if it does not exist")
+    parser.add_argument("--recipe", metavar="NAME", help="start from a recipe in conf/recipe, such as fineweb")
+
+
+def run(arguments: Namespace) -> None:
+    root = arguments.folder.resolve()
+    workspace = Workspace(root, root)
+    for path in (workspace.params, workspace.graph, workspace.presets, workspace.data, workspace.reports):
+        if path.exists():
+            raise BuildError(f"{path} exists, and a workspace needs that name. Choose another folder, or move it.")
+    if arguments.recipe:
+        check_preset(TEMPLATE / "conf", "recipe", arguments.recipe)
+
+    root.mkdir(parents=True, exist_ok=True)
+    _start_git_and_dvc(root)
+    shutil.copytree(TEMPLATE / "conf", workspace.presets)
+    shutil.copyfile(TEMPLATE / "dvc.yaml", workspace.graph)
+    if (TEMPLATE / _WORKFLOW).exists() and not (root / _WORKFLOW).exists():
+        (root / _WORKFLOW).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(TEMPLATE / _WORKFLOW, root / _WORKFLOW)
+    for name, patterns in _IGNORED.items():
+        present = (root / name).read_text().splitlines() if (root / name).exists() else []
+        (root / name).write_text("\n".join([*present, *(line for line in patterns if line not in present), ""]))
+    workspace.params.write_text(format_params(Config().model_dump(mode="json")), encoding="utf-8")
+    if arguments.recipe:
+        values = apply_presets(root, workspace.presets, {"recipe": arguments.recipe})
+        workspace.params.write_text(format_params(values), encoding="utf-8")
+    _commit(root)
+    print(f"Made a workspace. Next:\n  cd {arguments.folder}\n  corpusmill add NAME PATH\n  dvc repro")
+
+
+def _start_git_and_dvc(root: Path) -> None:
+    from dvc.repo import Repo
+
+    logging.getLogger("dvc").setLevel(logging.WARNING)
+    if not (root / ".git").exists():
+        subprocess.run(["git", "init", "--quiet"], cwd=root, check=True)
+    with Repo(str(root)) if (root / ".dvc").exists() else Repo.init(str(root)) as repo, repo.config.edit() as config:
+        for section, values in _DVC_SETTINGS.items():
+            config[section].update(values)
+
+
+def _commit(root: Path) -> None:
+    """`dvc exp run` needs a commit to start from. A repository that has one is left for its owner to commit to."""
+
+    def git(*arguments: str) -> bool:
+        return subprocess.run(["git", *arguments], cwd=root, capture_output=True).returncode == 0
+
+    if git("rev-parse", "--verify", "HEAD"):
+        return
+    ours = ("params.yaml", "dvc.yaml", "conf", ".dvc", _WORKFLOW, *_IGNORED)
+    git("add", "--", *(name for name in ours if (root / name).exists()))
+    identity = [] if git("var", "GIT_AUTHOR_IDENT") else ["-c", "user.name=corpusmill", "-c", "user.email="]
+    if not git(*identity, "commit", "--message", "Start a corpusmill workspace"):
+        print("git could not make the first commit. Make one before `dvc exp run`.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""An HTML file is one page."""

@@ -1,0 +1,59 @@
+"""Cuts a source into pieces of work: parts of a large file, a middling file alone, or a pack of small ones."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+import xxhash
+
+from corpusmill.build.shards import Pinned, Shard
+from corpusmill.sources.record import Span
+
+_SMALL_BYTES = 1 << 20
+_PACK_BYTES = 8 << 20  # on average
+_LEAST_WEIGHT = 1 << 10  # opening a file costs something, however small it is
+
+
+@dataclass(frozen=True)
+class Piece:
+    source: str = field(compare=False)
+    files: tuple[Pinned, ...]
+    span: tuple[int, ...] | None = None
+    # Shards that hold the records of some of `files` already. They save work, and cannot change the result.
+    earlier: tuple[Shard, ...] = field(default=(), compare=False)
+
+
+def cut_pieces(source: str, files: Sequence[Pinned], spans: pl.DataFrame, earlier: Sequence[Shard]) -> Iterator[Piece]:
+    spans_of: dict[str, list[tuple[int, ...] | None]] = defaultdict(list)
+    for name, *span in spans.select("file", *Span._fields).iter_rows():
+        spans_of[name].append(tuple(span))
+    holders = defaultdict(list)
+    for index, shard in enumerate(earlier):
+        for name in pl.scan_parquet(shard.path, glob=False).select("file").unique().collect()["file"]:
+            holders[name].append(index)
+
+    for pack in _packs(files):
+        if pack[0].size >= _SMALL_BYTES:
+            yield from (Piece(source, pack, span) for span in spans_of.get(pack[0].name) or [None])
+        else:
+            indexes = sorted({index for file in pack for index in holders[file.name]})
+            yield Piece(source, pack, earlier=tuple(earlier[index] for index in indexes))
+
+
+def _packs(files: Sequence[Pinned]) -> Iterator[tuple[Pinned, ...]]:
+    """A pack ends where a file's name hashes low for its size, so one new file changes one pack and not all later."""
+    pack: list[Pinned] = []
+    size = 0
+    for file in files:
+        if file.size >= _SMALL_BYTES:
+            yield (file,)
+            continue
+        weight = max(file.size, _LEAST_WEIGHT)
+        pack.append(file)
+        size += weight
+        if xxhash.xxh3_64_intdigest(file.name.encode()) % _PACK_BYTES < weight or size > 2 * _PACK_BYTES:
+            yield tuple(pack)
+            pack, size = [], 0
+    if pack:
+        yield tuple(pack)

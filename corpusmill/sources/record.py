@@ -1,0 +1,46 @@
+"""What a reader is given and what it yields.
+
+A reader is a module with `read(file, span, reading)`, which yields a `Record` for every record, readable or not. If its
+files can be large, it also has `split(file, reading)`, which cuts one into spans that can be read apart.
+"""
+
+import datetime
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from corpusmill.config.extract import Extract
+from corpusmill.config.sources import Layout
+
+SPAN_BYTES = 16 << 20  # of a file, for one task
+MAX_DOCUMENT_BYTES = 64 << 20  # the longest novels have about 10 MB
+
+
+@dataclass(frozen=True)
+class Reading:
+    layout: Layout
+    extract: Extract
+
+
+class Span(NamedTuple):
+    """The records from `start` up to `end`, in a unit that the reader chooses. `before` counts those that precede."""
+
+    start: int
+    end: int
+    before: int = 0
+
+
+class Record(NamedTuple):
+    """Fields are as in `tables.records`."""
+
+    position: int
+    text: str = ""
+    error: str | None = None
+    own_id: str | None = None
+    raw: bytes | None = None  # what the text was extracted from, so that ids do not depend on the extractor
+    url: str | None = None
+    date: datetime.datetime | None = None  # in UTC, with no zone
+    published: datetime.date | None = None
+    canonical_url: str | None = None
+    title: str | None = None
+    licence: str | None = None
+    snapshot: bool = False

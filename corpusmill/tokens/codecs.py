@@ -1,0 +1,125 @@
+"""One interface over Hugging Face's `tokenizers` and OpenAI's `tiktoken`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from corpusmill.build.shards import Pinned
+from corpusmill.config.tokenizer import Tokenizer
+from corpusmill.errors import BuildError
+
+_USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>", "[EOS]", "[SEP]")
+# tiktoken's pattern matcher overflows its stack on a long run of one class of characters, so such a run is cut.
+_LONG_RUN = re.compile(r"(?<!\s)\s{10000,}|(?<!\S)\S{10000,}")
+
+
+@dataclass(frozen=True)
+class TokenizerChoice:
+    """A tokenizer as it is sent to workers."""
+
+    encoding: str | None  # tiktoken's name for it; otherwise there are files
+    files: tuple[Pinned, ...]
+    end_token: str | None
+
+    @classmethod
+    def of(cls, settings: Tokenizer, files: Sequence[Pinned]) -> "TokenizerChoice":
+        return cls(None if files else settings.name, tuple(files), settings.end_token)
+
+
+class Codec(Protocol):
+    """Text that spells out a special token is encoded as ordinary text."""
+
+    vocabulary: int  # one more than the highest id
+    start: list[int]  # what the tokenizer's template puts before a text
+    end: int
+
+    def encode(self, texts: list[str]) -> list[NDArray[Any]]: ...
+
+    def decode(self, ids: NDArray[Any]) -> str: ...
+
+
+def dtype_of(codec: Codec) -> np.dtype[Any]:
+    return np.dtype("<u2" if codec.vocabulary <= 1 << 16 else "<u4")
+
+
+@cache
+def load_codec(choice: TokenizerChoice) -> Codec:
+    return _Tiktoken(choice) if choice.encoding else _HuggingFace(choice)
+
+
+class _HuggingFace:
+    def __init__(self, choice: TokenizerChoice) -> None:
+        import tokenizers
+
+        files = {file.name: file.path for file in choice.files}
+        settings = orjson.loads(path.read_bytes()) if (path := files.pop("tokenizer_config.json", None)) else {}
+        if len(files) != 1:
+            raise BuildError("tokenizer.name: expected one tokenizer.json. Convert other formats with `transformers`.")
+        [(name, path)] = files.items()
+        try:
+            tokenizer = tokenizers.Tokenizer.from_file(path)
+            tokenizer.truncation = tokenizer.padding = None  # a saved limit would cut documents short
+            self._compiled = tokenizer.compile()
+        except Exception as error:  # the library raises the base class
+            raise BuildError(f"tokenizer.name: {name} is not a tokenizer.json that can be loaded: {error}") from None
+
+        vocabulary = self._compiled.get_vocab()
+        self.vocabulary = max(vocabulary.values()) + 1
+        stated = settings.get("eos_token")
+        stated = choice.end_token or (stated.get("content") if isinstance(stated, dict) else stated)
+        self.end = _end_token(vocabulary, stated)
+        plain, framed = (list(self._compiled.encode("a", add_special_tokens=add).ids) for add in (False, True))
+        self.start = [int(token) for token in framed[: framed.index(plain[0])]] if plain else []
+
+    def encode(self, texts: list[str]) -> list[NDArray[Any]]:
+        encodings = self._compiled.encode_batch(texts, add_special_tokens=False, encode_special_tokens=True)
+        return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+
+    def decode(self, ids: NDArray[Any]) -> str:
+        return self._compiled.decode(ids.tolist(), skip_special_tokens=False)
+
+
+class _Tiktoken:
+    def __init__(self, choice: TokenizerChoice) -> None:
+        import tiktoken
+
+        try:
+            self._encoding = tiktoken.get_encoding(str(choice.encoding))
+        except OSError as error:
+            raise BuildError(f"tokenizer.name: tiktoken could not fetch {choice.encoding}: {error}") from None
+        special = {token: self._encoding.encode_single_token(token) for token in self._encoding.special_tokens_set}
+        self.vocabulary = self._encoding.n_vocab
+        self.start: list[int] = []
+        self.end = _end_token(special, choice.end_token)
+
+    def encode(self, texts: list[str]) -> list[NDArray[Any]]:
+        return [
+            np.concatenate([self._encoding.encode_to_numpy(part, disallowed_special=()) for part in _cut_runs(text)])
+            for text in texts
+        ]
+
+    def decode(self, ids: NDArray[Any]) -> str:
+        return self._encoding.decode(ids.tolist())
+
+
+def _cut_runs(text: str) -> list[str]:
+    runs = _LONG_RUN.finditer(text) if len(text) > 50_000 else []
+    cuts = [0, *(cut for run in runs for cut in range(run.start() + 10_000, run.end(), 10_000)), len(text)]
+    return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def _end_token(vocabulary: dict[str, int], stated: str | None) -> int:
+    for token in [stated] if stated else _USUAL_END_TOKENS:
+        if token in vocabulary:
+            return vocabulary[token]
+    raise BuildError(
+        f"The tokenizer has no {f'token {stated!r}' if stated else 'end-of-text token that is known by its name'}. "
+        "Name one of its tokens as `tokenizer.end_token`."
+    )

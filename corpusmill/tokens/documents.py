@@ -1,0 +1,41 @@
+"""Whole documents as they lie in a token file: any start tokens, the text's tokens, the end-of-text token."""
+
+import numpy as np
+import polars as pl
+
+from corpusmill.tokens.codecs import TokenizerChoice, dtype_of, load_codec
+
+_BATCH = 256  # documents; keeps the strings and encodings in the processor's cache
+
+
+def tokenize(texts: pl.DataFrame, tokenizer: TokenizerChoice) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The ids and the count of each `text`. An empty text has no tokens at all."""
+    codec = load_codec(tokenizer)
+    dtype = dtype_of(codec)
+    start, end = np.array(codec.start, dtype).tobytes(), np.array([codec.end], dtype).tobytes()
+    documents = []
+    for first in range(0, texts.height, _BATCH):
+        batch = texts["text"].slice(first, _BATCH).to_list()
+        for text, ids in zip(batch, codec.encode(batch), strict=True):
+            documents.append(b"".join((start, ids.astype(dtype).data, end)) if text else b"")
+    frame = pl.Series("ids", documents, pl.Binary).to_frame()
+    return frame, frame.select(tokens=pl.col("ids").bin.size().cast(pl.Int64) // dtype.itemsize)
+
+
+def decode(ids: pl.Series, tokenizer: TokenizerChoice) -> pl.Series:
+    """The texts that `tokenize` made these ids from, as far as the tokenizer preserves text."""
+    codec = load_codec(tokenizer)
+    dtype = dtype_of(codec)
+    return pl.Series("text", [codec.decode(np.frombuffer(one, dtype)[len(codec.start) : -1]) for one in ids], pl.String)
+
+
+def describe(tokenizer: TokenizerChoice) -> dict[str, object]:
+    """What a reader of the token files must know."""
+    codec = load_codec(tokenizer)
+    return {
+        "dtype": dtype_of(codec).name,
+        "vocabulary": codec.vocabulary,
+        "start_tokens": codec.start,
+        "end_token": codec.end,
+        "files": {file.name: file.digest for file in tokenizer.files},
+    }

@@ -1,0 +1,14 @@
+"""Cleaned text -> token ids and counts, for every document, so that no threshold tokenises again."""
+
+from corpusmill.build.stage import Stage
+from corpusmill.tables.cleaned import TEXTS
+from corpusmill.tables.tokens import TOKEN_COUNTS, TOKEN_IDS
+from corpusmill.tokens.codecs import TokenizerChoice
+from corpusmill.tokens.documents import describe, tokenize
+
+
+def run(stage: Stage) -> None:
+    tokenizer = TokenizerChoice.of(stage.config.tokenizer, stage.files(stage.config.tokenizer.name))
+    texts = stage.input("clean", TEXTS).only("text")
+    ids, counts = stage.map(tokenize, texts, into=[TOKEN_IDS, TOKEN_COUNTS], tokenizer=tokenizer)
+    stage.publish(ids, counts, facts=describe(tokenizer))

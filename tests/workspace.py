@@ -1,0 +1,68 @@
+"""Drives a workspace as a user would, through the real `corpusmill`, `dvc` and `git` commands."""
+
+import json
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from omegaconf import OmegaConf
+
+import corpusmill
+from corpusmill.config.load import format_params, read_params
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+@dataclass
+class Workspace:
+    root: Path
+
+    @classmethod
+    def init(cls, root, *options):
+        root.mkdir(parents=True)
+        workspace = cls(root)
+        workspace.corpusmill("init", ".", *options)
+        return workspace
+
+    def run(self, *command, fails=False):
+        """All that the command printed. A command that fails must say why without a traceback."""
+        done = subprocess.run(
+            [str(part) for part in command], cwd=self.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        assert (done.returncode != 0) == fails, done.stdout
+        assert "Traceback" not in done.stdout, done.stdout
+        return done.stdout
+
+    def corpusmill(self, *arguments, fails=False):
+        return self.run(sys.executable, "-m", "corpusmill", *arguments, fails=fails)
+
+    def dvc(self, *arguments, fails=False):
+        return self.run("dvc", *arguments, fails=fails)
+
+    def commit(self, message="Change"):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--allow-empty", "--message", message)
+
+    def set(self, values):
+        """Edit params.yaml by dotted key."""
+        params = OmegaConf.create(read_params(self.root / "params.yaml"))
+        for key, value in values.items():
+            OmegaConf.update(params, key, value, merge=False)
+        (self.root / "params.yaml").write_text(format_params(OmegaConf.to_container(params)), encoding="utf-8")
+
+    def write_jsonl(self, name, records):
+        """A record may be just its text."""
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(json.dumps(r if isinstance(r, dict) else {"text": r}) + "\n" for r in records))
+        return path
+
+    def documents(self):
+        return corpusmill.documents(self.root).collect()
+
+
+def stages_run(output):
+    """The stages that a `dvc repro` or `dvc exp run` really ran."""
+    return set(re.findall(r"^Running stage '(.+)':", output, re.MULTILINE))
