@@ -1,0 +1,30 @@
+"""The marker that makes a key of `filter` a rule.
+
+    max_braces: Annotated[Share | None, Rule("most", "brace_share", profiles=("web",))] = 0.01
+
+The key's value is the limit, null turns the rule off, and the key's name is the reason of a document that fails it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from corpusmill.config.base import PROFILES, Profile
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`test` says what the key holds: the `least` or `most` that passes, or a list that the value must be `one_of`.
+
+    A null in the column passes a bound, and counts as the value `unknown` for a list.
+    """
+
+    test: Literal["least", "most", "one_of"]
+    # Of the catalog or of the tables of `clean`, `measure` and `score`. `licence` falls back on the source's.
+    column: str
+    # Those of the sources it judges, unless `by_profile` or `by_source` sets it.
+    profiles: tuple[Profile, ...] = PROFILES
+    # A bound may be a `percentile` from 0 to 100, or the `share` of documents that pass it (the top ones for `least`).
+    # Both are taken for each language, over all documents with a value, before any rule.
+    unit: Literal["value", "percentile", "share"] = "value"
+    # What to set if the rule is on and no document has a value. The build stops with this advice.
+    needs: str | None = None
