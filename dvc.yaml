@@ -99,16 +99,17 @@ stages:
   retention:
     desc: Count what was kept and lost, by stage, source, language and rule
     cmd: python -m corpusmill.run retention
-    params: [sources]
     deps:
       - data/plan/retention.json
       - data/clean/manifest.json
       - data/measure/manifest.json
       - data/tokenize/manifest.json
-      - data/filter/manifest.json
+      - data/train/manifest.json
       - data/rewrite/manifest.json
     outs: [data/retention]
-    metrics: [{reports/retention.json: {cache: false}}]
+    metrics:  # under `outs`, a committed file would turn the run cache off
+      - reports/retention.json: {cache: false}
+      - reports/retention.md: {cache: false}
 
   # These stages make the dataset.
   audit:
@@ -121,12 +122,7 @@ stages:
     desc: Plan which documents are used, how often, in which phase and order
     cmd: python -m corpusmill.run mix
     params: [sources, mix]
-    deps:
-      - data/plan/mix.json
-      - data/clean/manifest.json
-      - data/sign/manifest.json
-      - data/tokenize/manifest.json
-      - data/rewrite/manifest.json
+    deps: [data/plan/mix.json, data/sign/manifest.json, data/retention/manifest.json]
     outs: [data/mix]
   pack:
     desc: Write the token files and their manifest
@@ -141,3 +137,9 @@ stages:
       - data/audit/manifest.json
       - data/mix/manifest.json
     outs: [data/dataset]
+  report:
+    desc: Describe the finished dataset
+    cmd: python -m corpusmill.run report
+    deps: [data/plan/report.json, data/retention/manifest.json, data/mix/manifest.json, data/dataset/manifest.json]
+    metrics:
+      - reports/mixture.json: {cache: false}

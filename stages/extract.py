@@ -20,4 +20,4 @@ def run(stage: Stage) -> None:
 
     for line in describe_faults(name, records.scan()):
         print(line)
-    stage.publish(records, facts=stage.plan.pinned[source.path].summary)
+    stage.publish(records, facts={**stage.plan.pinned[source.path].summary, "records": records.rows})

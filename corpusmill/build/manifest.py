@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import orjson
 
+from corpusmill import fingerprint
 from corpusmill.build.files import write_json
 from corpusmill.build.shards import Pinned, Shard, Shards
 from corpusmill.errors import BuildError
@@ -47,6 +48,10 @@ class Manifest:
         }
         files = {name: {"digest": file.digest, "size": file.size} for name, file in self.files.items()}
         write_json(path, {"format": FORMAT, "tables": tables, "files": files, "facts": self.facts})
+
+    @property
+    def digest(self) -> str:
+        return fingerprint.of_value(self)
 
     def contents(self) -> dict[str, Shard | Pinned]:
         """Everything that lies beside the manifest, by file name."""

@@ -56,6 +56,10 @@ class Workspace:
         return self.data / "dataset"
 
     @property
+    def dataset_manifest(self) -> Path:
+        return self.dataset / "manifest.json"
+
+    @property
     def plans(self) -> Path:
         return self.data / "plan"
 

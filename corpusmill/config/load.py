@@ -1,6 +1,7 @@
 """Reads and writes `params.yaml`, and turns each fault in it into a message that names the key."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,13 +44,13 @@ def parse_config(values: dict[str, Any]) -> Config:
     except ValidationError as error:
         faults = [_describe(fault) for fault in error.errors()]
     else:
-        faults = list(_unknown_names(config))
+        faults = list(_mixture_faults(config))
     if faults:
         raise BuildError("params.yaml is not valid:\n  " + "\n  ".join(faults))
     return config
 
 
-def _unknown_names(config: Config) -> Iterator[str]:
+def _mixture_faults(config: Config) -> Iterator[str]:
     domains = set(domains_of(config.sources).values())
     by_domain: dict[str, dict[str, Any]] = {
         "mix.weights": config.mix.weights,
@@ -61,6 +62,12 @@ def _unknown_names(config: Config) -> Iterator[str]:
             # A null says nothing, so a source can be removed without touching what `add` wrote here.
             if value is not None and domain not in domains:
                 yield f"{key}.{domain}: no source has the domain '{domain}'. {suggest(domain, domains)}"
+        given = {domain: Fraction(str(value)) for domain, value in values.items() if value is not None}
+        if key.endswith("weights") and sum(given.values()) > 1 and (free := sorted(domains - given.keys())):
+            yield (
+                f"{key} add up to {float(sum(given.values())):g}, which leaves no share for {', '.join(free)}. "
+                "Write shares between 0 and 1, or give every domain a weight."
+            )
 
 
 def _describe(fault: "ErrorDetails") -> str:

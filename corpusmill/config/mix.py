@@ -13,7 +13,7 @@ class Anneal(Section):
     share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Its share of the training tokens; 0.05 to 0.1 is usual."""
     weights: Weights = Field(default_factory=dict)
-    """As `mix.weights`, for this phase."""
+    """As `mix.weights`, for this phase. If all are null, `mix.weights` holds here too."""
 
 
 class Mix(Section):
@@ -25,8 +25,8 @@ class Mix(Section):
     max_epochs: dict[str, Annotated[float, Field(gt=0, le=1000)] | None] = Field(default_factory=dict)
     """How often a domain's documents may be used, over both phases. Null is once."""
     tokens: Annotated[int, Field(gt=0)] | None = None
-    """Training tokens, over both phases. Null is one pass over all domains, or as many as the weights and
-    `max_epochs` allow."""
+    """Training tokens, over both phases. Null is as many as the weights and `max_epochs` allow: with neither
+    given, one pass over everything."""
     validation: Annotated[float, Field(gt=0, le=0.5)] = 0.005
     """The share of documents held out for `val.bin`."""
     seed: Count = 0

@@ -1,0 +1,1 @@
+"""Which documents are trained on, how often, in which phase and in what order."""

@@ -1,0 +1,26 @@
+"""The validation split. A document's side depends on its own URL or id, so it stays there as the corpus changes."""
+
+import polars as pl
+
+from corpusmill.errors import BuildError
+from corpusmill.mixing.randomness import uniform
+
+
+def held_out(documents: pl.DataFrame, share: float) -> pl.Series:
+    """Which of the `documents` (`domain`, `hash`, `url_hash`) are for validation. Passages of one URL go together.
+
+    Neither side is ever empty. In a corpus too small for `share` to see to that, the domain with most documents gives
+    up its first by the same draw.
+    """
+    if documents.height < 2:
+        raise BuildError("Only one document is kept. A dataset needs two: one to train on and one to validate with.")
+    largest = documents.group_by("domain").len().sort("len", "domain").item(-1, "domain")
+    by_url = pl.Series(uniform(documents["url_hash"].fill_null(documents["hash"]), "validation"))
+    by_id = pl.Series(uniform(documents["hash"], "validation"))
+    for draw in (by_url, by_id):
+        chosen = draw < share
+        if not chosen.any():
+            chosen = draw == draw.filter(documents["domain"] == largest).min()
+        if not chosen.all():
+            return chosen
+    return by_id == by_id.min()

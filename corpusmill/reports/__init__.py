@@ -1,0 +1,1 @@
+"""What a build kept and lost, for people and for DVC."""

@@ -1,0 +1,73 @@
+"""The funnel and the mixture as tables for people."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from corpusmill.reports.funnel import UNITS
+from corpusmill.reports.grids import Grid, to_markdown
+from corpusmill.tables.verdicts import DECIDING_STAGES
+
+Counts = Mapping[str, Any]
+
+
+def retention_markdown(retention: Counts) -> str:
+    grids = [stage_grid(retention), source_grid(retention), language_grid(retention), rule_grid(retention)]
+    return "# Retention\n\n" + "\n".join(map(to_markdown, grids))
+
+
+def stage_grid(retention: Counts) -> Grid:
+    read = retention["total"]["read"]
+    rows = [["read", "", *_units(read), _percent(read["documents"], read["documents"])]]
+    for stage in DECIDING_STAGES:
+        dropped, left = (retention["stages"][stage][side] for side in ("dropped", "left"))
+        if dropped["documents"] or stage not in ("screen", "rewrite"):  # these two are optional
+            rows.append([stage, dropped["documents"], *_units(left), _percent(left["documents"], read["documents"])])
+    caption = "What is left after each stage. Bytes and tokens are those of the cleaned text."
+    return Grid("By stage", caption, ["Stage", "Dropped", "Documents", "Bytes", "Tokens", "Left"], rows)
+
+
+def source_grid(retention: Counts) -> Grid:
+    return _balances("source", retention["sources"])
+
+
+def language_grid(retention: Counts) -> Grid:
+    return _balances("language", retention["languages"])
+
+
+def rule_grid(retention: Counts) -> Grid:
+    rows = [
+        [stage, rule, *_units(sums)]
+        for stage in DECIDING_STAGES
+        for rule, sums in sorted(retention["rules"].get(stage, {}).items(), key=lambda i: (-i[1]["documents"], i[0]))
+    ]
+    caption = "What was dropped. A document counts under the first rule that it failed."
+    return Grid("By rule", caption, ["Stage", "Rule", "Documents", "Bytes", "Tokens"], rows, labels=2)
+
+
+def mixture_grid(phases: Counts) -> Grid:
+    rows = [
+        [phase, domain, size["documents"], size["tokens"], f"{size['share']:.1%}"]
+        + ([f"{size['planned_share']:.1%}", f"{size['epochs']:.2f}"] if "epochs" in size else ["", ""])
+        for phase in ("train", "anneal", "val")
+        for domain, size in phases.get(phase, {}).get("domains", {}).items()
+        if size["documents"] or phase != "val"
+    ]
+    header = ["Phase", "Domain", "Documents", "Tokens", "Share", "Planned", "Epochs"]
+    return Grid("Dataset", "What the token files hold.", header, rows, labels=2)
+
+
+def _balances(kind: str, balances: Counts) -> Grid:
+    rows = [
+        [name, balance["read"]["documents"], *_units(balance["kept"]), f"{balance['retention']:.1%}"]
+        for name, balance in sorted(balances.items(), key=lambda item: (-item[1]["kept"]["tokens"], item[0]))
+    ]
+    header = [kind.title(), "Read", "Kept", "Bytes kept", "Tokens kept", "Retention"]
+    return Grid(f"By {kind}", f"The records read and the documents kept of each {kind}.", header, rows)
+
+
+def _units(sums: Counts) -> list[Any]:
+    return [sums[unit] for unit in UNITS]
+
+
+def _percent(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}"

@@ -1,0 +1,19 @@
+"""One narrow row for each record: where it came from, how large it ended, and its final verdict."""
+
+import polars as pl
+
+from corpusmill.tables.contract import Column, Table
+from corpusmill.tables.verdicts import VERDICTS
+
+LEDGER = Table(
+    "ledger",
+    {
+        "id": Column(pl.String),
+        "source": Column(pl.String),
+        "language": Column(pl.String),
+        "bytes": Column(pl.Int64, least=0),  # as trained on: cleaned, and rewritten if it was
+        "tokens": Column(pl.Int64, least=0),
+        **VERDICTS.columns,
+    },
+    invariants={"a kept document has tokens": pl.col("stage").is_not_null() | (pl.col("tokens") > 0)},
+)
