@@ -3,6 +3,7 @@
 import gc
 import runpy
 import sys
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, cast
 
 import orjson
@@ -12,6 +13,7 @@ from corpusmill.build.graph import read_graph
 from corpusmill.build.paths import Workspace
 from corpusmill.build.plan import Plan, make_plan
 from corpusmill.build.stage import Stage
+from corpusmill.build.store import Store
 from corpusmill.config.load import load_config
 from corpusmill.errors import BuildError, exit_on_error, suggest
 
@@ -46,11 +48,8 @@ def run_stage(name: str) -> None:
     _check_plan(workspace, plan)
     gc.freeze()  # the collector need never visit what was imported, here or in the workers
     gc.enable()
-    engine = Engine(config.engine.workers)
-    try:
+    with closing(Engine(config.engine.workers)) as engine, Store(workspace.store).shared():
         run(Stage(workspace, plan, cast("Config", _DeclaredSections(plan)), engine))
-    finally:
-        engine.close()
 
 
 def _check_plan(workspace: Workspace, plan: Plan) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from corpusmill.build.files import write_json
 from corpusmill.build.plan import make_plan
-from corpusmill.build.upkeep import check_outputs, remove_old_sources
+from corpusmill.build.upkeep import discard, find_damage, refill_store, remove_old_sources
 from corpusmill.config.presets import check_hydra_root
 from corpusmill.errors import BuildError
 from corpusmill.sources.kinds import check_readable
@@ -27,7 +27,10 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
         check_readable(name, source, [file.name for file in plans[f"extract@{name}"].pinned[source.path].files])
 
     remove_old_sources(workspace, config.sources)
-    for path in check_outputs(workspace, plans):
+    damaged = list(find_damage(workspace, plans))
+    for path in damaged:
         print(f"{path.relative_to(workspace.root)} is damaged, and will be built again.")
+    discard(workspace, damaged)
+    refill_store(workspace, plans)
     for name, plan in plans.items():
         write_json(workspace.plan(name), plan.as_json())

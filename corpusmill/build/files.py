@@ -39,3 +39,9 @@ def link(source: Path, target: Path) -> None:
             os.link(source, temporary)
         except OSError:
             shutil.copyfile(source, temporary)
+
+
+def identity(path: Path) -> tuple[int, int]:
+    """The same for all hard links to one file."""
+    status = path.stat()
+    return status.st_dev, status.st_ino

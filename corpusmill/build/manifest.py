@@ -15,6 +15,14 @@ from corpusmill.errors import BuildError
 FORMAT = 1
 
 
+def read_manifest(path: Path) -> dict[str, Any]:
+    """The JSON of a stage's manifest, or of the dataset's."""
+    try:
+        return dict(orjson.loads(path.read_bytes()))
+    except (FileNotFoundError, orjson.JSONDecodeError):
+        raise BuildError(f"{path} is missing or damaged. Run `dvc repro` to build it, or `dvc pull`.") from None
+
+
 @dataclass(frozen=True)
 class Manifest:
     tables: dict[str, Shards]
@@ -23,15 +31,11 @@ class Manifest:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            return cls.parse(path.read_bytes(), path.with_name)
-        except (FileNotFoundError, orjson.JSONDecodeError):
-            raise BuildError(f"{path} is missing or damaged. Run `dvc repro` to build it, or `dvc pull`.") from None
+        return cls.parse(read_manifest(path), path.with_name)
 
     @classmethod
-    def parse(cls, content: bytes, locate: Callable[[str], Path]) -> Self:
+    def parse(cls, stored: dict[str, Any], locate: Callable[[str], Path]) -> Self:
         """`locate` finds a file of the stage's folder by its name."""
-        stored = orjson.loads(content)
         if stored["format"] > FORMAT:
             raise BuildError(f"This build has format {stored['format']}, which needs a newer corpusmill.")
         tables = {

@@ -91,6 +91,9 @@ class Workspace:
     def manifest(self, stage: str) -> Path:
         return self.output(stage) / "manifest.json"
 
+    def task_keys(self, stage: str) -> Path:
+        return self.output(stage) / "keys.json"
+
     def script(self, stage: str) -> Path:
         """A stage's file: the workspace's own if it has one, or else the installed one."""
         name = f"{stage.partition('@')[0]}.py"

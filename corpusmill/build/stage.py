@@ -137,5 +137,5 @@ class Stage:
         shutil.rmtree(folder, ignore_errors=True)
         for name, item in manifest.contents().items():
             link(item.path, folder / name)
-        write_json(folder / "keys.json", self._results)  # lets a clone refill its store from `dvc pull`
+        write_json(self.workspace.task_keys(self.name), self._results)  # lets a clone refill its store from `dvc pull`
         manifest.write(self.workspace.manifest(self.name))

@@ -1,6 +1,9 @@
 """The shard store: immutable objects named by their content, and the result of each task under the task's key."""
 
+import fcntl
 import io
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +13,7 @@ import orjson
 from corpusmill import fingerprint
 from corpusmill.build.files import write_bytes, write_json
 from corpusmill.build.shards import Pinned, Shard
+from corpusmill.errors import BuildError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +28,9 @@ class Store:
 
     def object(self, digest: str) -> Path:
         return self.folder / "objects" / digest[:2] / digest
+
+    def objects(self) -> Iterator[Path]:
+        return self.folder.glob("objects/*/*")
 
     def entry(self, key: str) -> Path:
         return self.folder / "keys" / key[:2] / key
@@ -54,3 +61,25 @@ class Store:
             return None
         whole = all(self.object(digest).exists() for parts in result.values() for digest, _ in parts)
         return result if whole else None
+
+    def forget_broken(self) -> None:
+        for entry in self.folder.glob("keys/*/*"):
+            if self.recall(entry.name) is None:
+                entry.unlink()
+
+    def shared(self) -> AbstractContextManager[None]:
+        """Held by every running stage."""
+        return self._locked(fcntl.LOCK_SH)
+
+    def alone(self) -> AbstractContextManager[None]:
+        return self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    @contextmanager
+    def _locked(self, mode: int) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "lock").open("a+") as file:
+            try:
+                fcntl.flock(file, mode)
+            except BlockingIOError:
+                raise BuildError("A build is using the store. Try again when it has finished.") from None
+            yield

@@ -1,60 +1,74 @@
-"""Keeps the store and the stages' folders sound, before any stage runs."""
+"""Keeps the store and the stages' folders sound."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import orjson
 
 from corpusmill import fingerprint
-from corpusmill.build.files import link
-from corpusmill.build.manifest import Manifest
+from corpusmill.build.files import identity, link
+from corpusmill.build.manifest import Manifest, read_manifest
 from corpusmill.build.paths import Workspace
 from corpusmill.build.pinning import hash_files
-from corpusmill.build.store import Store
+from corpusmill.build.store import Result, Store
 from corpusmill.errors import BuildError
 
 
-def check_outputs(workspace: Workspace, stages: Iterable[str]) -> list[Path]:
-    """Remove and return the damaged files of the stages' outputs, which DVC then rebuilds.
-
-    Sound ones that the store lacks, as after `dvc pull`, are linked into it, since DVC deletes a stage's folder
-    before running it and every shard would be computed again.
-    """
-    store, damaged = Store(workspace.store), []
-    for stage in stages:
-        folder = workspace.output(stage)
-        try:
-            contents = Manifest.read(workspace.manifest(stage)).contents()
-        except BuildError:
+def find_damage(workspace: Workspace, stages: Iterable[str]) -> Iterator[Path]:
+    """The published files that differ from their manifests. Only files that changed since the last look are read."""
+    for manifest in [*map(workspace.manifest, stages), workspace.dataset_manifest]:
+        if not manifest.exists():
             continue
-        present = [name for name in contents if (folder / name).exists()]
-        memo = workspace.known_hashes / fingerprint.of_value(stage)
-        refilled = False
-        for file in hash_files(folder, present, memo, linked=True):
-            expected = contents[file.name].digest
-            if file.digest != expected:
-                discard(workspace, file.path, expected)
-                damaged.append(file.path)
-            elif not store.object(expected).exists():
-                link(file.path, store.object(expected))
-                refilled = True
-        if refilled:
+        try:
+            read_manifest(manifest)
+        except BuildError:
+            yield manifest
+            continue
+        expected = promised_files(workspace, manifest)
+        present = [name for name in expected if manifest.with_name(name).exists()]
+        memo = workspace.known_hashes / fingerprint.of_value(str(manifest.relative_to(workspace.root)))
+        files = hash_files(manifest.parent, present, memo, linked=True)
+        yield from (file.path for file in files if file.digest != expected[file.name])
+
+
+def promised_files(workspace: Workspace, manifest: Path) -> dict[str, str]:
+    """The digest of each file that lies beside a manifest."""
+    if manifest == workspace.dataset_manifest:
+        return {name: file["xxh128"] for name, file in read_manifest(manifest)["files"].items()}
+    return {name: item.digest for name, item in Manifest.read(manifest).contents().items()}
+
+
+def discard(workspace: Workspace, damaged: list[Path]) -> None:
+    """Remove files under all of their names. DVC trusts its cache, and would restore the damage from there."""
+    if doomed := set(map(identity, damaged)):
+        for path in [*damaged, *Store(workspace.store).objects(), *workspace.dvc_cache.glob("files/md5/*/*")]:
             with suppress(FileNotFoundError):
-                for key, result in orjson.loads((folder / "keys.json").read_bytes()).items():
+                if identity(path) in doomed:
+                    path.unlink()
+
+
+def refill_store(workspace: Workspace, stages: Iterable[str]) -> None:
+    """Link into the store what `dvc pull` brought.
+
+    DVC deletes a stage's folder before running it, so the next change would otherwise compute every shard again.
+    """
+    store = Store(workspace.store)
+    for stage in stages:
+        with suppress(BuildError):
+            contents = Manifest.read(workspace.manifest(stage)).contents().values()
+            if lacking := [item for item in contents if not store.object(item.digest).exists() and item.path.exists()]:
+                for item in lacking:
+                    link(item.path, store.object(item.digest))
+                for key, result in task_results(workspace, stage).items():
                     store.remember(key, result)
-    return damaged
 
 
-def discard(workspace: Workspace, path: Path, digest: str) -> None:
-    """Remove a damaged file under all of its names. DVC trusts its cache, and would restore the damage from there."""
-    status, stored = path.stat(), Store(workspace.store).object(digest)
-    for twin in (stored, *workspace.dvc_cache.glob("files/md5/*/*")):
-        with suppress(FileNotFoundError):
-            if (twin.stat().st_ino, twin.stat().st_dev) == (status.st_ino, status.st_dev):
-                twin.unlink()
-    path.unlink(missing_ok=True)
+def task_results(workspace: Workspace, stage: str) -> dict[str, Result]:
+    with suppress(FileNotFoundError, orjson.JSONDecodeError):
+        return dict(orjson.loads(workspace.task_keys(stage).read_bytes()))
+    return {}
 
 
 def remove_old_sources(workspace: Workspace, sources: Iterable[str]) -> None:

@@ -45,11 +45,9 @@ def allowance(domain: str, available: Mapping[str, int], mix: Mix) -> int:
 
 def _shares(weights: Mapping[str, float | None], available: Mapping[str, int], key: str) -> dict[str, Fraction]:
     given = {domain: _exact(weight) for domain in available if (weight := weights.get(domain)) is not None}
-    for domain, weight in given.items():
-        if weight and not available[domain]:
-            raise BuildError(
-                f"{key}.{domain} is {float(weight):g}, but no document of that domain is left to train on."
-            )
+    for domain, share in given.items():
+        if share and not available[domain]:
+            raise BuildError(f"{key}.{domain} is {float(share):g}, but no document of that domain is left to train on.")
     free = {domain: tokens for domain, tokens in available.items() if domain not in given}
     left, natural = 1 - sum(given.values()), sum(free.values())
     shares = given | {domain: left * Fraction(tokens, natural or 1) for domain, tokens in free.items()}

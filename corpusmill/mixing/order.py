@@ -18,7 +18,7 @@ from corpusmill.mixing.validation import held_out
 
 
 def mix_documents(documents: pl.DataFrame, domains: list[str], mix: Mix) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The ORDER of the kept `documents` (`row`, `id`, `url_hash`, `domain`, `tokens`), and its planned and real sizes."""
+    """The ORDER of the kept `documents` (`row`, `id`, `url_hash`, `domain`, `tokens`), and each phase's size."""
     documents = documents.with_columns(hash=id_hash())
     documents = documents.with_columns(draw=uniform(documents["hash"], f"choice {mix.seed}")).sort("draw", "id")
     validation = held_out(documents, mix.validation)

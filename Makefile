@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# DVC runs each stage with the `python` that it finds first.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: sample test test-heavy lint generated pins wheel
+
+sample: .venv/installed .git  ## build the sample corpus
+	$(BIN)/dvc repro
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+test-heavy: .venv/installed  ## tests with large real components, which this installs
+	bash scripts/install_heavy.sh
+	$(BIN)/pytest -m heavy --numprocesses auto --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python scripts/write_generated.py --check
+
+generated: .venv/installed  ## after a change in corpusmill/config
+	$(BIN)/python scripts/write_generated.py
+
+pins:  ## after a change of dependencies in pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev --output-file requirements.txt
+
+wheel: .venv/installed
+	$(BIN)/hatchling build --target wheel
+
+.venv/installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("corpusmill needs Python 3.11 or newer: make PYTHON=...")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.txt --editable .
+	$(BIN)/python -m compileall -q corpusmill
+	touch $@
+
+# DVC needs a repository, which a downloaded archive lacks.
+.git:
+	git init --quiet

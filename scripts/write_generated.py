@@ -1,0 +1,22 @@
+"""Bring up to date the files that follow from the declarations in corpusmill/config. With --check, only compare."""
+
+import sys
+from pathlib import Path
+
+from corpusmill.config.load import format_params, load_config
+from corpusmill.config.reference import editor_schema, reference_page
+
+REPOSITORY = Path(__file__).parents[1]
+
+if __name__ == "__main__":
+    generated = {
+        "docs/parameters.md": reference_page(),
+        "conf/params.schema.json": editor_schema(),
+        "params.yaml": format_params(load_config(REPOSITORY / "params.yaml").model_dump(mode="json")),
+    }
+    paths = {REPOSITORY / name: text for name, text in generated.items()}
+    stale = {path: text for path, text in paths.items() if not path.exists() or path.read_text("utf-8") != text}
+    if stale and "--check" in sys.argv:
+        sys.exit(f"Out of date: {', '.join(path.name for path in stale)}. Run `make generated`.")
+    for path, text in stale.items():
+        path.write_text(text, encoding="utf-8")
