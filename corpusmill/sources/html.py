@@ -1,1 +1,27 @@
 """An HTML file is one page."""
+
+from collections.abc import Iterator
+
+from corpusmill.build.shards import Pinned
+from corpusmill.extraction.charsets import to_utf8
+from corpusmill.extraction.html import MAX_PAGE_BYTES, UnreadablePage, extract_page
+from corpusmill.sources.record import Reading, Record, Span
+from corpusmill.sources.streams import open_stream
+
+
+def read(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
+    with open_stream(file.path) as stream:
+        content = stream.read(MAX_PAGE_BYTES + 1)
+    yield with_page(Record(0), content, reading.layout.encoding, reading)
+
+
+def with_page(record: Record, content: bytes, charset: str | None, reading: Reading) -> Record:
+    """The record with the page's text and metadata, or with the reason why it has none."""
+    record = record._replace(raw=content)
+    if len(content) > MAX_PAGE_BYTES:
+        return record._replace(error="page_too_large")
+    try:
+        text, metadata = extract_page(to_utf8(content, charset), record.url, reading.extract)
+    except UnreadablePage as fault:
+        return record._replace(error=fault.reason)
+    return record._replace(text=text, **metadata._asdict())

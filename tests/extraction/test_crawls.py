@@ -1,0 +1,147 @@
+import datetime
+import gzip
+import hashlib
+import json
+import lzma
+import zlib
+from collections import Counter
+
+import pytest
+
+from corpusmill.extraction.charsets import to_utf8
+from corpusmill.sources import warc
+from corpusmill.sources.archives import Archive
+from corpusmill.sources.responses import parse_response
+from tests.extraction.crawls import PARAGRAPHS, entry, pack, page, pinned, read, reading, response
+
+both_forms = pytest.mark.parametrize("name", ["crawl.warc", "crawl.warc.gz"])
+
+
+def outcomes(records):
+    return [record.error or record.url[-1] for record in records]
+
+
+@both_forms
+def test_each_fetch_is_a_record_with_text_or_a_reason(tmp_path, name):
+    parts = pack(
+        [
+            entry(0, b"software: test", "warcinfo"),
+            entry(1),
+            entry(2, b"GET / HTTP/1.1\r\n\r\n", "request"),
+            entry(3, response(page(), status="301 Moved")),
+            entry(4, response(page(), status="404 Not Found")),
+            entry(5, response(b"%PDF-1.4", content_type="application/pdf")),
+            entry(6, response(b""), "revisit"),
+            entry(7, page().encode(), "resource", "text/html"),
+            entry(8, "Plain wörds".encode(), "conversion", "text/plain"),
+            entry(9, response(bytes(range(256)))),
+        ],
+        name,
+    )
+    records = read(tmp_path / name, b"".join(parts))
+    assert outcomes(records) == ["1", "redirect", "http_error", "not_html", "revisit", "7", "8", "binary_content"]
+    first = records[0]
+    assert (first.position, first.own_id, first.snapshot) == (len(parts[0]), "<urn:test:1>", True)
+    assert (first.date, first.title) == (datetime.datetime(2024, 5, 6, 7, 8, 9), "The last ferry")
+    assert PARAGRAPHS[1] in first.text and "Privacy" not in first.text
+    assert records[6].text == "Plain wörds"
+
+
+@pytest.mark.parametrize(("name", "compress"), [("a.warc.gz", gzip.compress), ("a.warc.xz", lzma.compress)])
+def test_a_file_compressed_as_a_whole_reads_like_a_plain_one(tmp_path, name, compress):
+    content = b"".join(map(entry, range(3)))
+    assert read(tmp_path / name, compress(content)) == read(tmp_path / "a.warc", content)
+
+
+@both_forms
+@pytest.mark.parametrize("kept", [3, 12, 40, 300, -20])
+def test_a_cut_file_keeps_earlier_records_and_reports_the_damage(tmp_path, name, kept):
+    *whole, last = pack([entry(number) for number in range(3)], name)
+    assert outcomes(read(tmp_path / name, b"".join(whole) + last[:kept])) == ["0", "1", "damaged_record"]
+
+
+@both_forms
+@pytest.mark.parametrize("error", [-200, -2, 50, 2000, 10**15])
+def test_a_wrong_length_costs_one_record(tmp_path, name, error):
+    parts = pack([entry(number, length_error=error * (number == 1)) for number in range(5)], name)
+    assert outcomes(read(tmp_path / name, b"".join(parts))) == ["0", "damaged_record", "2", "3", "4"]
+
+
+@both_forms
+def test_junk_between_records_is_reported_and_costs_none(tmp_path, name):
+    first, second = pack([entry(0), entry(1)], name)
+    assert outcomes(read(tmp_path / name, first + b"junk\n" * 40 + second)) == ["0", "damaged_record", "1"]
+
+
+@both_forms
+def test_spans_give_the_records_of_the_whole_file(tmp_path, name, monkeypatch):
+    monkeypatch.setattr(warc, "SPAN_BYTES", 2000)
+    parts = pack([entry(number, length_error=90 * (number % 5 == 3)) for number in range(20)], name)
+    whole = read(tmp_path / name, b"".join(parts))
+    file = pinned(tmp_path / name)
+    spans = list(warc.split(file, reading()))
+    assert len(spans) > 4
+    assert [record for span in spans for record in warc.read(file, span, reading())] == whole
+
+
+def chunked(body):
+    return b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:70], body[70:], b""))
+
+
+@pytest.mark.parametrize(
+    ("encode", "headers"),
+    [
+        (chunked, ["Transfer-Encoding: chunked"]),
+        (lambda body: chunked(gzip.compress(body)), ["transfer-encoding: Chunked", "Content-Encoding: x-gzip"]),
+        (zlib.compress, ["Content-Encoding: deflate"]),
+        (lambda body: zlib.compress(body, wbits=-15), ["Content-Encoding: deflate"]),
+        *((bytes, [f"Content-Encoding: {name}", "Transfer-Encoding: chunked"]) for name in ("gzip", "br", "zstd")),
+    ],
+)
+def test_bodies_are_decoded_unless_the_crawler_did_it(encode, headers):
+    body = page().encode()
+    assert parse_response(response(encode(body), *headers), 1 << 20).body == body
+
+
+def test_a_compression_bomb_is_too_large(tmp_path):
+    bomb = response(gzip.compress(b"<p>" + b" " * (40 << 20), 1), "Content-Encoding: gzip")
+    assert outcomes(read(tmp_path / "a.warc", entry(0, bomb) + entry(1))) == ["page_too_large", "1"]
+
+
+CHINESE = "渡轮每天往返两次，到了冬天常常停航。岛上的居民按照船期安排生活，家家都备着过冬的粮食。" * 4
+RUSSIAN = "Паром ходил на остров дважды в день, а зимой часто не ходил совсем. " * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "header", "meta"),
+    [
+        (CHINESE + "𠀀", "gb18030", "gb2312", None),
+        (CHINESE, "gbk", "utf-8", None),
+        (CHINESE, "gbk", "iso-8859-1", "gbk"),
+        (CHINESE, "gbk", "iso-8859-1", None),
+        (CHINESE, "utf-8", "gbk", "gbk"),
+        (CHINESE, "utf-16", None, None),
+        ("島へのフェリーは一日二便でした。", "iso-2022-jp", None, None),
+        (RUSSIAN, "cp1251", None, None),
+        (RUSSIAN, "koi8-r", "nonsense", "koi8-r"),
+        ("Die Fähre fuhr zweimal täglich – “früher”.", "cp1252", "iso-8859-1", None),
+        ("Die Fähre fuhr zweimal täglich über den Fluß.", "cp1252", "utf-8", "utf-8"),
+    ],
+)
+def test_wrong_and_missing_charsets(text, encoding, header, meta):
+    html = page(head=f'<meta charset="{meta}">' if meta else "", paragraphs=[text])
+    assert to_utf8(html.encode(encoding), header).decode() == html
+
+
+def test_one_bad_byte_does_not_change_the_encoding():
+    assert to_utf8(b"\xff" + CHINESE.encode()[:-1]).decode() == f"\ufffd{CHINESE[:-1]}\ufffd"
+
+
+def test_reencoded_pages_decode_to_their_originals(real_data):
+    gold = map(json.loads, (real_data / "formats/reencoded.gold.jsonl").read_text().splitlines())
+    for found, wanted in zip(
+        Archive(real_data / "formats/reencoded.warc.gz").entries(0, 1e9, 1 << 24), gold, strict=True
+    ):
+        _, content_type, body = parse_response(found.block, 1 << 24)
+        html = to_utf8(body, content_type.partition("charset=")[2])
+        assert hashlib.sha256(html).hexdigest() == wanted["sha256_utf8"], wanted
