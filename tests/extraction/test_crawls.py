@@ -4,7 +4,6 @@ import hashlib
 import json
 import lzma
 import zlib
-from collections import Counter
 
 import pytest
 
