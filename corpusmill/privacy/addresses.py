@@ -1,0 +1,90 @@
+"""E-mail and IP addresses."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from ipaddress import ip_address
+
+from corpusmill.privacy.spot import Find, Spot, follows
+
+_LETTER = "A-Za-z0-9À-ÖØ-öø-ɏЀ-ӿ"  # not `\w`: Chinese text runs straight into an address
+_DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
+_LOCAL_BACKWARDS = re.compile(rf"[{_LETTER}_+-](?:(?:[{_LETTER}_%+-]|[.'](?![.'])|_\\){{0,63}}[{_LETTER}])?")
+_DOMAIN = re.compile(rf" ?[{_LETTER}][{_LETTER}-]*(?:{_DOT}[{_LETTER}][{_LETTER}-]*)+")
+_LAST_LABEL = re.compile(rf"{_DOT}((?:com|org|net|edu|gov)(?![a-z])|[^\W\d_]+)")
+_USUAL_ENDINGS = frozenset({"com", "org", "net", "edu", "gov", "cn", "de", "uk", "io", "example", "test", "local"})
+# A matrix product, a scaled image, a handle's owner or a Git remote.
+_CODE_DOMAIN = re.compile(r"(?:self|np|torch|\dx)\.|[A-Za-z]\.(?:data|dot|[a-z]?[A-Z])")
+_URL_USER = re.compile(r"://[^\s/@]*\Z")
+
+_IPV4 = re.compile(r"(?<![A-Za-z\d_])(?<![A-Za-z\d]\.)(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z\d_]|\.\d|-[a-z]{2})", re.ASCII)
+_IPV6 = re.compile(r"(?<![\w:])[23][\da-fA-F]{3}(?::{1,2}[\da-fA-F]{1,4}){1,7}(?![\w]|:[\da-fA-F])", re.ASCII)
+_NOT_AN_ADDRESS = re.compile(
+    r"(?:(?:versions?|release|build|firmware|driver|update|sections?|chapter|clause|paragraph|table|figure"
+    r"|(?<![a-z])(?:v|ver|rev|sec|ec|oid|rule)|版本号?|固件|§)(?: is| to| of|为|是)?[\W_]{0,5}"
+    r"|[a-z]/|[a-z]-|[=~<>]=|[a-z] \(= )\Z"
+)
+_NETWORK = re.compile(
+    r"(?<![a-z])(?:ip|ips|ipv4|addr|address|addresses|host|server|nameserver|dns|gateway|proxy|ping|ssh|inet|client)"
+    r"(?![a-z])[^\n]{0,24}\Z|(?://|@)\Z|(?:地址|服务器|主机)[^\n]{0,6}\Z"
+)
+_PORT = re.compile(r":\d{2,5}(?!\d)")
+
+
+def find_email(spot: Spot) -> Iterator[Find]:
+    text, start, end = spot
+    spelt_out = end - start > 1
+    last = start - (spelt_out and text[start - 1 : start] == " ")
+    local, domain = _LOCAL_BACKWARDS.match(text[:last][::-1]), _DOMAIN.match(text, end)
+    if not local or not domain or (text[end] == " " and not spelt_out):
+        return
+    if local[0] == "tig" or _CODE_DOMAIN.match(text, end) or follows(_URL_USER, text, start):
+        return
+    # The longest domain that exists, since the next sentence often follows with no space.
+    for label in reversed(list(_LAST_LABEL.finditer(text, end, domain.end()))):
+        called = text[label.end() : label.end() + 2] == "()"
+        if (
+            not called
+            and _is_top_level(label[1].lower())
+            and not (label[1].istitle() and "." in text[end : label.start()])
+        ):
+            yield Find(last - len(local[0]), label.end(), "email")
+            return
+
+
+@cache
+def _top_level_domains() -> frozenset[str]:
+    from tldextract import TLDExtract  # slow to load, and seldom needed
+
+    return frozenset(suffix.rpartition(".")[2] for suffix in TLDExtract(cache_dir=None, suffix_list_urls=()).tlds)
+
+
+def _is_top_level(label: str) -> bool:
+    return label in _USUAL_ENDINGS or label in _top_level_domains()
+
+
+def find_ipv4(spot: Spot) -> Iterator[Find]:
+    text, start, end = spot
+    for match in _IPV4.finditer(text, start, end + 3):
+        if not _is_public(match[0]) or follows(_NOT_AN_ADDRESS, text, match.start(), 24):
+            continue
+        # Versions and section numbers are made of small numbers and zeros; few addresses are.
+        parts = [int(part) for part in match[0].split(".")]
+        doubtful = sum(part > 31 for part in parts) < (2 if parts[0] < 20 else 1) or 0 in (parts[1], parts[3])
+        if not doubtful or _PORT.match(text, match.end()) or follows(_NETWORK, text, match.start(), 40):
+            yield Find(*match.span(), "ip")
+
+
+def find_ipv6(spot: Spot) -> Iterator[Find]:
+    match = _IPV6.match(spot.text, spot.start - 4)
+    # A slice such as `[2000::10]` has the form of an address, but not three groups.
+    if match and match[0].replace("::", ":").count(":") >= 2 and _is_public(match[0]):
+        yield Find(*match.span(), "ip")
+
+
+def _is_public(text: str) -> bool:
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return False
+    return address.is_global and not address.is_multicast

@@ -1,0 +1,108 @@
+"""One pass over the bytes finds the few places that could hold personal data. Patterns then look only there."""
+
+import numpy as np
+
+from corpusmill.text.buffers import Bytes, Positions
+from corpusmill.text.characters import decode
+from corpusmill.text.jit import inline, kernel
+
+NUMBER, AT_SIGN, COLONS, TOKEN, KEY_BLOCK = range(5)
+
+LEAST_DIGITS = 7
+LEAST_TOKEN = 20
+_LONGEST_KEY_BLOCK = 1 << 15
+
+_IN_TOKEN, _NOTABLE, _HEX, _SEPARATOR = 1, 2, 4, 8
+_BYTES = np.zeros(256, np.uint8)
+for _flag, _members in {
+    _IN_TOKEN: bytes(byte for byte in range(128) if chr(byte).isalnum()) + b"_-+/",
+    _NOTABLE: b"0123456789@:[(-\xef",  # the last opens a full-width character
+    _HEX: b"0123456789abcdefABCDEF",
+    _SEPARATOR: b" .-()/",
+}.items():
+    _BYTES[list(_members)] |= _flag
+
+
+@inline
+def plain(code: int) -> int:
+    """The ASCII form of a full-width character, a dash or a fixed space."""
+    if 0xFF01 <= code <= 0xFF5E and code not in (0xFF0C, 0xFF1B):
+        return code - 0xFEE0
+    if 0x2010 <= code <= 0x2014:
+        return 45
+    return 32 if code in (0xA0, 0x2009, 0x202F, 0x3000) else code
+
+
+@inline
+def _number(data: Bytes, position: int, end: int) -> tuple[int, bool]:
+    """Where the digits and short gaps that start here end, and whether they are enough for a phone or an IP address."""
+    digits, dots, gap, stop = 0, 0, 0, position
+    while position < end and gap <= 3:
+        code, position = decode(data, position)
+        code = plain(code)
+        if 48 <= code <= 57:
+            digits, gap, stop = digits + 1, 0, position
+        elif code < 128 and _BYTES[code] & _SEPARATOR:
+            dots, gap = dots + (code == 46), gap + 1
+        else:
+            break
+    return stop, digits >= LEAST_DIGITS or (dots >= 3 and digits >= 4)
+
+
+@inline
+def _five_dashes(data: Bytes, position: int, end: int) -> bool:
+    stop = position
+    while stop < min(end, position + 5) and data[stop] == 45:
+        stop += 1
+    return stop == position + 5
+
+
+@inline
+def _notable(data: Bytes, start: int, position: int, end: int) -> tuple[int, int]:
+    """The sort and end of a candidate that the punctuation at `position` marks. The end is 0 if there is none."""
+    byte = data[position]
+    if position == start or position + 3 >= end:
+        return 0, 0
+    if byte == 64:
+        return AT_SIGN, position + 1
+    if byte == 0xEF and data[position + 1] == 0xBC and data[position + 2] == 0xA0:
+        return AT_SIGN, position + 3
+    if byte in (40, 91) and data[position + 1] | 32 == 97 and data[position + 2] | 32 == 116:  # [at] or (at)
+        return AT_SIGN, position + 4 if data[position + 3] in (41, 93) else 0
+    if byte == 58 and position - 4 >= start and 50 <= data[position - 4] <= 51:  # public IPv6 is 2000::/3
+        return COLONS, position + 1 if _BYTES[data[position - 1]] & _HEX else 0
+    if byte == 45 and data[position - 1] in (75, 89) and _five_dashes(data, position, end):  # KEY or BLOCK
+        stop = position + 5
+        while stop < min(end, position + _LONGEST_KEY_BLOCK) and data[stop] < 128 and not _five_dashes(data, stop, end):
+            stop += 1
+        return KEY_BLOCK, stop
+    return 0, 0
+
+
+@kernel
+def find_candidates(data: Bytes, offsets: Positions) -> Positions:
+    """Four values for each candidate, in the order of the texts: the text's index, the sort, the start and the end."""
+    found = [0][:0]
+    for index in range(len(offsets) - 1):
+        start, end = offsets[index], offsets[index + 1]
+        token, number_end = 0, start
+        for position in range(start, end):
+            flags = _BYTES[data[np.uint64(position)]]
+            token = (token + 1) * (flags & _IN_TOKEN)
+            if token != LEAST_TOKEN and not flags & _NOTABLE:
+                continue
+            if token == LEAST_TOKEN:
+                stop = position
+                while stop < end and _BYTES[data[stop]] & _IN_TOKEN:
+                    stop += 1
+                found.extend((index, TOKEN, position + 1 - LEAST_TOKEN, stop))
+            if 48 <= plain(decode(data, position)[0]) <= 57:
+                if position >= number_end:
+                    number_end, enough = _number(data, position, end)
+                    if enough:
+                        found.extend((index, NUMBER, position, number_end))
+            else:
+                sort, stop = _notable(data, start, position, end)
+                if stop:
+                    found.extend((index, sort, position, stop))
+    return np.array(found)

@@ -1,0 +1,96 @@
+"""Replaces personal data by placeholders, and counts it by kind."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+import polars as pl
+
+from corpusmill.config.redact import Redact
+from corpusmill.privacy import addresses, candidates, credentials, identifiers, phones
+from corpusmill.privacy.spot import Find, Spot
+from corpusmill.tables.redactions import COUNTS, KINDS
+from corpusmill.text.buffers import to_texts
+
+_CONTEXT_BYTES = 120
+_PLAIN = {code: candidates.plain.py_func(code) for code in (0xA0, *range(0x2000, 0x3001), *range(0xFF01, 0xFF5F))}  # type: ignore[attr-defined]
+
+# Of two finds with the same span, the first here names it.
+_FINDERS: dict[int, tuple[Callable[[Spot], Iterator[Find]], ...]] = {
+    candidates.NUMBER: (
+        identifiers.find_ibans,
+        identifiers.find_resident_ids,
+        identifiers.find_cards,
+        identifiers.find_ssns,
+        addresses.find_ipv4,
+        phones.find_phones,
+    ),
+    candidates.AT_SIGN: (credentials.find_url_password, addresses.find_email),
+    candidates.COLONS: (addresses.find_ipv6,),
+    candidates.TOKEN: (credentials.find_api_keys,),
+    candidates.KEY_BLOCK: (credentials.find_private_key,),
+}
+_MOST_PASSES = 4
+
+
+def redact(texts: pl.Series, settings: Redact) -> tuple[pl.Series, pl.DataFrame]:
+    """The texts with placeholders, and a frame of REDACTIONS. Redacting the result again changes nothing."""
+    counts = np.zeros((len(texts), len(KINDS)), np.uint32)
+    placeholders = {
+        kind: settings.placeholder.replace("KIND", kind.upper()).encode() for kind in KINDS if getattr(settings, kind)
+    }
+    rows = np.arange(len(texts) if placeholders else 0)
+    # A placeholder can uncover a value that touched the one it replaced, so changed texts are read again.
+    for _ in range(_MOST_PASSES):
+        changed = {}
+        for index, text, finds in find_all(texts.gather(rows), frozenset(placeholders)):
+            parts, position = [], 0
+            for start, end, kind in finds:
+                parts += [text[position:start], placeholders[kind]]
+                position = end
+                counts[rows[index], KINDS.index(kind)] += 1
+            changed[rows[index]] = b"".join([*parts, text[position:]]).decode()
+        if not changed:
+            break
+        rows = np.array(list(changed))
+        texts = texts.clone().scatter(rows, list(changed.values()))
+    frame = pl.DataFrame(counts, schema=list(COUNTS), orient="row")
+    return texts, frame.select(pl.sum_horizontal(COUNTS).alias("redactions"), *COUNTS)
+
+
+def find_all(texts: pl.Series, kinds: frozenset[str] = frozenset(KINDS)) -> Iterator[tuple[int, bytes, list[Find]]]:
+    """Each text that holds personal data: its index, its UTF-8, and the spans of bytes, in order and apart."""
+    if texts.is_empty():
+        return
+    data, offsets = to_texts(texts)
+    found = candidates.find_candidates(data, offsets).reshape(-1, 4)
+    found[:, 2:] -= offsets[found[:, :1]]
+    for index, group in groupby(map(np.ndarray.tolist, found), itemgetter(0)):
+        text = data[offsets[index] : offsets[index + 1]].tobytes()
+        finds = [find for _, *candidate in group for find in _examine(text, *candidate)]
+        if finds := [find for find in _apart(finds) if find.kind in kinds]:
+            yield index, text, finds
+
+
+def _examine(text: bytes, sort: int, start: int, end: int) -> Iterator[Find]:
+    before = text[max(start - _CONTEXT_BYTES, 0) : start].decode(errors="ignore")
+    inside = text[start:end].decode()
+    window = before + inside + text[end : end + _CONTEXT_BYTES].decode(errors="ignore")
+    spot = Spot(window if window.isascii() else window.translate(_PLAIN), len(before), len(before) + len(inside))
+    for finder in _FINDERS[sort]:
+        position, offset = 0, start - len(before.encode())
+        for first, last, kind in sorted(finder(spot)):
+            position, offset = first, offset + len(window[position:first].encode())
+            yield Find(offset, offset + len(window[first:last].encode()), kind)
+
+
+def _apart(finds: list[Find]) -> list[Find]:
+    """Finds that overlap become one, of the kind of the first and longest."""
+    merged: list[Find] = []
+    for find in sorted(finds, key=lambda find: (find.start, -find.end)):
+        if merged and find.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(find.end, merged[-1].end))
+        else:
+            merged.append(find)
+    return merged

@@ -1,0 +1,28 @@
+"""What a finder is given and what it yields."""
+
+import re
+from typing import NamedTuple
+
+
+class Find(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+class Spot(NamedTuple):
+    """A candidate at `text[start:end]`, with some text around it. Full-width characters and dashes are made ASCII."""
+
+    text: str
+    start: int
+    end: int
+
+
+def follows(pattern: re.Pattern[str], text: str, position: int, reach: int = 60) -> re.Match[str] | None:
+    """Search the text just before `position`, in lower case. The pattern ends in `\\Z` to touch it."""
+    return pattern.search(text[max(position - reach, 0) : position].lower())
+
+
+def cue(words: str, unspaced: str, gap: int) -> re.Pattern[str]:
+    """One of the words, then at most `gap` characters that hold no other number, placeholder or sentence."""
+    return re.compile(rf"(?:(?<![a-z\[])(?:{words})(?![a-z])|{unspaced})(?:(?![a-z]{{4}}\. )[^\d\[。]){{0,{gap}}}\Z")

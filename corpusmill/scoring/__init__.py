@@ -1,0 +1,1 @@
+"""Scores from models and block lists: quality, perplexity and harm."""
