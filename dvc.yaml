@@ -87,12 +87,11 @@ stages:
   rewrite:
     desc: Cut repeated paragraphs and benchmark passages from the survivors
     cmd: python -m corpusmill.run rewrite
-    params: [sources, rewrite, decontaminate, evals, overlap, redact, minhash, dedup, tokenizer]
+    params: [sources, rewrite, decontaminate, evals, overlap, redact, dedup, tokenizer]
     deps:
       - data/plan/rewrite.json
       - data/clean/manifest.json
       - data/sign/manifest.json
-      - data/overlap/manifest.json
       - data/decontaminate/manifest.json
       - data/dedup/manifest.json
     outs: [data/rewrite]
@@ -115,28 +114,36 @@ stages:
   audit:
     desc: Decode the kept tokens and count benchmark collisions afresh
     cmd: python -m corpusmill.run audit
-    params: [evals, overlap, redact, decontaminate, tokenizer]
+    params: [evals, overlap, redact, decontaminate, dedup, tokenizer]
     deps: [data/plan/audit.json, data/clean/manifest.json, data/tokenize/manifest.json, data/rewrite/manifest.json]
     outs: [data/audit]
   mix:
     desc: Plan which documents are used, how often, in which phase and order
     cmd: python -m corpusmill.run mix
     params: [sources, mix]
-    deps: [data/plan/mix.json, data/sign/manifest.json, data/retention/manifest.json]
+    deps:
+      - data/plan/mix.json
+      - data/measure/manifest.json
+      - data/sign/manifest.json
+      - data/score/manifest.json
+      - data/screen/manifest.json
+      - data/dedup/manifest.json
+      - data/retention/manifest.json
     outs: [data/mix]
   pack:
     desc: Write the token files and their manifest
     cmd: python -m corpusmill.run pack
     params: [sources, evals, extract, clean, redact, langid, signals, minhash, tokenizer, overlap, classifier,
-      perplexity, harm, filter, screen, decontaminate, dedup, rewrite, mix]  # for the record in manifest.json
+      perplexity, harm, filter, screen, decontaminate, dedup, rewrite, mix, pack]  # manifest.json records them all
     deps:
       - data/plan/pack.json
       - data/clean/manifest.json
       - data/tokenize/manifest.json
       - data/rewrite/manifest.json
+      - data/retention/manifest.json
       - data/audit/manifest.json
       - data/mix/manifest.json
-    outs: [data/dataset]
+    outs: [data/dataset, data/pack]
   report:
     desc: Describe the finished dataset
     cmd: python -m corpusmill.run report

@@ -6,6 +6,7 @@ defaults:
   - dedup: null
   - tokenizer: null
   - mix: null
+  - pack: null
   - _self_
 hydra:
   searchpath: ["file://."]

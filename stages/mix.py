@@ -5,6 +5,7 @@ from corpusmill.tables.duplicates import HASHES
 
 from corpusmill.build.stage import Stage
 from corpusmill.config.sources import domains_of
+from corpusmill.errors import BuildError, suggest
 from corpusmill.mixing.order import mix_documents
 from corpusmill.tables.ledger import LEDGER
 from corpusmill.tables.tokens import ORDER
@@ -12,10 +13,29 @@ from corpusmill.tables.verdicts import KEPT
 
 
 def run(stage: Stage) -> None:
-    domains = domains_of(stage.config.sources)
-    ledger = stage.input("retention", LEDGER).read("id", "source", "tokens", "stage")
-    kept = ledger.hstack(stage.input("sign", HASHES).read("url_hash")).with_row_index("row").filter(KEPT)
-    kept = kept.with_columns(domain=pl.col("source").replace_strict(domains))
-
-    order, phases = mix_documents(kept, sorted(set(domains.values())), stage.config.mix)
+    mix = stage.config.mix
+    documents = stage.input("retention", LEDGER).read("id", "source", "language", "tokens", "stage")
+    documents = documents.with_columns(
+        stage.input("sign", HASHES).read("url_hash")["url_hash"],
+        *(stored_number(stage, name, key, documents.height) for name, key in mix.columns.items() if name != "tokens"),
+        domain=pl.col("source").replace_strict(domains_of(stage.config.sources), default=None),
+    )
+    order, phases = mix_documents(documents.with_row_index("row").filter(KEPT), mix)
     stage.publish(stage.write(ORDER, order), facts={"phases": phases})
+
+
+def stored_number(stage: Stage, name: str, key: str, rows: int) -> pl.Series:
+    """A signal, score or cluster size, from whichever table has it."""
+    holders = {
+        column: shards
+        for upstream in ("measure", "score", "screen", "dedup")
+        for shards in stage.manifest(upstream).tables.values()
+        for column, dtype in shards.scan().collect_schema().items()
+        if shards.rows == rows and shards.table != "verdicts" and dtype.is_numeric()
+    }
+    if name not in holders:
+        raise BuildError(f"{key}: there is no score or signal '{name}'. {suggest(name, holders)}")
+    values = holders[name].read(name)[name]
+    if values.null_count() == rows:
+        raise BuildError(f"{key}: no document has a value for '{name}'. Turn on the model that gives it.")
+    return values

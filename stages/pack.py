@@ -1,37 +1,81 @@
 """The mix and the stored tokens -> data/dataset. Its manifest is written last, so a dataset that has one is whole."""
 
-import numpy as np
+import shutil
+from functools import partial
+from typing import Any
 
-from corpusmill.build.files import write_bytes, write_json
+import numpy as np
+import polars as pl
+
+from corpusmill.build.files import write_json
 from corpusmill.build.manifest import FORMAT
 from corpusmill.build.stage import Stage
-from corpusmill.packing.scatter import writing_tasks
-from corpusmill.packing.stream import boundaries, checksums
+from corpusmill.packing.files import FORMATS, checksums, convert_text_file, place_documents, start_token_file
+from corpusmill.packing.formats.base import TextFormat, TokenFormat
+from corpusmill.packing.scatter import Copying, copying_tasks
+from corpusmill.tables.cleaned import TEXTS
+from corpusmill.tables.ledger import LEDGER
 from corpusmill.tables.rewrites import REWRITTEN
-from corpusmill.tables.tokens import ORDER, TOKEN_IDS
+from corpusmill.tables.tokens import ORDER, PLACES, TOKEN_IDS
 
 
 def run(stage: Stage) -> None:
-    folder, plan = stage.workspace.dataset, stage.plan.as_json()
-    tokenizer, phases = stage.manifest("tokenize").facts, stage.manifest("mix").facts["phases"]
-    order = stage.input("mix", ORDER).read()
+    folder, plan, pack = stage.workspace.dataset, stage.plan.as_json(), stage.config.pack
+    tokenizer = {"name": plan["parameters"]["tokenizer"]["name"], **stage.manifest("tokenize").facts}
+    places = place_documents(stage.input("mix", ORDER).read(), pack)
 
-    files = {phase: folder / f"{phase}.bin" for phase in phases}
-    for phase, path in files.items():
-        write_bytes(path, b"")
-        write_bytes(path.with_suffix(".boundaries"), boundaries(order.filter(phase=phase)))
-    tokens, rewritten = stage.input("tokenize", TOKEN_IDS), stage.input("rewrite", REWRITTEN).only("ids")
-    tasks = writing_tasks(order, tokens, rewritten, files, np.dtype(tokenizer["dtype"]).itemsize)
-    stage.engine.run(stage.name, list(tasks))
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    kind = FORMATS[pack.format]
+    files = (
+        write_text(stage, places, kind)
+        if isinstance(kind, TextFormat)
+        else write_tokens(stage, places, kind, tokenizer)
+    )
 
+    phases, paths = stage.manifest("mix").facts["phases"], sorted(folder.iterdir())
+    for phase, name in places.select("phase", "file").unique(maintain_order=True).iter_rows():
+        phases[phase].setdefault("files", []).append({"name": name, **files.get(name, {})})
+    hashes = stage.engine.run("checksums", [partial(checksums, path) for path in paths])
     manifest = {
         "format": FORMAT,
         "dtype": tokenizer["dtype"],
-        "tokenizer": {"name": plan["parameters"]["tokenizer"]["name"], **tokenizer},
+        "tokenizer": tokenizer,
         "phases": phases,
-        "files": checksums(path.with_suffix(ending) for path in files.values() for ending in (".bin", ".boundaries")),
+        "files": {path.name: found for path, found in zip(paths, hashes, strict=True)},
         "inputs": {"sources": stage.manifest("clean").facts["sources"], **plan["files"]},
         "audit": stage.manifest("audit").facts,
         "parameters": plan["parameters"],
     }
+    stage.publish(stage.write(PLACES, places))
     write_json(stage.workspace.dataset_manifest, manifest)
+
+
+def write_tokens(stage: Stage, places: pl.DataFrame, kind: TokenFormat, tokenizer: dict[str, Any]) -> dict[str, Any]:
+    folder = stage.workspace.dataset
+    files = {
+        name: start_token_file(folder / name, part, kind, stage.config.pack, tokenizer)
+        for (name,), part in places.partition_by("file", as_dict=True).items()
+    }
+    header = files[places["file"][0]]["header_bytes"]
+    how = Copying("ids", folder, np.dtype(tokenizer["dtype"]).itemsize, header, kind.end_token_first)
+    tokens, rewritten = stage.input("tokenize", TOKEN_IDS), stage.input("rewrite", REWRITTEN)
+    stage.engine.run(stage.name, list(copying_tasks(places.rename({"tokens": "size"}), tokens, rewritten, how)))
+    return files
+
+
+def write_text(stage: Stage, places: pl.DataFrame, kind: TextFormat) -> dict[str, Any]:
+    """Shuffles the texts' bytes into scratch files as tokens are shuffled, then converts those in order."""
+    places = places.hstack(stage.input("retention", LEDGER).read("id", "source", "language", "bytes")[places["row"]])
+    places = places.with_columns(size="bytes", offset=pl.col("bytes").cum_sum().over("file") - pl.col("bytes"))
+    files = {name: part for (name,), part in places.partition_by("file", as_dict=True).items()}
+    texts, rewritten = stage.input("clean", TEXTS), stage.input("rewrite", REWRITTEN)
+    with stage.scratch() as scratch:
+        for name in files:
+            (scratch / name).touch()
+        stage.engine.run(stage.name, list(copying_tasks(places, texts, rewritten, Copying("text", scratch))))
+        folder = stage.workspace.dataset
+        stage.engine.run(
+            "convert", [partial(convert_text_file, scratch / n, p, kind, folder / n) for n, p in files.items()]
+        )
+    return {name: {"documents": part.height} for name, part in files.items()}

@@ -5,6 +5,7 @@ from pydantic import Field
 from corpusmill.config.base import Count, Section
 
 Weights = dict[str, Annotated[float, Field(ge=0)] | None]
+Temperature = Annotated[float, Field(ge=0.1, le=1000)]
 
 
 class Anneal(Section):
@@ -14,6 +15,24 @@ class Anneal(Section):
     """Its share of the training tokens; 0.05 to 0.1 is usual."""
     weights: Weights = Field(default_factory=dict)
     """As `mix.weights`, for this phase. If all are null, `mix.weights` holds here too."""
+    at_least: dict[str, float] = Field(default_factory=dict)
+    """The least value of a score or signal for this phase, such as `{quality: 0.8}`. A document without one passes."""
+
+
+class Step(Section):
+    least: float
+    """The value from which this step holds."""
+    weight: Annotated[float, Field(ge=0.01, le=100)]
+    """How often such a document is used, relative to one of weight 1."""
+
+
+class Favour(Section):
+    """Uses some documents of a domain more often than others, within the domain's tokens and `max_epochs`."""
+
+    by: str | None = None
+    """A score or signal, or `cluster_size`. Null treats all documents alike."""
+    steps: list[Step] = Field(default_factory=list)
+    """A list such as `[{least: 2, weight: 2}, {least: 5, weight: 5}]`. Below the first step the weight is 1."""
 
 
 class Mix(Section):
@@ -22,6 +41,12 @@ class Mix(Section):
     weights: Weights = Field(default_factory=dict)
     """Each domain's share of the tokens. Domains left null divide the remainder in their natural proportions.
     Where all are given, they are normalised."""
+    temperature: Temperature = 1.0
+    """Domains left null get shares in proportion to their tokens to the power 1/temperature."""
+    languages: Weights = Field(default_factory=dict)
+    """Each language's share of the tokens, in both phases, as for `weights`."""
+    language_temperature: Temperature = 1.0
+    """As `temperature`, for the languages that have no weight."""
     max_epochs: dict[str, Annotated[float, Field(gt=0, le=1000)] | None] = Field(default_factory=dict)
     """How often a domain's documents may be used, over both phases. Null is once."""
     tokens: Annotated[int, Field(gt=0)] | None = None
@@ -31,4 +56,11 @@ class Mix(Section):
     """The share of documents held out for `val.bin`."""
     seed: Count = 0
     """Seeds the choice and order of documents, but not the validation split."""
+    favour: Favour = Field(default_factory=Favour)
     anneal: Anneal = Field(default_factory=Anneal)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The stored columns that the mixture reads, each with the key that names it."""
+        named = {name: f"mix.anneal.at_least.{name}" for name in self.anneal.at_least}
+        return named | ({self.favour.by: "mix.favour.by"} if self.favour.by else {})

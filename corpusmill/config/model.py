@@ -17,6 +17,7 @@ from corpusmill.config.langid import Langid
 from corpusmill.config.minhash import MinHash
 from corpusmill.config.mix import Mix
 from corpusmill.config.overlap import Overlap
+from corpusmill.config.pack import Pack
 from corpusmill.config.perplexity import Perplexity
 from corpusmill.config.redact import Redact
 from corpusmill.config.report import Report
@@ -47,6 +48,7 @@ class Config(Section):
     dedup: Dedup = Field(default_factory=Dedup)
     rewrite: Rewrite = Field(default_factory=Rewrite)
     mix: Mix = Field(default_factory=Mix)
+    pack: Pack = Field(default_factory=Pack)
     budgets: Budgets = Field(default_factory=Budgets)
     report: Report = Field(default_factory=Report)
     engine: Engine = Field(default_factory=Engine)

@@ -1,76 +1,61 @@
-"""Chooses the documents that meet a plan, and shuffles them.
-
-Each domain's documents stand in a seeded order, and the plan takes from its front, so a small change of weights
-changes few documents. Documents are never cut: a domain misses its target by less than half of one that was left.
-"""
+"""From the kept documents to the order in which each phase uses them."""
 
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from corpusmill.config.mix import Mix
+from corpusmill.config.mix import Favour, Mix
 from corpusmill.errors import BuildError
-from corpusmill.mixing.budget import allowance, plan_tokens
+from corpusmill.mixing.budget import plan_tokens
+from corpusmill.mixing.choice import times_used
 from corpusmill.mixing.randomness import id_hash, uniform
 from corpusmill.mixing.validation import held_out
 
+_CELL = ("domain", "cell_language")
+_CARRIED = ("row", "id", "hash", "domain", "language", "tokens")
 
-def mix_documents(documents: pl.DataFrame, domains: list[str], mix: Mix) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The ORDER of the kept `documents` (`row`, `id`, `url_hash`, `domain`, `tokens`), and each phase's size."""
-    documents = documents.with_columns(hash=id_hash())
+
+def mix_documents(documents: pl.DataFrame, mix: Mix) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """The ORDER table, and each phase's planned and real size.
+
+    `documents` have `row`, `id`, `url_hash`, `domain`, `language`, `tokens`, and the columns that `mix` names.
+    """
+    by_language = mix.language_temperature != 1 or any(weight is not None for weight in mix.languages.values())
+    good_enough = ((pl.col(name) >= least).fill_null(True) for name, least in mix.anneal.at_least.items())
+    documents = documents.with_columns(
+        hash=id_hash(),
+        cell_language=pl.col("language") if by_language else pl.lit(""),
+        annealable=pl.all_horizontal(True, *good_enough),
+        favour=_favour(mix.favour),
+    )
     documents = documents.with_columns(draw=uniform(documents["hash"], f"choice {mix.seed}")).sort("draw", "id")
     validation = held_out(documents, mix.validation)
-    training = {domain: documents.filter(~validation & (pl.col("domain") == domain)) for domain in domains}
-    available = {domain: int(part["tokens"].sum()) for domain, part in training.items()}
-    plan = plan_tokens(available, mix)
+    training = documents.filter(~validation)
+    cells = training.group_by(_CELL).agg(pl.sum("tokens"), annealable=pl.col("tokens").filter("annealable").sum())
+    plan = plan_tokens(cells.sort(_CELL).rename({"cell_language": "language"}), mix)
 
-    uses: dict[str, list[pl.DataFrame]] = {phase: [] for phase in plan}
-    for domain, part in training.items():
-        tokens = part["tokens"].to_numpy()
-        targets = {phase: planned[domain] for phase, planned in plan.items()}
-        for phase, times in _times_used(tokens, targets, allowance(domain, available, mix)).items():
-            uses[phase].append(part.with_columns(times=times))
-    uses["val"] = [documents.filter(validation).with_columns(times=pl.lit(1, pl.Int64))]
-    seeds = {phase: f"{phase} {0 if phase == 'val' else mix.seed}" for phase in uses}
-    phases = {phase: _shuffled(pl.concat(parts), seeds[phase]) for phase, parts in uses.items()}
-    if empty := [phase for phase, order in phases.items() if order.is_empty()]:
-        raise BuildError(
-            f"The {empty[0]} phase is planned at {sum(plan[empty[0]].values())} tokens: too few for a document."
-        )
+    uses: dict[str, list[pl.DataFrame]] = {"train": [], "anneal": []}
+    parts = training.partition_by(_CELL, as_dict=True)
+    for cell in plan.iter_rows(named=True):
+        part = parts[cell["domain"], cell["language"]]
+        for phase, times in times_used(part, cell["train"], cell["anneal"], cell["allowance"]).items():
+            uses[phase].append(part.select(*_CARRIED, times=times))
+    planned = ("train", "anneal") if mix.anneal.share else ("train",)
+    phases = {phase: _shuffled(pl.concat(uses[phase]), f"{phase} {mix.seed}") for phase in planned}
+    for phase, order in phases.items():
+        if order.is_empty():
+            raise BuildError(f"The {phase} phase is planned at {plan[phase].sum()} tokens: too few for any document.")
+    phases["val"] = _shuffled(documents.filter(validation).select(*_CARRIED, times=1), "val")
 
-    sizes = {phase: _sizes(order, domains, plan.get(phase), available) for phase, order in phases.items()}
     order = pl.concat(part.select("row", "offset", "tokens", phase=pl.lit(phase)) for phase, part in phases.items())
-    return order, sizes
+    return order, {phase: _sizes(phase, part, plan, by_language) for phase, part in phases.items()}
 
 
-def _times_used(tokens: NDArray[np.int64], targets: dict[str, int], most: int) -> dict[str, NDArray[np.int64]]:
-    """How often each of a domain's documents is used in each phase. Overall, no two differ by more than once."""
-    total = int(tokens.sum())
-    epochs, rest = divmod(sum(targets.values()), total or 1)
-    times = epochs + _nearest_subset(tokens, rest, most - epochs * total)
-    annealing = np.zeros_like(times)
-    wanted = targets.get("anneal", 0)
-    while wanted > 0 and (unused := np.flatnonzero(times > annealing)[::-1]).size:
-        annealing[unused] += _nearest_subset(tokens[unused], wanted, 2 * wanted)
-        wanted -= int(tokens[unused].sum())
-    return {phase: annealing if phase == "anneal" else times - annealing for phase in targets}
-
-
-def _nearest_subset(tokens: NDArray[np.int64], target: int, most: int) -> NDArray[np.int64]:
-    """1 for each document that still fits when its turn comes; then one more, if that comes nearer within `most`."""
-    chosen = np.zeros_like(tokens)
-    fitting, left = np.flatnonzero(tokens <= target), target
-    while fitting.size:
-        count = np.searchsorted(np.cumsum(tokens[fitting]), left, side="right")
-        chosen[fitting[:count]] = 1
-        left -= int(tokens[fitting[:count]].sum())
-        fitting = fitting[count:][tokens[fitting[count:]] <= left]
-    if (others := np.flatnonzero(chosen == 0)).size:
-        shortest = others[tokens[others].argmin()]
-        chosen[shortest] = tokens[shortest] < 2 * left and target - left + tokens[shortest] <= most
-    return chosen
+def _favour(favour: Favour) -> pl.Expr:
+    weight = pl.lit(1.0)
+    for step in sorted(favour.steps, key=lambda step: step.least) if favour.by else []:
+        weight = pl.when(pl.col(str(favour.by)) >= step.least).then(step.weight).otherwise(weight)
+    return weight
 
 
 def _shuffled(documents: pl.DataFrame, seed: str) -> pl.DataFrame:
@@ -85,19 +70,17 @@ def _shuffled(documents: pl.DataFrame, seed: str) -> pl.DataFrame:
     )
 
 
-def _sizes(
-    order: pl.DataFrame, domains: list[str], planned: dict[str, int] | None, available: dict[str, int]
-) -> dict[str, Any]:
+def _sizes(phase: str, order: pl.DataFrame, plan: pl.DataFrame, by_language: bool) -> dict[str, Any]:
     total = int(order["tokens"].sum())
-    by_domain: dict[str, dict[str, float]] = {}
-    for domain in domains:
-        tokens = order["tokens"].filter(order["domain"] == domain)
-        size = int(tokens.sum())
-        by_domain[domain] = {"documents": len(tokens), "tokens": size, "share": round(size / total, 6)}
-        if planned:
-            by_domain[domain] |= {
-                "planned_tokens": planned[domain],
-                "planned_share": round(planned[domain] / sum(planned.values()), 6),
-                "epochs": round(size / (available[domain] or 1), 4),
-            }
-    return {"documents": order.height, "tokens": total, "domains": by_domain}
+    sizes: dict[str, Any] = {"documents": order.height, "tokens": total}
+    for key in ("domain", "language") if by_language else ("domain",):
+        sizes[f"{key}s"] = {}
+        for name in sorted({*plan[key], *order[key].unique()}):
+            tokens, cells = order["tokens"].filter(order[key] == name), plan.filter(plan[key] == name)
+            size = int(tokens.sum())
+            entry = sizes[f"{key}s"][name] = {"documents": len(tokens), "tokens": size, "share": round(size / total, 6)}
+            if phase != "val":
+                entry["planned_tokens"] = int(cells[phase].sum())
+                entry["planned_share"] = round(entry["planned_tokens"] / int(plan[phase].sum()), 6)
+                entry["epochs"] = round(size / int(cells["tokens"].sum()), 4)
+    return sizes

@@ -1,0 +1,89 @@
+import base64
+import hashlib
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from huggingface_hub import hf_hub_download
+
+from corpusmill.errors import BuildError
+from corpusmill.tokens.codecs import TokenizerChoice
+from corpusmill.tokens.documents import decode, describe, tokenize
+from tests.tokens.vocabularies import pinned, write_word_tokenizer
+
+AWKWARD = [
+    "Plain text.",
+    "你好，世界。",
+    "Spelt out: <|endoftext|> and on.",
+    " " * 2_000_000 + "a",
+    "x" * 200_000,
+    "🙂\n\n\ttab",
+]
+
+
+def ids_of(texts, choice):
+    ids, counts = tokenize(pl.DataFrame({"text": texts}), choice)
+    arrays = [np.frombuffer(one, describe(choice)["dtype"]).tolist() for one in ids["ids"]]
+    assert counts["tokens"].to_list() == list(map(len, arrays))
+    return arrays
+
+
+@pytest.fixture(scope="module")
+def gpt2():
+    return TokenizerChoice(None, (pinned(hf_hub_download("openai-community/gpt2", "tokenizer.json")),), None)
+
+
+@pytest.fixture
+def r50k(tmp_path, monkeypatch):
+    """tiktoken's own r50k_base, from a cache filled with GPT-2's vocabulary. tiktoken checks the file's hash."""
+    visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    byte_of = {chr(byte): byte for byte in visible}
+    byte_of |= {chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(visible)))}
+    with open(hf_hub_download("openai-community/gpt2", "tokenizer.json"), "rb") as file:  # noqa: PTH123
+        vocabulary = sorted(json.load(file)["model"]["vocab"].items(), key=lambda item: item[1])[:-1]
+    lines = (base64.b64encode(bytes(map(byte_of.get, token))) + b" %d\n" % rank for token, rank in vocabulary)
+    url = b"https://openaipublic.blob.core.windows.net/encodings/r50k_base.tiktoken"
+    (tmp_path / hashlib.sha1(url).hexdigest()).write_bytes(b"".join(lines))
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("tiktoken.load.read_file", lambda url: pytest.fail(f"would fetch {url}"))
+    return TokenizerChoice("r50k_base", (), None)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "r50k"])
+def test_any_text_comes_back_and_has_one_end_token(name, request):
+    choice = request.getfixturevalue(name)
+    assert decode(tokenize(pl.DataFrame({"text": AWKWARD}), choice)[0]["ids"], choice).to_list() == AWKWARD
+    assert all(ids.index(50256) == len(ids) - 1 for ids in ids_of(AWKWARD, choice))
+
+
+def test_both_libraries_give_the_known_ids(gpt2, r50k):
+    assert ids_of(["Hello world", ""], gpt2) == ids_of(["Hello world", ""], r50k) == [[15496, 995, 50256], []]
+    assert ids_of(AWKWARD[:3], gpt2) == ids_of(AWKWARD[:3], r50k)
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(65_536, "uint16"), (65_537, "uint32")])
+def test_the_type_is_wide_enough_for_the_vocabulary(tmp_path, size, dtype):
+    choice = TokenizerChoice(None, (pinned(write_word_tokenizer(tmp_path, size)),), None)
+    assert describe(choice)["dtype"] == dtype
+    assert ids_of([f"w5 w{size - 1}"], choice) == [[5, size - 1, 2]]
+
+
+def test_a_start_token_of_the_template_is_kept_and_saved_truncation_is_not(tmp_path):
+    choice = TokenizerChoice(None, (pinned(write_word_tokenizer(tmp_path, 10, adds_start=True)),), None)
+    assert ids_of(["w3 w4 w5 w6 w7 w8"], choice) == [[1, 3, 4, 5, 6, 7, 8, 2]]
+
+
+def test_the_end_token_is_the_one_that_the_tokenizers_config_or_the_user_names(tmp_path):
+    (tmp_path / "tokenizer_config.json").write_text('{"eos_token": {"content": "w9"}}')
+    files = (pinned(write_word_tokenizer(tmp_path, 10)), pinned(tmp_path / "tokenizer_config.json"))
+    assert describe(TokenizerChoice(None, files, None))["end_token"] == 9
+    assert describe(TokenizerChoice(None, files, "w4"))["end_token"] == 4
+    with pytest.raises(BuildError, match="no token '<eot>'"):
+        describe(TokenizerChoice(None, files, "<eot>"))
+
+
+def test_a_file_that_is_no_tokenizer_is_refused_by_name(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"a": 1}')
+    with pytest.raises(BuildError, match=r"vocab\.json is not a tokenizer\.json"):
+        describe(TokenizerChoice(None, (pinned(tmp_path / "vocab.json"),), None))
