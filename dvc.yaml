@@ -100,10 +100,15 @@ stages:
     cmd: python -m corpusmill.run retention
     deps:
       - data/plan/retention.json
+      - data/plan/upstream.json
       - data/clean/manifest.json
       - data/measure/manifest.json
       - data/tokenize/manifest.json
+      - data/overlap/manifest.json
       - data/train/manifest.json
+      - data/score/manifest.json
+      - data/filter/manifest.json
+      - data/screen/manifest.json
       - data/rewrite/manifest.json
     outs: [data/retention]
     metrics:  # under `outs`, a committed file would turn the run cache off
@@ -147,6 +152,21 @@ stages:
   report:
     desc: Describe the finished dataset
     cmd: python -m corpusmill.run report
-    deps: [data/plan/report.json, data/retention/manifest.json, data/mix/manifest.json, data/dataset/manifest.json]
+    params: [report]
+    deps:
+      - data/plan/report.json
+      - data/plan/mix.json
+      - data/plan/pack.json
+      - data/clean/manifest.json
+      - data/overlap/manifest.json
+      - data/filter/manifest.json
+      - data/screen/manifest.json
+      - data/decontaminate/manifest.json
+      - data/dedup/manifest.json
+      - data/rewrite/manifest.json
+      - data/retention/manifest.json
+      - data/mix/manifest.json
+      - data/pack/manifest.json
+      - data/dataset/manifest.json
     metrics:
       - reports/mixture.json: {cache: false}

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 
     def attention_mask(self) -> NDArray[np.bool_]:
         """Of shape (rows, 1, length, length): true where a token may see an earlier one of its own document."""
-        return np.tril(self.documents[:, None, :, None] == self.documents[:, None, None, :])
+        return np.tril(np.equal(self.documents[:, None, :, None], self.documents[:, None, None, :]))
 
     def cumulative_lengths(self) -> NDArray[np.int32]:
         """The boundaries in the flattened batch, as FlashAttention's `cu_seqlens`. A run of padding is a sequence."""

@@ -3,6 +3,7 @@
 By now the launcher has checked params.yaml against the declarations in corpusmill/config.
 """
 
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from corpusmill.build.files import write_json
@@ -34,3 +35,6 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
     refill_store(workspace, plans)
     for name, plan in plans.items():
         write_json(workspace.plan(name), plan.as_json())
+    # All that led to the verdicts, from which `diff` tells the cause of a change.
+    upstream = takewhile(lambda name: name != "retention", plans)
+    write_json(workspace.plan("upstream"), {name: plans[name].as_json() for name in upstream})

@@ -81,6 +81,10 @@ class Workspace:
 
         return Path(Config(str(self.home / ".dvc"))["cache"].get("dir") or self.home / ".dvc" / "cache")
 
+    def pin(self, source: str) -> Path:
+        """The committed listing of a remote source."""
+        return self.root / "pins" / f"{source}.json"
+
     def plan(self, stage: str) -> Path:
         return self.plans / f"{stage}.json"
 

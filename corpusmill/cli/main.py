@@ -9,6 +9,8 @@ from corpusmill.errors import exit_on_error
 COMMANDS = {
     "init": "make a workspace, with git and DVC ready",
     "add": "declare a source or an evaluation set",
+    "refresh": "list a remote source again, and pin what it holds now",
+    "crawl": "fetch a site politely into WARC files",
     "diff": "show what changed in the data between two builds",
     "explain": "show what happened to one document",
     "preview": "show the retention that other thresholds would give, without a build",

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+Integers = NDArray[np.int64]
 
-def times_used(documents: pl.DataFrame, train: int, anneal: int, allowance: int) -> dict[str, NDArray[np.int64]]:
+
+def times_used(documents: pl.DataFrame, train: int, anneal: int, allowance: int) -> dict[str, Integers]:
     """The uses in each phase of the `documents`, which have `tokens`, `draw`, `favour` and `annealable`."""
     tokens, draw, favour, annealable = (
         documents[name].to_numpy() for name in ("tokens", "draw", "favour", "annealable")
@@ -24,21 +26,27 @@ def times_used(documents: pl.DataFrame, train: int, anneal: int, allowance: int)
         uses[:] = most_uses
     queue = np.repeat(np.arange(len(tokens)), uses)
     turn = np.arange(len(queue)) - (np.cumsum(uses) - uses)[queue]
-    queue = queue[np.argsort((turn + draw[queue]) / favour[queue], kind="stable")]
+    time = (turn + draw[queue]) / favour[queue]
+    by_time = np.argsort(time, kind="stable")
+    queue, rounds = queue[by_time], time[by_time].astype(np.int64)
 
-    open_to_anneal = np.flatnonzero(annealable[queue])
-    annealed = open_to_anneal[_nearest_subset(tokens[queue[open_to_anneal]], anneal, allowance)]
-    rest, room = np.delete(queue, annealed), allowance - int(tokens[queue[annealed]].sum())
+    offered = np.flatnonzero(annealable[queue])
+    annealed = offered[_nearest_subset(tokens[queue[offered]], rounds[offered], anneal, allowance)]
+    rest, room = np.delete(np.arange(len(queue)), annealed), allowance - int(tokens[queue[annealed]].sum())
     # In a plan that takes all there is, what annealing missed by goes to training, and no document is left out.
-    trained = rest[
-        _nearest_subset(tokens[rest], room if train and train + anneal == allowance else min(train, room), room)
-    ]
-    chosen = {"train": trained, "anneal": queue[annealed]}
+    target = room if train and train + anneal == allowance else min(train, room)
+    trained = rest[_nearest_subset(tokens[queue[rest]], rounds[rest], target, room)]
+    chosen = {"train": queue[trained], "anneal": queue[annealed]}
     return {phase: np.bincount(indexes, minlength=len(tokens)) for phase, indexes in chosen.items()}
 
 
-def _nearest_subset(tokens: NDArray[np.int64], target: int, most: int) -> NDArray[np.bool_]:
-    """Each document that still fits when its turn comes; then one more, if that comes nearer and is within `most`."""
+def _nearest_subset(tokens: Integers, rounds: Integers, target: int, most: int) -> Integers:
+    """The places of each use that still fits when its turn comes; then one more, if that comes nearer within `most`.
+
+    No use is taken from a later round while one of this round is left, so repeats stay even.
+    """
+    if (first_too_many := np.searchsorted(np.cumsum(tokens), target, side="right")) < len(tokens):
+        tokens = tokens[rounds <= rounds[first_too_many]]
     chosen = np.zeros(len(tokens), bool)
     fitting, left = np.flatnonzero(tokens <= target), target
     while fitting.size:
@@ -49,4 +57,4 @@ def _nearest_subset(tokens: NDArray[np.int64], target: int, most: int) -> NDArra
     if (others := np.flatnonzero(~chosen)).size:
         shortest = others[tokens[others].argmin()]
         chosen[shortest] = tokens[shortest] < 2 * left and target - left + tokens[shortest] <= most
-    return chosen
+    return np.flatnonzero(chosen)
