@@ -1,5 +1,18 @@
-from corpusmill.config.base import Section
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from corpusmill.config.base import Count, Section
 
 
 class Decontaminate(Section):
     """What to do with a document that holds a benchmark item."""
+
+    action: Literal["drop", "cut"] | None = "drop"
+    """`cut` takes the passage out of a long document, and drops the others. Null only reports the hits."""
+    min_bytes: Count = 5000
+    """The shortest document to cut rather than drop."""
+    margin_bytes: Count = 200
+    """How much more to cut on each side of a hit, where an answer often stands."""
+    max_passages: Annotated[int, Field(ge=1)] = 10
+    """A document that needs more cuts than this, or would lose over half of its text, is dropped."""

@@ -1,5 +1,7 @@
 from typing import Annotated
 
+from pydantic import Field
+
 from corpusmill.config.base import Files, Section
 
 
@@ -7,4 +9,9 @@ class EvalSet(Section):
     """A benchmark to keep out of the dataset. `corpusmill add --kind eval` writes these."""
 
     path: Annotated[str, Files(download=True)]
-    """A file, folder, glob or URL."""
+    """A file, archive, folder, glob or URL, or `hf://datasets/OWNER/NAME[/FOLDER]`."""
+    fields: Annotated[list[str], Field(min_length=1)] | None = None
+    """The fields to match, the question first. Columns without a header are `column1`, `column2` and so on. Null
+    finds the question and choices by their names, and matches every other field that holds text too."""
+    encoding: str = "utf-8"
+    """The encoding of files that have no byte-order mark."""

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from corpusmill.tables.contamination import NOT_EMPTY, SPAN
 from corpusmill.tables.contract import ROW, Column, Table
 
 # Sorted by row, and empty when the stage is off.
@@ -13,6 +14,19 @@ REWRITTEN = Table(
         "bytes": Column(pl.Int64, least=0),
         "ids": Column(pl.Binary),
         "tokens": Column(pl.Int64, least=0),
+        "text_hash": Column(pl.UInt64),  # as in EDITS
+        "content_hash": Column(pl.Binary, nullable=True),
     },
     per_document=False,
 )
+
+# What was taken out of the cleaned text, sorted by row and start. Spans of different reasons may overlap.
+REMOVED = Table(
+    "removed",
+    {"row": ROW, **SPAN, "reason": Column(pl.String, one_of=("benchmark", "repeated"))},
+    per_document=False,
+    invariants=NOT_EMPTY,
+)
+
+# The lines or paragraphs of one shard that may be removed. `document` counts from the start of the shard.
+UNITS = Table("units", {"document": Column(pl.UInt32), **SPAN, "hash": Column(pl.UInt64)}, per_document=False)

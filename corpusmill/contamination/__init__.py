@@ -1,0 +1,1 @@
+"""Reading evaluation sets, and finding their items in documents."""

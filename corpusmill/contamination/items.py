@@ -1,0 +1,155 @@
+"""From rows to items: which field is the question, which are its choices, and what other text there is."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from corpusmill.build.shards import Pinned
+from corpusmill.config.evals import EvalSet
+from corpusmill.contamination.files import Rows, read_files
+from corpusmill.errors import BuildError, suggest
+
+_QUESTION = re.compile(
+    r"(?i)(.*\.)?\s*(questions?(_?text|_?stem)?|stem|problem|prompt|query|instruction|inputs?|text|turns|ctx|goal"
+    r"|sentence[12]?|premise|hypothesis|claim|问题|题目|题干)\s*"
+)
+_CHOICE = re.compile(
+    r"(?i)(.*\.)?\s*([a-j]|(choice|option|ending|sol|answer|选项)[ _]?[a-j\d]"
+    r"|(choices|options|endings)(\.text)?|选项)\s*"
+)
+_ADDRESS = re.compile(r"(https?://|www\.)\S+")
+
+Fields = dict[str, list[str]]
+
+
+class Item(NamedTuple):
+    name: str
+    questions: list[str]
+    choices: list[str]
+    others: list[str]  # answers, solutions, passages
+
+
+class Roles(NamedTuple):
+    """The names of the fields that make each part of an item."""
+
+    questions: list[str]
+    choices: list[str]
+    others: list[str]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    files: tuple[Pinned, ...]
+    fields: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+
+
+def benchmarks_of(evals: Mapping[str, EvalSet], files_of: Callable[[str], Sequence[Pinned]]) -> list[Benchmark]:
+    return [
+        Benchmark(name, tuple(files_of(one.path)), tuple(one.fields or ()), one.encoding)
+        for name, one in sorted(evals.items())
+    ]
+
+
+def read_items(benchmark: Benchmark) -> tuple[list[Item], Roles]:
+    """All items, and the fields that they came from."""
+
+    def is_question(name: str) -> bool:
+        return bool(_QUESTION.fullmatch(name)) or any(_same(name, field) for field in benchmark.fields)
+
+    items: list[Item] = []
+    used = Roles([], [], [])
+    try:
+        for file, rows in read_files(benchmark.files, benchmark.encoding, is_question):
+            records = _flatten_rows(rows)
+            if not records:
+                continue
+            roles = _roles(file, list(records.values()), benchmark.fields)
+            for names, found in zip(used, roles, strict=True):
+                names += [name for name in found if name not in names]
+            for number, record in records.items():
+                parts = ([text for name in names for text in record.get(name, [])] for names in roles)
+                items.append(Item(f"{file}:{number}", *parts))
+        if not any(item.questions for item in items):
+            raise BuildError("it has no items with text.")
+    except BuildError as error:
+        raise BuildError(f"evals.{benchmark.name}: {error}") from None
+    return items, used
+
+
+def describe(benchmark: Benchmark) -> str:
+    """One line for the user who declares a set."""
+    items, roles = read_items(benchmark)
+    titles = ("question", "choices", "also matched")
+    found = [f"{title}: {', '.join(names)}" for title, names in zip(titles, roles, strict=True) if names]
+    return "; ".join([f"{len(items):,} items", *found])
+
+
+def _same(name: str, other: str) -> bool:
+    return name.strip().casefold() == other.strip().casefold()
+
+
+def _flatten_rows(rows: Rows) -> dict[str, Fields]:
+    records: dict[str, Fields] = {}
+    for place, (number, row) in enumerate(rows):
+        fields = defaultdict(list)
+        for name, text in _leaves(row, ""):
+            fields[name or "text"].append(text)
+        records[str(number) if str(number) not in records else f"{number}.{place}"] = fields  # two on one line
+    return records
+
+
+def _leaves(value: Any, name: str) -> Iterator[tuple[str, str]]:
+    """Each text or number under its dotted name. The members of a list share one."""
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _leaves(part, f"{name}.{key}" if name else key)
+    elif isinstance(value, list):
+        for part in value:
+            yield from _leaves(part, name)
+    elif isinstance(value, str | int | float) and (text := str(value).strip()) and not _ADDRESS.fullmatch(text):
+        yield name, text.encode(errors="replace").decode()  # JSON can spell a lone surrogate
+
+
+def _roles(file: str, records: list[Fields], given: Sequence[str]) -> Roles:
+    columns = defaultdict(list)
+    for record in records:
+        for name, texts in record.items():
+            columns[name] += texts
+    names = list(columns)
+    choices = [name for name in names if _CHOICE.fullmatch(name)]
+    if len(choices) == 1 and len(columns[choices[0]]) <= len(records):  # such as the `a` of `q` and `a`
+        choices = []
+    if given:
+        groups = [[n for n in names if _same(n, field) or n.startswith(f"{field}.")] for field in given]
+        for field, group in zip(given, groups, strict=True):
+            if not group:
+                known = f"Its fields are: {', '.join(names)}."
+                hint = suggest(field, names)
+                raise BuildError(f"{file} has no field '{field}'. {known} {hint if hint.startswith('Did') else ''}")
+        questions, names = groups[0], [name for group in groups for name in group]
+    else:
+        # What every item says, such as a licence, tells none of them apart.
+        names = [name for name in names if len(records) < 10 or len(set(columns[name])) > 1] or names
+        questions = [name for name in names if _QUESTION.fullmatch(name) and name not in choices]
+    if not choices and _is_lettered_table(columns):
+        first = next(place for place, texts in enumerate(columns.values()) if not all(map(str.isdigit, texts)))
+        questions, choices = questions or [list(columns)[first]], list(columns)[first + 1 : -1]
+    if not questions:
+        sizes = {name: sum(map(len, columns[name])) for name in names}
+        wordy = [name for name in names if any(" " in text or not text.isascii() for text in columns[name])]
+        questions = [name for name in wordy if 5 * sizes[name] >= max(sizes[other] for other in wordy)][:1]
+    if not questions:
+        raise BuildError(f"no field of {file} holds a question. Its fields are: {', '.join(columns) or 'none'}.")
+    choices = [name for name in choices if name in names and name not in questions]
+    others = [name for name in names if name not in questions + choices and max(map(len, columns[name])) >= 20]
+    return Roles(questions, choices, others)
+
+
+def _is_lettered_table(columns: Mapping[str, list[str]]) -> bool:
+    """As MMLU is published: no header, and a row is a question, its choices and the letter of the right one."""
+    numbered = len(columns) >= 4 and all(re.fullmatch(r"column\d+", name) for name in columns)
+    return numbered and all(re.fullmatch("[A-Ja-j]", text) for text in list(columns.values())[-1][1:])

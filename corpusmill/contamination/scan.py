@@ -1,0 +1,91 @@
+"""The steps that stages map over evaluation sets and shards. Numba is loaded only when one of them has to run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from corpusmill.build.shards import Shard, Shards
+from corpusmill.config.overlap import Overlap
+from corpusmill.config.redact import Redact
+from corpusmill.contamination.items import Benchmark, read_items
+from corpusmill.errors import BuildError
+from corpusmill.tables.contamination import HITS
+
+if TYPE_CHECKING:
+    from corpusmill.contamination.search import Index
+
+
+def index_benchmark(benchmark: Benchmark, settings: Overlap, redaction: Redact) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The set's ITEMS and PATTERNS."""
+    from corpusmill.contamination.patterns import make_patterns
+
+    items, roles = read_items(benchmark)
+    patterns = make_patterns(items, settings, redaction)
+    if patterns.is_empty():
+        raise BuildError(
+            f"evals.{benchmark.name}: none of its {len(items)} items is long enough to match (the question was taken "
+            f"from: {', '.join(roles.questions)}). Name its `fields`, or lower overlap.min_words."
+        )
+    frame = pl.DataFrame({"item": [item.name for item in items]})
+    return frame.with_columns(matchable=pl.int_range(pl.len()).is_in(patterns["number"].unique().implode())), patterns
+
+
+def build_index(benchmarks: Sequence[Benchmark], settings: Overlap, redaction: Redact) -> "Index":
+    """Straight from the sets' files, with nothing stored."""
+    from corpusmill.contamination.search import make_index
+
+    tables = [index_benchmark(benchmark, settings, redaction) for benchmark in benchmarks]
+    return make_index([one.name for one in benchmarks], [pair[0] for pair in tables], [pair[1] for pair in tables])
+
+
+@dataclass(frozen=True)
+class StoredIndex:
+    """An index as it is sent to workers."""
+
+    names: tuple[str, ...]
+    items: tuple[Shard, ...]
+    patterns: tuple[Shard, ...]
+
+    @classmethod
+    def of(cls, benchmarks: Sequence[Benchmark], items: Shards, patterns: Shards) -> "StoredIndex":
+        count = len(benchmarks)  # a table has one shard even where there is no set
+        return cls(tuple(one.name for one in benchmarks), tuple(items)[:count], tuple(patterns)[:count])
+
+
+@lru_cache(1)
+def _load(index: StoredIndex) -> "Index":
+    from corpusmill.contamination.search import make_index
+
+    return make_index(index.names, [shard.read() for shard in index.items], [shard.read() for shard in index.patterns])
+
+
+def scan(texts: pl.DataFrame, index: StoredIndex) -> pl.DataFrame:
+    from corpusmill.contamination.search import find_hits
+
+    return find_hits(texts["text"], _load(index))
+
+
+def gather_hits(found: Shards, documents: Shards) -> pl.DataFrame:
+    """The hits of each shard of `documents`, as rows of the whole table."""
+    frames = (
+        hits.read().select((pl.col("document") + first).alias("row"), pl.exclude("document"))
+        for hits, (_, first) in zip(found, documents.spans(), strict=False)
+        if hits.rows
+    )
+    return pl.concat([HITS.empty(), *frames])
+
+
+def count_hits(index: StoredIndex, hits: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    counts = {}
+    for name, items in zip(index.names, index.items, strict=True):
+        own = hits.filter(benchmark=name)
+        counts[name] = {
+            "items": items.rows,
+            "too_short": items.rows - int(items.read()["matchable"].sum()),
+            "items_found": own["item"].n_unique(),
+            "documents": own["row"].n_unique(),
+        }
+    return counts

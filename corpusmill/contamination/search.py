@@ -1,0 +1,151 @@
+"""Finds the patterns of all evaluation sets in one pass over the text.
+
+At each word the next few letters are hashed. A bit filter turns away nearly all of them; the rest are looked up among
+the patterns' anchors, and a pattern that opens so is compared in full.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from corpusmill.contamination.spelling import ANCHOR, Spelling, digest, room_for_spelling, spell
+from corpusmill.tables.contamination import PATTERNS, SHARD_HITS
+from corpusmill.text.buffers import Bytes, Hashes, Positions, to_texts
+from corpusmill.text.characters import DIGIT, LETTER, classes_of
+from corpusmill.text.jit import inline, kernel
+from corpusmill.text.lines import last_character
+
+Numbers = NDArray[np.uint32]
+_DOCUMENT, _ITEM, _START, _END, _MATCHES = range(5)
+
+
+class Lookup(NamedTuple):
+    """Patterns sorted by anchor. An anchor's top bits choose a word of `bits`, and a range in `directory`."""
+
+    anchors: Hashes
+    lengths: Numbers
+    digests: Hashes
+    numbers: Numbers
+    shift: np.uint64
+    bits: Hashes
+    directory: Numbers
+
+
+class Index(NamedTuple):
+    lookup: Lookup
+    items: pl.DataFrame  # `benchmark` and `item`, by number
+
+
+def make_index(names: Sequence[str], items: Sequence[pl.DataFrame], patterns: Sequence[pl.DataFrame]) -> Index:
+    firsts = np.cumsum([0, *(frame.height for frame in items)]).tolist()
+    numbered = (frame.with_columns(pl.col("number") + first) for frame, first in zip(patterns, firsts, strict=False))
+    merged = pl.concat([PATTERNS.empty(), *numbered])
+    order = np.argsort(merged["anchor"].to_numpy(), kind="stable")  # merges the sorted runs
+    anchors, lengths, digests, numbers = (column.to_numpy()[order] for column in merged)
+    width = max(len(anchors) // 4, 1).bit_length()
+    bits, directory = np.zeros(1 << width, np.uint64), np.zeros((1 << width) + 1, np.uint32)
+    lookup = Lookup(anchors, lengths, digests, numbers, np.uint64(64 - width), bits, directory)
+    _fill(lookup)
+    named = [frame.select(pl.lit(name).alias("benchmark"), "item") for name, frame in zip(names, items, strict=True)]
+    return Index(lookup, pl.concat([SHARD_HITS.empty().select("benchmark", "item"), *named]))
+
+
+def find_hits(texts: pl.Series, index: Index) -> pl.DataFrame:
+    """A frame of SHARD_HITS."""
+    data, offsets = to_texts(texts)
+    spelling, size = room_for_spelling(offsets), 1 << 16
+    while True:
+        hits, latest = np.empty((size, 5), np.int64), np.full(index.items.height, -1)
+        count = _search(data, offsets, index.lookup, spelling, np.empty_like(spelling.starts), latest, hits)
+        if count < size:
+            break
+        size *= 8
+    frame = pl.DataFrame(hits[:count], ["document", "number", "start", "end", "matches"], orient="row")
+    frame = frame.hstack(index.items[frame["number"]]).sort("document", "start", "number", "end")
+    return frame.select(list(SHARD_HITS.columns)).cast(SHARD_HITS.schema)
+
+
+@inline
+def _marks(anchor: np.uint64) -> np.uint64:
+    one, mask = np.uint64(1), np.uint64(63)
+    return one << (anchor & mask) | one << (anchor >> np.uint64(6) & mask) | one << (anchor >> np.uint64(12) & mask)
+
+
+@kernel
+def _fill(lookup: Lookup) -> None:
+    for anchor in lookup.anchors:
+        lookup.bits[anchor >> lookup.shift] |= _marks(anchor)
+        lookup.directory[(anchor >> lookup.shift) + np.uint64(1)] += 1
+    for place in range(1, len(lookup.directory)):
+        lookup.directory[place] += lookup.directory[place - 1]
+
+
+@inline
+def _match_end(data: Bytes, start: int, spelling: Spelling, word: int, length: int) -> int:
+    """Where in the text the match of `length` symbols from `word` ends; 0 if that is inside a word."""
+    stop = spelling.starts[word] + length
+    while spelling.starts[word] < stop:
+        word += 1
+    if spelling.starts[word] != stop:
+        return 0
+    end = start + np.int64(spelling.places[word])
+    while True:
+        code, before = last_character(data, end)
+        if classes_of(code) & (LETTER | DIGIT):
+            return int(end - start)
+        end = before
+
+
+@inline
+def _record(hits: Positions, count: int, latest: Positions, document: int, item: int, start: int, end: int) -> int:
+    """Extend the item's latest hit if this one overlaps it, and otherwise add one."""
+    last = latest[item]
+    if last >= 0 and hits[last, _DOCUMENT] == document and start <= hits[last, _END]:
+        hits[last, _END] = max(hits[last, _END], end)
+        hits[last, _MATCHES] += 1
+        return count
+    hits[count, _DOCUMENT], hits[count, _ITEM], hits[count, _MATCHES] = document, item, 1
+    hits[count, _START], hits[count, _END] = start, end
+    latest[item] = count
+    return count + 1
+
+
+@kernel
+def _search(
+    data: Bytes,
+    offsets: Positions,
+    lookup: Lookup,
+    spelling: Spelling,
+    likely: Numbers,
+    latest: Positions,
+    hits: Positions,
+) -> int:
+    """Return the number of hits, which is `len(hits)` if there was not room for all."""
+    anchors, lengths, digests, numbers, shift, bits, directory = lookup
+    symbols, starts, places = spelling
+    count = 0
+    for document in range(len(offsets) - 1):
+        words = spell(data, offsets[document], offsets[document + 1], spelling)
+        passed = 0
+        for word in range(words):  # with no branch, so that the filter's cache misses overlap
+            anchor = digest(symbols, np.int64(starts[word]), ANCHOR)
+            likely[np.uint64(passed)] = word
+            passed += bits[anchor >> shift] & _marks(anchor) == _marks(anchor)
+        for place in range(passed):
+            word = np.int64(likely[place])
+            start = np.int64(starts[word])
+            anchor = digest(symbols, start, ANCHOR)
+            for pattern in range(directory[anchor >> shift], directory[(anchor >> shift) + np.uint64(1)]):
+                if anchors[pattern] != anchor:
+                    continue
+                length = np.int64(lengths[pattern])
+                if start + length > starts[words] or digest(symbols, start, length) != digests[pattern]:
+                    continue
+                if end := _match_end(data, offsets[document], spelling, word, length):
+                    count = _record(hits, count, latest, document, numbers[pattern], np.int64(places[word]), end)
+                    if count == len(hits):
+                        return count
+    return count

@@ -1,0 +1,86 @@
+"""A text as the bare run of its folded letters and digits.
+
+Matching on that, and not on words, finds `Janet's` as `Janets`, `1,000` as `1000` and a word broken over two lines. A
+match must still start and end where words do.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpusmill.text.buffers import Bytes, Positions
+from corpusmill.text.characters import DIGIT, IDEOGRAPH, INVISIBLE, LETTER, MARK, UNSPACED, classes_of, decode, fold
+from corpusmill.text.jit import inline, kernel
+from corpusmill.text.words import combine
+
+ANCHOR = 20  # the symbols that a match is looked up by, and so the shortest match: 20 letters or 10 ideographs
+
+_ASCII = np.array([ord(chr(code).lower()) if chr(code).isalnum() else 0 for code in range(128)], np.uint8)
+
+
+class Spelling(NamedTuple):
+    """Room for one text. A letter is one symbol and an ideograph two. An entry after the last word marks the end."""
+
+    symbols: Bytes
+    starts: NDArray[np.uint32]  # of each word, in `symbols`
+    places: NDArray[np.uint32]  # of each word, in the text's bytes
+
+
+def room_for_spelling(offsets: Positions) -> Spelling:
+    longest = int(np.diff(offsets).max(initial=0))
+    return Spelling(np.zeros(longest + 32, np.uint8), *np.empty((2, longest // 2 + 3), np.uint32))
+
+
+@kernel
+def spell(data: Bytes, start: int, end: int, spelling: Spelling) -> int:
+    """Return the number of words: those of `split_words`, but found without a branch at each word's end."""
+    symbols, starts, places = spelling
+    position, length, count = start, 0, 0
+    joins, joins_marks = False, False  # whether the next letter, or the next mark, continues a word
+    while position < end:
+        starts[np.uint64(count)], places[np.uint64(count)] = length, position - start
+        byte = data[np.uint64(position)]
+        if byte < 0x80:
+            symbol = _ASCII[byte]
+            symbols[np.uint64(length)] = symbol
+            is_letter = symbol != 0
+            position, length, count = position + 1, length + is_letter, count + (is_letter & ~joins)
+            joins = joins_marks = is_letter
+            continue
+        code, position = decode(data, position)
+        classes = classes_of(code)
+        if classes & INVISIBLE:
+            continue
+        if not classes & (LETTER | DIGIT):
+            joins = joins_marks = False
+            continue
+        alone = classes & (IDEOGRAPH | UNSPACED) != 0
+        if alone or not (joins_marks if classes & MARK else joins):
+            count, joins, joins_marks = count + 1, not alone, True
+        code = fold(code)
+        if classes & IDEOGRAPH:
+            symbols[np.uint64(length)] = (code >> 8) & 0xFF
+            length += 1
+        symbols[np.uint64(length)] = code & 0xFF if code < 0x80 or classes & IDEOGRAPH else code & 0x7F | 0x80
+        length += 1
+    starts[count], places[count] = length, end - start
+    return count
+
+
+@inline
+def _eight(symbols: Bytes, start: int) -> np.uint64:
+    """Compiles to one load."""
+    value = np.uint64(0)
+    for place in range(8):
+        value |= np.uint64(symbols[np.uint64(start) + np.uint64(place)]) << np.uint64(8 * place)
+    return value
+
+
+@inline
+def digest(symbols: Bytes, start: int, length: int) -> np.uint64:
+    state = np.uint64(length)
+    for place in range(start, start + length - 8, 8):
+        state = combine(state, _eight(symbols, place))
+    spare = np.uint64(-length % 8 * 8)
+    return combine(state, _eight(symbols, start + (length - 1) // 8 * 8) << spare)

@@ -1,0 +1,136 @@
+"""Takes spans out of the documents of one shard, and measures again what is left."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+import polars as pl
+from xxhash import xxh3_64_intdigest
+
+from corpusmill.build.shards import Shard, Shards
+from corpusmill.contamination.scan import StoredIndex, scan
+from corpusmill.tables.rewrites import REMOVED, REWRITTEN
+from corpusmill.tokens.codecs import TokenizerChoice
+from corpusmill.tokens.documents import tokenize
+
+_LEAST_LEFT = 200  # bytes; a document that loses most of its text and keeps less than this is a stub
+_REACH = 200  # bytes that a cut may grow by, so as to end with a line or a sentence
+_BOUNDARIES = [re.compile(pattern.encode()) for pattern in (r"\n", r"[.!?]\s|。|！|？", r"\s")]
+_BLANK_LINES = re.compile(rb"(?:[ \t\r]*\n)*")
+
+Span = tuple[int, int, str]
+
+
+@dataclass(frozen=True)
+class Edit:
+    row: int
+    spans: list[Span]
+    has_copies: bool  # others were removed in its favour, so it must not go
+
+
+class Batch(NamedTuple):
+    texts: list[Shard]
+    firsts: list[int]
+    edits: list[list[Edit]]
+
+
+def plan_edits(spans: pl.DataFrame, cluster_sizes: pl.Series, texts: Shards) -> Batch:
+    """The shards that have something to take out, each with its first row and its edits."""
+    rows = spans.sort("row", "start", "end").group_by("row", maintain_order=True).agg("start", "end", "reason")
+    rows = rows.with_columns(has_copies=cluster_sizes.gather(rows["row"]) > 1)
+    batch = Batch([], [], [])
+    for shard, first in texts.spans():
+        begin, end = (rows["row"].search_sorted(row, side="left") for row in (first, first + shard.rows))
+        if end > begin:
+            batch.texts.append(shard)
+            batch.firsts.append(first)
+            batch.edits.append(
+                [Edit(row, list(zip(*parts, strict=True)), copies) for row, *parts, copies in rows[begin:end].rows()]
+            )
+    return batch
+
+
+def edit_shard(
+    texts: pl.DataFrame, first: int, edits: list[Edit], tokenizer: TokenizerChoice, index: StoredIndex
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Frames of REWRITTEN and REMOVED. A document of which too little is left has no text."""
+    from corpusmill.dedup.content import content_hashes
+
+    originals = {edit.row: texts["text"][edit.row - first].encode() for edit in edits}
+    removed: dict[int, list[Span]] = {}
+    for edit in edits:
+        text = originals[edit.row]
+        spans = [_widen(text, *span) for span in edit.spans]
+        left = len(_join(text, spans))
+        if left < _LEAST_LEFT and 2 * left < len(text) and any(span[2] == "repeated" for span in spans):
+            spans = (
+                [s for s in spans if s[2] != "repeated"] if edit.has_copies else [*spans, (0, len(text), "repeated")]
+            )
+        if spans:
+            removed[edit.row] = spans
+    _cut_new_matches(originals, removed, index)
+
+    frame = pl.DataFrame(
+        {"row": list(removed), "text": [_join(originals[row], spans).decode() for row, spans in removed.items()]},
+        {"row": pl.UInt32, "text": pl.String},
+    )
+    ids, counts = tokenize(frame, tokenizer)
+    frame = frame.with_columns(*ids, *counts, content_hashes(frame["text"]), bytes=pl.col("text").str.len_bytes())
+    hashes = [xxh3_64_intdigest(text) for text in frame["text"].cast(pl.Binary)]
+    frame = frame.with_columns(text_hash=pl.Series(hashes, dtype=pl.UInt64))
+    rows = [(row, *span) for row, spans in removed.items() for span in sorted(spans)]
+    return frame.cast(REWRITTEN.schema), pl.DataFrame(rows, REMOVED.schema, orient="row")
+
+
+def _cut_new_matches(originals: dict[int, bytes], removed: dict[int, list[Span]], index: StoredIndex) -> None:
+    """Taking text out joins what stood around it, which may complete a benchmark item."""
+    rows = list(removed) if index.names else []
+    while rows:
+        edited = pl.DataFrame({"text": [_join(originals[row], removed[row]).decode() for row in rows]})
+        hits = scan(edited, index).group_by("document", maintain_order=True).agg("start", "end")
+        for document, starts, ends in hits.rows():
+            text, spans = originals[rows[document]], removed[rows[document]]
+            pieces = list(_pieces(text, spans))
+            places = [0, *accumulate(end - start for start, end in pieces)]
+            for start, end in zip(starts, ends, strict=True):
+                left, right = (bisect_right(places, place) - 1 for place in (start, end - 1))
+                in_original = pieces[left][0] + start - places[left], pieces[right][0] + end - places[right]
+                spans.append(_widen(text, *in_original, "benchmark"))
+        rows = [rows[document] for document in hits["document"]]
+
+
+def _widen(text: bytes, start: int, end: int, reason: str) -> Span:
+    """A repeat takes its indentation and line end along. A passage grows to whole lines, sentences or words."""
+    if reason == "benchmark":
+        behind = (list(mark.finditer(text, max(start - _REACH, 0), start)) for mark in _BOUNDARIES)
+        start = next((found[-1].end() for found in behind if found), start) if start > _REACH else _line(text, start)
+        ahead = (mark.search(text, end, end + _REACH) for mark in _BOUNDARIES)
+        end = next((found.end() for found in ahead if found), end)
+        while text[start] & 0xC0 == 0x80:
+            start -= 1
+        while end < len(text) and text[end] & 0xC0 == 0x80:
+            end += 1
+    else:
+        start, end = _line(text, start), text.find(b"\n", end) + 1 or len(text)
+    if start == 0 or text.endswith(b"\n\n", 0, start):  # or the blank lines before and after would add up
+        end = blank.end() if (blank := _BLANK_LINES.match(text, end)) else end
+    return start, end, reason
+
+
+def _line(text: bytes, position: int) -> int:
+    return text.rfind(b"\n", 0, position) + 1
+
+
+def _pieces(text: bytes, spans: list[Span]) -> Iterator[tuple[int, int]]:
+    position = 0
+    for start, end, _ in [*sorted(spans), (len(text), len(text), "")]:
+        if start > position:
+            yield position, start
+        position = max(position, end)
+
+
+def _join(text: bytes, spans: list[Span]) -> bytes:
+    return b"".join(text[start:end] for start, end in _pieces(text, spans)).rstrip()
