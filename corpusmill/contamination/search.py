@@ -92,11 +92,11 @@ def _match_end(data: Bytes, start: int, spelling: Spelling, word: int, length: i
     if spelling.starts[word] != stop:
         return 0
     end = start + np.int64(spelling.places[word])
-    while True:
-        code, before = last_character(data, end)
-        if classes_of(code) & (LETTER | DIGIT):
-            return int(end - start)
+    code, before = last_character(data, end)
+    while not classes_of(code) & (LETTER | DIGIT):
         end = before
+        code, before = last_character(data, end)
+    return int(end - start)
 
 
 @inline
@@ -144,7 +144,8 @@ def _search(
                 length = np.int64(lengths[pattern])
                 if start + length > starts[words] or digest(symbols, start, length) != digests[pattern]:
                     continue
-                if end := _match_end(data, offsets[document], spelling, word, length):
+                end = _match_end(data, offsets[document], spelling, word, length)
+                if end:
                     count = _record(hits, count, latest, document, numbers[pattern], np.int64(places[word]), end)
                     if count == len(hits):
                         return count
