@@ -27,6 +27,7 @@ IsName = Callable[[str], bool]  # whether a field of this name holds the questio
 _TABLES = ("jsonl", "ndjson", "json", "csv", "tsv", "parquet", "pq")
 _ARCHIVES = ("tar", "tgz", "tbz2", "txz", "zip")
 _NOT_DATA = re.compile(r"(?i)(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e|dataset_infos?|dataset_dict|state)(\.\w+)?$)")
+_DAMAGE = (*DAMAGE, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
 _HEADER_WITHIN = 10  # rows
 
 
@@ -43,7 +44,7 @@ def read_files(files: Sequence[Pinned], encoding: str, is_question: IsName) -> I
                         contents[name] = unpacked.read(room + 1)
                     if (room := room - len(contents[name])) < 0:
                         raise BuildError(f"it has over {MAX_BYTES >> 20} MB. Name only its test files in `path`.")
-        except (*DAMAGE, tarfile.TarError, zipfile.BadZipFile, RuntimeError) as error:
+        except _DAMAGE as error:
             raise BuildError(f"{file.name} cannot be unpacked: {error}") from None
     if not (names := [name for name in contents if ending_of(name) in _TABLES] or list(contents)):
         raise BuildError(f"it has no file that ends in .{', .'.join(_TABLES)} or .txt, alone or in an archive.")
@@ -59,7 +60,7 @@ def _members(file: Pinned) -> Iterator[tuple[str, Any]]:
         with zipfile.ZipFile(file.path) as zipped:
             yield from ((f"{file.name}/{name}", zipped.open(name)) for name in zipped.namelist())
     else:
-        with xopen(file.path, "rb", threads=0) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+        with xopen(file.path, "rb", threads=0) as packed, tarfile.open(fileobj=packed, mode="r|") as tar:
             members = (member for member in tar if member.isfile())
             yield from ((f"{file.name}/{one.name.removeprefix('./')}", tar.extractfile(one)) for one in members)
 

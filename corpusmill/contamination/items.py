@@ -115,7 +115,7 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, str]]:
 
 
 def _roles(file: str, records: list[Fields], given: Sequence[str]) -> Roles:
-    columns = defaultdict(list)
+    columns: Fields = defaultdict(list)
     for record in records:
         for name, texts in record.items():
             columns[name] += texts

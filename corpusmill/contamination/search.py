@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from corpusmill.contamination.spelling import ANCHOR, Spelling, digest, room_for_spelling, spell
+from corpusmill.contamination.spelling import ANCHOR, Offset, Spelling, digest, room_for_spelling, spell
 from corpusmill.tables.contamination import PATTERNS, SHARD_HITS
 from corpusmill.text.buffers import Bytes, Hashes, Positions, to_texts
 from corpusmill.text.characters import DIGIT, LETTER, classes_of
@@ -84,14 +84,14 @@ def _fill(lookup: Lookup) -> None:
 
 
 @inline
-def _match_end(data: Bytes, start: int, spelling: Spelling, word: int, length: int) -> int:
+def _match_end(data: Bytes, start: int, spelling: Spelling, word: int, length: Offset) -> int:
     """Where in the text the match of `length` symbols from `word` ends; 0 if that is inside a word."""
     stop = spelling.starts[word] + length
     while spelling.starts[word] < stop:
         word += 1
     if spelling.starts[word] != stop:
         return 0
-    end = start + np.int64(spelling.places[word])
+    end = int(start + np.int64(spelling.places[word]))
     code, before = last_character(data, end)
     while not classes_of(code) & (LETTER | DIGIT):
         end = before
@@ -100,7 +100,7 @@ def _match_end(data: Bytes, start: int, spelling: Spelling, word: int, length: i
 
 
 @inline
-def _record(hits: Positions, count: int, latest: Positions, document: int, item: int, start: int, end: int) -> int:
+def _record(hits: Positions, count: int, latest: Positions, document: int, item: int, start: Offset, end: int) -> int:
     """Extend the item's latest hit if this one overlaps it, and otherwise add one."""
     last = latest[item]
     if last >= 0 and hits[last, _DOCUMENT] == document and start <= hits[last, _END]:
@@ -135,7 +135,7 @@ def _search(
             likely[np.uint64(passed)] = word
             passed += bits[anchor >> shift] & _marks(anchor) == _marks(anchor)
         for place in range(passed):
-            word = np.int64(likely[place])
+            word = int(np.int64(likely[place]))
             start = np.int64(starts[word])
             anchor = digest(symbols, start, ANCHOR)
             for pattern in range(directory[anchor >> shift], directory[(anchor >> shift) + np.uint64(1)]):

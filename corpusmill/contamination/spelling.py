@@ -16,6 +16,8 @@ from corpusmill.text.words import combine
 
 ANCHOR = 20  # the symbols that a match is looked up by, and so the shortest match: 20 letters or 10 ideographs
 
+Offset = int | np.int64
+
 _ASCII = np.array([ord(chr(code).lower()) if chr(code).isalnum() else 0 for code in range(128)], np.uint8)
 
 
@@ -69,7 +71,7 @@ def spell(data: Bytes, start: int, end: int, spelling: Spelling) -> int:
 
 
 @inline
-def _eight(symbols: Bytes, start: int) -> np.uint64:
+def _eight(symbols: Bytes, start: Offset) -> np.uint64:
     """Compiles to one load."""
     value = np.uint64(0)
     for place in range(8):
@@ -78,7 +80,7 @@ def _eight(symbols: Bytes, start: int) -> np.uint64:
 
 
 @inline
-def digest(symbols: Bytes, start: int, length: int) -> np.uint64:
+def digest(symbols: Bytes, start: Offset, length: Offset) -> np.uint64:
     state = np.uint64(length)
     for place in range(start, start + length - 8, 8):
         state = combine(state, _eight(symbols, place))

@@ -25,7 +25,7 @@ class Spill:
 
     def take(self, name: str) -> pl.DataFrame:
         """All that was added under the name, in order. It is then gone."""
-        frames = []
+        frames: list[pl.DataFrame] = []
         with (self.folder / name).open("rb") as file:
             while file.peek(1):
                 frames.append(pickle.load(file))
