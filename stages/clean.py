@@ -3,10 +3,11 @@
 import polars as pl
 
 from corpusmill.build.stage import Stage
-from corpusmill.cleaning.shard import clean
+from corpusmill.cleaning.shard import Cleaner, clean
 from corpusmill.sources.catalog import CATALOG_INPUT, make_catalog
 from corpusmill.tables.cleaned import EDITS, TEXTS
 from corpusmill.tables.records import CATALOG, RECORDS
+from corpusmill.tables.redactions import REDACTIONS
 
 
 def run(stage: Stage) -> None:
@@ -15,7 +16,10 @@ def run(stage: Stage) -> None:
     shards = [shard for part in records.values() for shard in part.only("title", "text")]
     profiles = [sources[name].profile for name, part in records.items() for _ in part]
 
-    texts, edits = stage.map(clean, shards, profiles, into=[TEXTS, EDITS])
+    cleaner = Cleaner.of(stage.config.clean, stage.files)
+    tables = stage.map(
+        clean, shards, profiles, into=[TEXTS, EDITS, REDACTIONS], cleaner=cleaner, privacy=stage.config.redact
+    )
     catalog = pl.concat(make_catalog(name, part.read(*CATALOG_INPUT)) for name, part in records.items())
     inputs = {name: stage.manifest(f"extract@{name}").facts for name in records}
-    stage.publish(texts, edits, stage.write(CATALOG, catalog), facts={"sources": inputs})
+    stage.publish(*tables, stage.write(CATALOG, catalog), facts={"sources": inputs})

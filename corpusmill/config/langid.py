@@ -1,5 +1,12 @@
-from corpusmill.config.base import Section
+from typing import Annotated
+
+from corpusmill.config.base import Files, Section
 
 
 class Langid(Section):
     """Language identification."""
+
+    model: Annotated[str, Files(download=True, hub_files=("model.bin",), built_in=("cld2",))] = "cld2"
+    """`cld2`, or the path, URL or Hub id of a fastText model, such as `lid.176.ftz` or `cis-lmu/glotlid`."""
+    sample: bool = True
+    """Look at evenly spread excerpts first, and read the rest of a document only if they are not of one language."""

@@ -8,7 +8,7 @@ The key's value is the limit, null turns the rule off, and the key's name is the
 from dataclasses import dataclass
 from typing import Literal
 
-from corpusmill.config.base import PROFILES, Profile
+from corpusmill.config.base import PROFILES, Profile, Section
 
 
 @dataclass(frozen=True)
@@ -28,3 +28,11 @@ class Rule:
     unit: Literal["value", "percentile", "share"] = "value"
     # What to set if the rule is on and no document has a value. The build stops with this advice.
     needs: str | None = None
+    # Reports hide the text of a document that fails it.
+    harmful: bool = False
+
+
+def declared_rules(section: type[Section]) -> dict[str, Rule]:
+    """The rule of each key that has one, in the order of their declaration."""
+    fields = section.model_fields.items()
+    return {name: marker for name, field in fields for marker in field.metadata if isinstance(marker, Rule)}

@@ -1,5 +1,24 @@
-from corpusmill.config.base import Section
+from typing import Annotated
+
+from pydantic import Field
+
+from corpusmill.config.base import Files, Name, Section
 
 
 class Signals(Section):
-    """What is measured for the rules."""
+    """What is measured for the rules. Words and phrases match whole words, in any letter case."""
+
+    prose_only: bool = True
+    """Leave Markdown's code, tables and maths out of the measures that are meant for prose."""
+    banned_phrases: list[str] = Field(default=["click here", "buy now", "lorem ipsum", "点击这里", "立即购买"])
+    """The phrases that `filter.max_banned_phrases` counts."""
+    ad_phrases: list[Annotated[str, Files(built_in=("standard",))]] = Field(default=["standard"])
+    """Files of advertising phrases, one to a line. `standard` is the built-in list for English and Chinese."""
+    bad_words: list[Annotated[str, Files(download=True)]] = Field(default_factory=list)
+    """Paths or URLs of lists of unwanted words and phrases, one to a line."""
+    fineweb2_files: list[Annotated[str, Files(download=True)]] = Field(default_factory=list)
+    """Paths or URLs of FineWeb-2's config files, named like `fra_Latn.yml`. Each gives its language stop words, and
+    its own limits for those rules that are on."""
+    custom: dict[Name, Annotated[str, Files()]] = Field(default_factory=dict)
+    """Your own signals: the name of a function from text to a number, and the Python file that holds it. Set limits
+    in `filter.custom`."""

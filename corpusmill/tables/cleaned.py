@@ -4,6 +4,32 @@ import polars as pl
 
 from corpusmill.tables.contract import Column, Table
 
-TEXTS = Table("texts", {"text": Column(pl.String)})  # empty for a record that could not be read
+TEXTS = Table(
+    "texts",
+    {
+        "text": Column(pl.String),  # empty for a record that could not be read
+        "unedited": Column(pl.String, nullable=True),  # redacted, but before `clean.lines`; null where that is the same
+    },
+)
 
-EDITS = Table("edits", {"bytes": Column(pl.Int64, least=0)})  # of the cleaned text
+# The columns that count edits, and what each counts.
+EDIT_COUNTS = {
+    "mojibake_lines": "lines of mojibake repaired",
+    "unicode_normalised": "changed by Unicode normalisation",
+    "control_characters": "control characters removed",
+    "white_space_bytes": "bytes of white space removed",
+    "boilerplate_lines": "lines of boilerplate removed",
+    "custom_edits": "changes by `clean.custom`",
+    "citations": "citation marks removed",
+    "removed_lines": "lines removed by `clean.lines`",
+}
+
+EDITS = Table(
+    "edits",
+    {
+        "bytes": Column(pl.Int64, least=0),  # of the cleaned text
+        "text_hash": Column(pl.UInt64),  # of the same bytes
+        "title": Column(pl.String, nullable=True),  # redacted
+        **{name: Column(pl.Int32, least=0) for name in EDIT_COUNTS},
+    },
+)

@@ -1,0 +1,68 @@
+"""Repairs to characters and white space. A quick search finds the few texts that need each."""
+
+import unicodedata
+from typing import Literal
+
+import polars as pl
+
+from corpusmill.text.columns import edit_where, replace_found
+
+# UTF-8's continuation bytes, as Latin-1 and Windows-1252 show them.
+CONTINUATION = r"[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
+# Then UTF-8 seen as Mac Roman and as Windows-1251, and Windows-1252 seen as Latin-1.
+_MOJIBAKE = rf"[Â-ô]{CONTINUATION}|‚Ä|√[©§º∂°≥±®†]|вЂ|Р[°ѕµё]|[\x80-\x9f]"
+_CONTROL = r"[\x00-\x08\x0e-\x1f\x7f-\x9f]"
+_MAY_CHANGE = {
+    # Marks, Hangul letters that compose, and characters that have a twin.
+    "NFC": r"[\p{M}\u0374-\u0387\u0958-\u0fff\u1100-\u11ff\u1f71-\u2001\u2126-\u212b\u2329\u232a\u2adc\uf900-\ufb4e"
+    r"\U00010000-\U0001dfff\U0002f800-\U0002fa1d]",
+    "NFKC": r"[^\x00-\x7f]",
+}
+
+
+def normalise_line_ends(texts: pl.Series) -> pl.Series:
+    return replace_found(texts.str.strip_prefix("\ufeff"), r"\r+\n|\r", "\n", hint="\r")
+
+
+def repair_mojibake(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The texts, and how many lines of each changed. ftfy is slow, so it sees only suspect lines."""
+    rows = texts.str.contains(_MOJIBAKE).arg_true()
+    counts = pl.zeros(len(texts), pl.Int32, eager=True)
+    if rows.is_empty():
+        return texts, counts
+    from ftfy import fix_encoding
+
+    lines = texts.gather(rows).str.split("\n").to_frame("line").with_row_index().explode("line")
+    fixed = edit_where(
+        lines["line"],
+        lines["line"].str.contains(_MOJIBAKE),
+        lambda suspects: pl.Series([fix_encoding(line) for line in suspects]),
+    )
+    repaired = (
+        lines.with_columns(fixed=fixed)
+        .group_by("index", maintain_order=True)
+        .agg(pl.col("fixed").str.join("\n"), count=(pl.col("fixed") != pl.col("line")).sum())
+    )
+    return texts.clone().scatter(rows, repaired["fixed"]), counts.scatter(rows, repaired["count"])
+
+
+def normalise_unicode(texts: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Series:
+    # Python skips text that is already normal; Polars rebuilds all of it.
+    needed = texts.str.contains(_MAY_CHANGE[form])
+    return edit_where(texts, needed, lambda found: pl.Series([unicodedata.normalize(form, text) for text in found]))
+
+
+def remove_controls(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The texts, and how many control characters each had that were no line break or colour code."""
+    rows = texts.str.contains(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u2028\u2029\ufeff]").arg_true()
+    found = texts.gather(rows).str.replace_all(r"[\x0b\x0c\x85\u2028\u2029]", "\n")
+    found = found.str.replace_all(r"\x1b\[[0-9;]*[mK]|[\xad\ufeff]", "")
+    counts = pl.zeros(len(texts), pl.Int32, eager=True).scatter(rows, found.str.count_matches(_CONTROL))
+    return texts.clone().scatter(rows, found.str.replace_all(_CONTROL, "")), counts
+
+
+def tidy_white_space(texts: pl.Series) -> pl.Series:
+    texts = replace_found(texts, "\xa0", " ")
+    texts = replace_found(texts, r"[ \t\u3000]+\n", "\n", hint=" \n|\t\n|\u3000\n")
+    texts = replace_found(texts, r"\n{3,}", "\n\n", hint="\n\n\n")
+    return texts.str.strip_chars_end().str.strip_chars_start("\n")

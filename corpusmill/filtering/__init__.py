@@ -1,0 +1,1 @@
+"""Applies thresholds to stored columns. Nothing here reads text."""

@@ -1,0 +1,103 @@
+"""FineWeb-2's limits and stop words for each language (Penedo et al. 2025, arXiv 2506.20920).
+
+The built-in figures are those of its `configs` folder, github.com/huggingface/fineweb-2 (Apache-2.0).
+"""
+
+from collections.abc import Iterable
+from pathlib import PurePath
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from corpusmill.build.shards import Pinned
+from corpusmill.config.base import Share
+from corpusmill.config.language_codes import UNKNOWN, language_code
+from corpusmill.errors import BuildError
+
+# Our word lengths count a character of these scripts as up to this many letters; FineWeb-2's count it as one.
+_LETTERS_IN_A_CHARACTER = {"Hani": 3, "Hans": 3, "Hant": 3, "Jpan": 3, "Hang": 2, "Kore": 2}
+
+
+class LanguageConfig(BaseModel):
+    """One config file, under its own keys."""
+
+    script: str
+    language_score: Share
+    dup_line_frac: float
+    top_n_grams: list[tuple[int, float]]
+    dup_n_grams: list[tuple[int, float]]
+    line_punct_thr: float
+    new_line_ratio: float
+    min_avg_word_length: float
+    max_avg_word_length: float
+    max_non_alpha_words_ratio: float
+    stopwords: list[str]
+
+    @property
+    def limits(self) -> dict[str, float | None]:
+        optional = {
+            "max_duplicate_lines": self.dup_line_frac,
+            "min_word_length": self.min_avg_word_length,
+            "max_word_length": self.max_avg_word_length * _LETTERS_IN_A_CHARACTER.get(self.script, 1),
+            "min_alpha_words": self.max_non_alpha_words_ratio,
+        }
+        return {
+            **{key: limit or None for key, limit in optional.items()},  # datatrove turns these off with a zero
+            **{f"max_top_{n}_gram": limit for n, limit in self.top_n_grams},
+            **{f"max_duplicate_{n}_grams": limit for n, limit in self.dup_n_grams},
+            "min_language_score": self.language_score,
+            "min_punctuated_lines": self.line_punct_thr,
+            "max_line_breaks": self.new_line_ratio,
+        }
+
+
+BUILT_IN = {
+    "zh": LanguageConfig(
+        script="Hani",
+        language_score=0.692,
+        dup_line_frac=0.287,
+        top_n_grams=[(2, 0.256), (3, 0.201), (4, 0.171)],
+        dup_n_grams=[(5, 0.198), (6, 0.182), (7, 0.167), (8, 0.154), (9, 0.14), (10, 0.127)],
+        line_punct_thr=0.106,
+        new_line_ratio=0.178,
+        min_avg_word_length=1,
+        max_avg_word_length=5,
+        max_non_alpha_words_ratio=0.735,
+        stopwords=list("的年在月是和日了於·為有被人中为他與後也而由"),
+    ),
+    "de": LanguageConfig(
+        script="Latn",
+        language_score=0.821,
+        dup_line_frac=0.263,
+        top_n_grams=[(2, 0.169), (3, 0.153), (4, 0.137)],
+        dup_n_grams=[(5, 0.141), (6, 0.134), (7, 0.126), (8, 0.117), (9, 0.108), (10, 0.098)],
+        line_punct_thr=0,
+        new_line_ratio=0.152,
+        min_avg_word_length=0,
+        max_avg_word_length=15,
+        max_non_alpha_words_ratio=0.774,
+        stopwords="der und die in von im den des mit das er dem als wurde für".split(),  # noqa: SIM905
+    ),
+}
+
+
+def read_configs(files: Iterable[Pinned]) -> dict[str, LanguageConfig]:
+    """By language, which each file's name gives."""
+    configs: dict[str, LanguageConfig] = {}
+    for file in files:
+        where = f"signals.fineweb2_files: {file.name}"
+        label, _, script = PurePath(file.name).stem.partition("_")
+        if (language := language_code(label)) == UNKNOWN:
+            raise BuildError(f"{where} should be named for its language and script, like fra_Latn.yml.")
+        if language in configs:
+            raise BuildError(f"{where} is the second file for the language '{language}'. Name only one.")
+        try:
+            # All scalars are read as text, or the stop words `no` and `on` would be truth values.
+            values = yaml.load(file.path.read_bytes(), yaml.BaseLoader)
+            configs[language] = LanguageConfig.model_validate({**values, "script": script.title()})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise BuildError(f"{where}: {fault['loc'][0]}: {fault['msg'].lower()}.") from None
+        except (yaml.YAMLError, TypeError):
+            raise BuildError(f"{where} is not a YAML map. Copy it from FineWeb-2's `configs` folder.") from None
+    return configs

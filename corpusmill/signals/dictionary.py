@@ -1,0 +1,28 @@
+"""The words of Chinese, Japanese and Thai. The list comes from scripts/make_dictionary.py."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from corpusmill.signals.lexicon import add_entry, empty_lexicon
+from corpusmill.text.buffers import Hashes, Texts, to_texts
+from corpusmill.text.jit import kernel
+from corpusmill.text.words import Words, room_for_words, split_words
+
+
+@cache
+def load_dictionary() -> Hashes:
+    entries = pl.read_parquet(Path(__file__).with_name("dictionary.parquet"))["word"]
+    texts = to_texts(entries)
+    dictionary = empty_lexicon(len(entries) * 3 // 2)
+    _add_words(dictionary, texts, room_for_words(texts.offsets))
+    return dictionary
+
+
+@kernel
+def _add_words(dictionary: Hashes, texts: Texts, words: Words) -> None:
+    for index in range(len(texts.offsets) - 1):
+        count = split_words(texts.data, texts.offsets[index], texts.offsets[index + 1], words)
+        add_entry(dictionary, words.hashes, count, np.uint64(1), np.uint64(1))

@@ -1,0 +1,16 @@
+"""Cleaned text -> languages, and a number for every rule, on or off, so that no threshold reads text again."""
+
+from corpusmill.build.stage import Stage
+from corpusmill.language.identify import LanguageModel
+from corpusmill.signals.shard import Measurer, measure
+from corpusmill.tables.cleaned import EDITS, TEXTS
+from corpusmill.tables.signals import SIGNALS
+
+
+def run(stage: Stage) -> None:
+    model = LanguageModel.of(stage.config.langid, stage.files)
+    measurer = Measurer.of(stage.config.signals, stage.files)
+    texts, edits = stage.input("clean", TEXTS), stage.input("clean", EDITS).only("control_characters")
+    [signals] = stage.map(measure, texts, edits, into=[SIGNALS], model=model, measurer=measurer)
+    limits = {language: config.limits for language, config in measurer.fineweb2.items()}
+    stage.publish(signals, facts={"file_limits": limits})
