@@ -5,7 +5,10 @@ from typing import Literal
 
 import polars as pl
 
-from corpusmill.text.columns import edit_where, replace_found
+from corpusmill.config.base import Profile
+from corpusmill.config.clean import Clean
+from corpusmill.tables.cleaned import EDIT_COUNTS
+from corpusmill.text.columns import bytes_lost, edit_where, replace_found
 
 # UTF-8's continuation bytes, as Latin-1 and Windows-1252 show them.
 CONTINUATION = r"[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
@@ -18,6 +21,25 @@ _MAY_CHANGE = {
     r"\U00010000-\U0001dfff\U0002f800-\U0002fa1d]",
     "NFKC": r"[^\x00-\x7f]",
 }
+
+
+def repair(texts: pl.Series, profile: Profile, settings: Clean) -> tuple[pl.Series, dict[str, pl.Series]]:
+    """The texts, and a count for each kind of edit."""
+    counts = dict.fromkeys(EDIT_COUNTS, pl.zeros(len(texts), pl.Int32, eager=True))
+    texts = normalise_line_ends(texts)
+    if profile == "code":  # any other change could alter what a program does
+        return texts, counts
+    if settings.mojibake:
+        texts, counts["mojibake_lines"] = repair_mojibake(texts)
+    if settings.control_characters:
+        texts, counts["control_characters"] = remove_controls(texts)
+    if settings.unicode:
+        before, texts = texts, normalise_unicode(texts, settings.unicode)
+        counts["unicode_normalised"] = texts != before
+    if settings.white_space:
+        before, texts = texts, tidy_white_space(texts)
+        counts["white_space_bytes"] = bytes_lost(before, texts)
+    return texts, counts
 
 
 def normalise_line_ends(texts: pl.Series) -> pl.Series:

@@ -6,14 +6,13 @@ from typing import Self
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
-from corpusmill.cleaning import normalise
 from corpusmill.cleaning.lines import apply_line_rules, check_patterns, remove_boilerplate
+from corpusmill.cleaning.normalise import repair
 from corpusmill.config.base import Profile
 from corpusmill.config.clean import Clean, LineRules
 from corpusmill.config.redact import Redact
 from corpusmill.privacy.redaction import redact
-from corpusmill.tables.cleaned import EDIT_COUNTS
-from corpusmill.text.columns import FileLookup, bytes_lost
+from corpusmill.text.columns import FileLookup
 from corpusmill.text.custom import CustomFunction
 
 
@@ -34,7 +33,7 @@ def clean(
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The texts, edits and redactions of records that have a `text` and a `title`."""
     texts, edits, redactions = clean_texts(records["text"], profile, cleaner, privacy)
-    titles, _ = _repair(records["title"].fill_null(""), "prose", cleaner.settings)
+    titles, _ = repair(records["title"].fill_null(""), "prose", cleaner.settings)
     titles, _ = redact(titles, privacy)
     size = texts["text"].str.len_bytes().cast(pl.Int64)
     hashes = pl.Series([xxh3_64_intdigest(text) for text in texts["text"].cast(pl.Binary)], dtype=pl.UInt64)
@@ -46,7 +45,7 @@ def clean_texts(
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """`text` and `unedited`; the count of each kind of edit; the count of each kind of personal data."""
     settings = cleaner.settings
-    texts, counts = _repair(texts, profile, settings)
+    texts, counts = repair(texts, profile, settings)
     if profile == "web" and settings.boilerplate:
         texts, counts["boilerplate_lines"] = remove_boilerplate(texts)
     for function in cleaner.functions:
@@ -59,24 +58,6 @@ def clean_texts(
     frame = pl.DataFrame({"text": texts, "unedited": unedited})
     frame = frame.with_columns(unedited=pl.when(pl.col("unedited") != pl.col("text")).then("unedited"))
     return frame, pl.DataFrame(counts).cast(pl.Int32), redactions
-
-
-def _repair(texts: pl.Series, profile: Profile, settings: Clean) -> tuple[pl.Series, dict[str, pl.Series]]:
-    counts = dict.fromkeys(EDIT_COUNTS, pl.zeros(len(texts), pl.Int32, eager=True))
-    texts = normalise.normalise_line_ends(texts)
-    if profile == "code":  # any other change could alter what a program does
-        return texts, counts
-    if settings.mojibake:
-        texts, counts["mojibake_lines"] = normalise.repair_mojibake(texts)
-    if settings.control_characters:
-        texts, counts["control_characters"] = normalise.remove_controls(texts)
-    if settings.unicode:
-        before, texts = texts, normalise.normalise_unicode(texts, settings.unicode)
-        counts["unicode_normalised"] = texts != before
-    if settings.white_space:
-        before, texts = texts, normalise.tidy_white_space(texts)
-        counts["white_space_bytes"] = bytes_lost(before, texts)
-    return texts, counts
 
 
 def _as_text(value: object) -> str:

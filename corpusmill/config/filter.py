@@ -1,3 +1,4 @@
+from collections.abc import Collection, Iterator
 from typing import Any, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -6,6 +7,7 @@ from corpusmill.config.base import Name, Profile
 from corpusmill.config.language_codes import LanguageCode
 from corpusmill.config.rules import Rule, declared_rules
 from corpusmill.config.score_rules import ScoreRules
+from corpusmill.config.signals import Signals
 from corpusmill.config.text_rules import TextRules
 from corpusmill.errors import suggest
 
@@ -66,3 +68,14 @@ class Filter(ScoreRules, TextRules):
         except ValidationError as error:
             fault = error.errors()[0]["msg"].removeprefix("Value error, ").removeprefix("Input ")
             raise ValueError(f"{place} is {limit!r}: {fault}") from None
+
+
+def unknown_filter_names(settings: Filter, sources: Collection[str], signals: Signals) -> Iterator[str]:
+    """Faults that lie between sections."""
+    for name, limits in settings.by_source.items():
+        if limits and name not in sources:
+            yield f"filter.by_source.{name}: there is no such source. {suggest(name, sources)}"
+    known = {*signals.custom, *(rule.column for rule in declared_rules(Filter).values() if rule.test != "one_of")}
+    for key in settings.custom:
+        if key[4:] not in known:
+            yield f"filter.custom.{key}: `signals.custom` has no '{key[4:]}'. {suggest(key[4:], signals.custom)}"
