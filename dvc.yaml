@@ -132,7 +132,7 @@ stages:
       - data/sign/manifest.json
       - data/score/manifest.json
       - data/screen/manifest.json
-      - data/dedup/manifest.json
+      - data/rewrite/manifest.json
       - data/retention/manifest.json
     outs: [data/mix]
   pack:

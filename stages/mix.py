@@ -8,6 +8,7 @@ from corpusmill.config.sources import domains_of
 from corpusmill.errors import BuildError, suggest
 from corpusmill.mixing.order import mix_documents
 from corpusmill.tables.ledger import LEDGER
+from corpusmill.tables.rewrites import REWRITTEN
 from corpusmill.tables.tokens import ORDER
 from corpusmill.tables.verdicts import KEPT
 
@@ -15,12 +16,14 @@ from corpusmill.tables.verdicts import KEPT
 def run(stage: Stage) -> None:
     mix = stage.config.mix
     documents = stage.input("retention", LEDGER).read("id", "source", "language", "tokens", "stage")
+    documents = documents.hstack(stage.input("sign", HASHES).read()).with_row_index("row")
+    if (rewritten := stage.input("rewrite", REWRITTEN)).rows:
+        documents = documents.update(rewritten.read("row", "content_hash"), on="row")
     documents = documents.with_columns(
-        stage.input("sign", HASHES).read("url_hash")["url_hash"],
         *(stored_number(stage, name, key, documents.height) for name, key in mix.columns.items() if name != "tokens"),
         domain=pl.col("source").replace_strict(domains_of(stage.config.sources), default=None),
     )
-    order, phases = mix_documents(documents.with_row_index("row").filter(KEPT), mix)
+    order, phases = mix_documents(documents.filter(KEPT), mix)
     stage.publish(stage.write(ORDER, order), facts={"phases": phases})
 
 
@@ -28,10 +31,10 @@ def stored_number(stage: Stage, name: str, key: str, rows: int) -> pl.Series:
     """A signal, score or cluster size, from whichever table has it."""
     holders = {
         column: shards
-        for upstream in ("measure", "score", "screen", "dedup")
+        for upstream in ("measure", "score", "screen", "rewrite")
         for shards in stage.manifest(upstream).tables.values()
         for column, dtype in shards.scan().collect_schema().items()
-        if shards.rows == rows and shards.table != "verdicts" and dtype.is_numeric()
+        if shards.rows == rows and shards.table not in ("verdicts", "rewritten", "removed") and dtype.is_numeric()
     }
     if name not in holders:
         raise BuildError(f"{key}: there is no score or signal '{name}'. {suggest(name, holders)}")

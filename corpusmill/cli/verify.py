@@ -3,24 +3,42 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+import polars as pl
+
 from corpusmill import fingerprint
 from corpusmill.build.files import identity
 from corpusmill.build.graph import read_graph
+from corpusmill.build.manifest import Manifest, read_manifest
 from corpusmill.build.paths import Workspace
+from corpusmill.build.plan import Plan, make_plan
 from corpusmill.build.store import Store
 from corpusmill.build.upkeep import discard, promised_files
 from corpusmill.config.load import load_config
+from corpusmill.config.model import Config
+from corpusmill.contamination.audit import check
+from corpusmill.contamination.items import benchmarks_of
+from corpusmill.contamination.scan import build_index
+from corpusmill.contamination.search import find_hits
+from corpusmill.dedup.content import content_hashes
 from corpusmill.errors import BuildError
+from corpusmill.packing.reading import read_back
+from corpusmill.tables.contamination import HITS
+from corpusmill.tokens.codecs import TokenizerChoice
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.epilog = "A damaged file is removed, so that `dvc repro` builds it again."
+    parser.epilog = (
+        "Hashes every stored file, and removes a damaged one so that `dvc repro` builds it again. "
+        "Then decodes the dataset's own files, and looks in them for benchmark items and duplicates."
+    )
 
 
 def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
     config = load_config(workspace.params)
-    _check_hashes(workspace, list(read_graph(workspace, config.sources)))
+    graph = read_graph(workspace, config.sources)
+    _check_hashes(workspace, list(graph))
+    _audit_dataset(workspace, config, make_plan(workspace, graph["audit"], config))
 
 
 def _check_hashes(workspace: Workspace, stages: list[str]) -> None:
@@ -34,8 +52,37 @@ def _check_hashes(workspace: Workspace, stages: list[str]) -> None:
     by_identity = {identity(path): path for path in expected if path.exists()}
     damaged = [path for path in by_identity.values() if fingerprint.of_file(path) != expected[path]]
     discard(workspace, damaged)
-    if faults := [f"{path} is missing" for path in missing] + [
-        f"{path} was damaged, and is removed" for path in damaged
-    ]:
-        raise BuildError("\n  ".join(["The build is not whole. `dvc repro` repairs it.", *faults]))
+    if faults := [f"{path} is missing" for path in missing] + [f"{path} was damaged" for path in damaged]:
+        raise BuildError("\n  ".join(["The build is not whole. `dvc repro` now repairs it.", *faults]))
     print(f"{len(by_identity):,} files match their hashes.")
+
+
+def _audit_dataset(workspace: Workspace, config: Config, plan: Plan) -> None:
+    manifest, now = read_manifest(workspace.dataset_manifest), plan.as_json()
+    if any(manifest["parameters"][key] != values for key, values in now["parameters"].items()):
+        raise BuildError("params.yaml has changed since the dataset was built. Run `dvc repro` first.")
+    sets = benchmarks_of(config.evals, lambda reference: plan.pinned[reference].files)
+    index = build_index(sets, config.overlap, config.redact) if sets else None
+    tokenizer = TokenizerChoice.of(config.tokenizer, plan.pinned[config.tokenizer.name].files)
+    places = Manifest.read(workspace.manifest("pack")).tables["places"].read()
+
+    pieces, hits = [], [HITS.empty()]
+    for batch in read_back(workspace.dataset, manifest, places, tokenizer):
+        pieces.append(batch.select("row", "phase", content_hash=pl.when("whole").then(content_hashes(batch["text"]))))
+        if index:
+            found = find_hits(batch["text"], index)
+            hits.append(found.select(batch["row"].gather(found["document"]), pl.exclude("document")))
+    seen = pl.concat(pieces)
+    if (held := seen.filter(phase="val")).join(seen.filter(pl.col("phase") != "val"), on="content_hash").height:
+        raise BuildError("The validation and training files have a document in common.")
+
+    catalog = Manifest.read(workspace.manifest("clean")).tables["catalog"]
+    documents = seen.group_by("row").agg(pl.max("content_hash")).sort("row")
+    documents = documents.hstack(catalog.read("source")[documents["row"]])
+    counts = check(
+        documents, pl.concat(hits), catalog.scan().select("id"), bool(config.decontaminate.action), config.dedup
+    )
+    print(
+        f"The dataset decodes to {counts['documents']:,} documents, {held['row'].n_unique():,} of them for validation: "
+        f"{counts['collisions']:,} hold an item of the {len(sets)} evaluation sets, and {counts['duplicates']:,} are copies."
+    )

@@ -18,7 +18,7 @@ _CARRIED = ("row", "id", "hash", "domain", "language", "tokens")
 def mix_documents(documents: pl.DataFrame, mix: Mix) -> tuple[pl.DataFrame, dict[str, Any]]:
     """The ORDER table, and each phase's planned and real size.
 
-    `documents` have `row`, `id`, `url_hash`, `domain`, `language`, `tokens`, and the columns that `mix` names.
+    `documents` have `row`, `id`, the HASHES, `domain`, `language`, `tokens`, and the columns that `mix` names.
     """
     by_language = mix.language_temperature != 1 or any(weight is not None for weight in mix.languages.values())
     good_enough = ((pl.col(name) >= least).fill_null(True) for name, least in mix.anneal.at_least.items())

@@ -1,6 +1,8 @@
 """The decorator for every Numba kernel: compiled once, then loaded from disk."""
 
+import fcntl
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast
@@ -26,6 +28,22 @@ class _ImportAwareCache(caching.FunctionCache):
         self._cache_file = caching.IndexDataCacheFile(
             self._cache_path, self._impl.filename_base, _stamp(function.__code__.co_filename)
         )
+        self._compiling = ExitStack()
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """On a miss, hold a lock until the result is saved, so that one worker compiles while the others wait."""
+        self._compiling.close()  # a compilation that failed saved nothing
+        load: Callable[[object, object], object] = super().load_overload
+        if (found := load(signature, context)) is None:
+            lock = Path(self._cache_path, f"{self._impl.filename_base}.lock")
+            fcntl.flock(self._compiling.enter_context(lock.open("w")), fcntl.LOCK_EX)
+            if (found := load(signature, context)) is not None:
+                self._compiling.close()
+        return found
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with self._compiling:
+            super().save_overload(signature, compiled)  # type: ignore[no-untyped-call]
 
 
 def kernel(function: Function) -> Function:

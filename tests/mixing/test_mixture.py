@@ -18,6 +18,7 @@ def corpus(seed=0, longest=400, **documents_by_domain):
         {
             "id": [random.bytes(10).hex() for _ in domains],
             "url_hash": pl.Series([None] * len(domains), dtype=pl.UInt64),
+            "content_hash": [random.bytes(16) for _ in domains],
             "domain": domains,
             "language": random.choice(["en", "zh", "de"], len(domains), p=[0.7, 0.2, 0.1]),
             "tokens": random.integers(5, longest, len(domains)),
@@ -167,9 +168,14 @@ def test_validation_is_stable_and_keeps_the_passages_of_a_url_together():
     assert set(fewer["id"]) == set(held.filter(pl.col("row") < 10_000)["id"])
 
 
+def test_copies_that_deduplication_left_do_not_straddle_the_split():
+    order = mixed(DOCUMENTS.with_columns(content_hash=(pl.col("row") // 2).cast(pl.String).cast(pl.Binary)))
+    assert set(order.filter(phase="val")["content_hash"].value_counts()["count"]) == {2}
+
+
 @pytest.mark.parametrize("url", [None, 7])
 def test_neither_side_of_the_split_is_ever_empty(url):
     documents = corpus(web=2).with_columns(url_hash=pl.lit(url, pl.UInt64))
     assert sorted(mixed(documents)["phase"]) == ["train", "val"]
-    with pytest.raises(BuildError, match="Only one document"):
+    with pytest.raises(BuildError, match="Only one distinct"):
         mixed(documents.head(1))

@@ -31,4 +31,5 @@ class TokenFormat:
 class TextFormat:
     ending: str
     write: Callable[[Iterator[pl.DataFrame], Path], None]
+    scan: Callable[[Path], pl.LazyFrame]
     file_tokens: int | None = None

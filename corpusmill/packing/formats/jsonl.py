@@ -14,4 +14,4 @@ def _write(batches: Iterator[pl.DataFrame], path: Path) -> None:
             batch.write_ndjson(file)
 
 
-FORMAT = TextFormat(".jsonl", _write)
+FORMAT = TextFormat(".jsonl", _write, pl.scan_ndjson)

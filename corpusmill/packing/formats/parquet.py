@@ -18,4 +18,4 @@ def _write(batches: Iterator[pl.DataFrame], path: Path) -> None:
             writer.write_table(table)
 
 
-FORMAT = TextFormat(".parquet", _write)
+FORMAT = TextFormat(".parquet", _write, pl.scan_parquet)

@@ -1,0 +1,264 @@
+sources:
+  web:
+    kind: null
+    text_field: null
+    id_field: null
+    url_field: null
+    date_field: null
+    encoding: null
+    path: sample/web
+    domain: web
+    profile: web
+    licence: null
+    priority: 0
+    reference: false
+  encyclopedia:
+    kind: null
+    text_field: null
+    id_field: null
+    url_field: null
+    date_field: null
+    encoding: null
+    path: sample/encyclopedia
+    domain: encyclopedia
+    profile: prose
+    licence: null
+    priority: 0
+    reference: false
+  books:
+    kind: null
+    text_field: null
+    id_field: null
+    url_field: null
+    date_field: null
+    encoding: null
+    path: sample/books
+    domain: books
+    profile: prose
+    licence: null
+    priority: 0
+    reference: false
+  code:
+    kind: text
+    text_field: null
+    id_field: null
+    url_field: null
+    date_field: null
+    encoding: null
+    path: sample/code
+    domain: code
+    profile: code
+    licence: null
+    priority: 0
+    reference: false
+  maths:
+    kind: null
+    text_field: null
+    id_field: null
+    url_field: null
+    date_field: null
+    encoding: null
+    path: sample/maths
+    domain: maths
+    profile: math
+    licence: null
+    priority: 0
+    reference: false
+evals:
+  quiz:
+    path: sample/evals
+    fields: null
+    encoding: utf-8
+extract:
+  html: trafilatura
+  trafilatura: markdown
+clean:
+  mojibake: true
+  unicode: NFC
+  control_characters: true
+  white_space: true
+  boilerplate: true
+  lines:
+    remove_citations: false
+    end_punctuation: false
+    min_words: null
+    max_word_length: null
+    remove_matching: null
+  custom: {}
+redact:
+  email: true
+  phone: true
+  ip: true
+  card: true
+  iban: true
+  resident_id: true
+  ssn: true
+  api_key: true
+  private_key: true
+  placeholder: '[KIND]'
+langid:
+  model: cld2
+  sample: true
+signals:
+  prose_only: true
+  banned_phrases:
+  - click here
+  - buy now
+  - lorem ipsum
+  - 点击这里
+  - 立即购买
+  ad_phrases:
+  - standard
+  bad_words: []
+  fineweb2_files: []
+  custom: {}
+minhash:
+  unit: word
+  ngram: null
+  permutations: 128
+  seed: 1
+tokenizer:
+  name: gpt2
+  end_token: null
+overlap:
+  ngram: 13
+  min_words: 8
+  max_items: 10
+classifier: {}
+perplexity: {}
+harm: {}
+filter:
+  languages: null
+  min_language_score: null
+  min_language_share: null
+  min_characters: 100
+  min_words: 20
+  max_words: null
+  min_words_before_edits: null
+  max_removed_words: null
+  max_garbled: 0.02
+  max_encoded: 0.5
+  max_html: 0.15
+  max_angle_brackets: null
+  max_braces: 0.01
+  alpha_ratio: 0.6
+  max_digits: 0.8
+  max_ad_density: 0.03
+  max_banned_phrases: null
+  max_lorem_ipsum: null
+  max_bad_word_density: 0.05
+  max_bad_words: null
+  max_duplicate_paragraphs: null
+  max_duplicate_paragraph_characters: null
+  max_duplicate_lines: null
+  max_duplicate_line_characters: 0.3
+  max_top_2_gram: 0.3
+  max_top_3_gram: 0.3
+  max_top_4_gram: 0.3
+  max_duplicate_5_grams: 0.4
+  max_duplicate_6_grams: null
+  max_duplicate_7_grams: null
+  max_duplicate_8_grams: null
+  max_duplicate_9_grams: null
+  max_duplicate_10_grams: 0.3
+  max_repeated_text: 0.6
+  min_word_length: null
+  max_word_length: null
+  max_hashes: null
+  max_ellipses: null
+  max_bullet_lines: null
+  max_ellipsis_lines: null
+  min_alpha_words: null
+  min_stop_words: null
+  min_sentences: null
+  min_sentence_lines: null
+  min_punctuated_lines: null
+  max_short_lines: null
+  max_repeated_line_characters: null
+  max_line_breaks: null
+  max_fragments: 0.8
+  max_generated: 0
+  max_minified: 0.5
+  max_line_length: null
+  max_mean_line_length: 200.0
+  min_alphanumeric: 0.25
+  blocked_domain: 0
+  blocked_url: 0
+  licences: null
+  max_redactions: null
+  max_nsfw: 0.5
+  max_toxic: 0.5
+  min_quality: null
+  top_quality: null
+  min_perplexity: null
+  max_perplexity: null
+  min_perplexity_percentile: null
+  max_perplexity_percentile: null
+  perplexity_buckets: null
+  custom: {}
+  fineweb2_limits: false
+  by_profile: {}
+  by_language: {}
+  by_source: {}
+screen: {}
+decontaminate:
+  action: drop
+  min_bytes: 5000
+  margin_bytes: 200
+  max_passages: 10
+dedup:
+  url: true
+  exact: true
+  threshold: 0.8
+  check: signature
+  recall: 0.95
+  bands: null
+  rows: null
+  scope: all
+rewrite:
+  repeated: null
+  max_documents: 1
+  min_bytes: 30
+  profiles:
+  - web
+  - prose
+mix:
+  weights:
+    web: null
+    encyclopedia: null
+    books: null
+    code: null
+    maths: null
+  temperature: 1.0
+  languages: {}
+  language_temperature: 1.0
+  max_epochs:
+    web: null
+    encyclopedia: null
+    books: null
+    code: null
+    maths: null
+  tokens: null
+  validation: 0.005
+  seed: 0
+  favour:
+    by: null
+    steps: []
+  anneal:
+    share: 0.0
+    weights:
+      web: null
+      encyclopedia: null
+      books: null
+      code: null
+      maths: null
+    at_least: {}
+pack:
+  format: nanogpt
+  layout: stream
+  length: 2048
+  file_tokens: null
+budgets: {}
+report: {}
+engine:
+  workers: null

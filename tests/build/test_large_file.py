@@ -1,0 +1,40 @@
+import json
+import subprocess
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests import prose
+
+
+@pytest.mark.heavy
+def test_one_file_of_500_mb_beside_tiny_ones_keeps_all_workers_busy_in_flat_memory(workspace):
+    for number in range(3):
+        workspace.write_jsonl(f"raw/tiny-{number}.jsonl", prose.documents(2, number))
+    texts, records = prose.documents(2000, 7, sentences=30), 6
+    with (workspace.root / "raw/huge.jsonl").open("w") as file:
+        while file.tell() < 500e6:
+            file.writelines(json.dumps({"text": f"Part {records}. {text}"}) + "\n" for text in texts)
+            records += len(texts)
+    workspace.corpusmill("add", "web", "raw")
+    workspace.set({"engine.workers": 2})
+
+    build = psutil.Popen(["dvc", "repro", "--quiet", "tokenize"], cwd=workspace.root, stdout=subprocess.DEVNULL)
+    seconds, peak = defaultdict(dict), 0
+    while build.poll() is None:
+        with suppress(psutil.Error, IndexError):
+            for process in build.children(recursive=True):
+                peak = max(peak, process.memory_info().rss)
+                if process.parent().cmdline() == process.cmdline():
+                    seconds[process.cmdline()[-1]][process.pid] = process.cpu_times().user
+        time.sleep(0.05)
+
+    assert build.returncode == 0
+    assert peak < 500e6
+    for stage in ("extract@web", "clean", "tokenize"):
+        least, most = sorted(seconds[stage].values())
+        assert least > most / 3, stage
+    assert json.loads((workspace.root / "data/extract/web/manifest.json").read_text())["facts"]["records"] == records
