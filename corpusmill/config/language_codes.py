@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 UNKNOWN = "und"
-_USUAL = {"fil": "tl", "nb": "no", "yue": "zh", "wuu": "zh", "lzh": "zh", "zxx": UNKNOWN}
+_USUAL = {"fil": "tl", "no": "nb", "yue": "zh", "wuu": "zh", "lzh": "zh", "zxx": UNKNOWN}
 
 
 @cache
@@ -21,11 +21,12 @@ def language_code(label: str) -> str:
     return _USUAL.get(code, code)
 
 
-def _checked(code: str) -> str:
-    """No document would ever have another spelling of a code."""
-    if code not in ("en", "zh") and code != (usual := language_code(code)):
-        raise ValueError("should be a language code, such as en or zh" if usual == UNKNOWN else f"should be '{usual}'")
-    return code
+def _usual(written: str) -> str:
+    if written in ("en", "zh", UNKNOWN):  # spares most builds the import
+        return written
+    if not written.isalpha() or language_code(written) == UNKNOWN:
+        raise ValueError("should be a language code with no region or script, such as en or zh")
+    return language_code(written)
 
 
-LanguageCode = Annotated[str, AfterValidator(_checked)]
+LanguageCode = Annotated[str, AfterValidator(_usual)]

@@ -16,6 +16,8 @@ from corpusmill.errors import BuildError
 
 # Our word lengths count a character of these scripts as up to this many letters; FineWeb-2's count it as one.
 _LETTERS_IN_A_CHARACTER = {"Hani": 3, "Hans": 3, "Hant": 3, "Jpan": 3, "Hang": 2, "Kore": 2}
+# It counts Korean in morphemes, and we in the words between spaces. Measured with Kiwi on web sentences.
+_MORPHEMES_IN_A_WORD = {"Hang": 2.1, "Kore": 2.1}
 
 
 class LanguageConfig(BaseModel):
@@ -35,11 +37,12 @@ class LanguageConfig(BaseModel):
 
     @property
     def limits(self) -> dict[str, float | None]:
+        parts, alpha = _MORPHEMES_IN_A_WORD.get(self.script, 1), self.max_non_alpha_words_ratio
         optional = {
             "max_duplicate_lines": self.dup_line_frac,
             "min_word_length": self.min_avg_word_length,
-            "max_word_length": self.max_avg_word_length * _LETTERS_IN_A_CHARACTER.get(self.script, 1),
-            "min_alpha_words": self.max_non_alpha_words_ratio,
+            "max_word_length": self.max_avg_word_length * _LETTERS_IN_A_CHARACTER.get(self.script, 1) * parts,
+            "min_alpha_words": round(alpha / (alpha + (1 - alpha) * parts), 3),
         }
         return {
             **{key: limit or None for key, limit in optional.items()},  # datatrove turns these off with a zero
@@ -47,8 +50,12 @@ class LanguageConfig(BaseModel):
             **{f"max_duplicate_{n}_grams": limit for n, limit in self.dup_n_grams},
             "min_language_score": self.language_score,
             "min_punctuated_lines": self.line_punct_thr,
-            "max_line_breaks": self.new_line_ratio,
+            "max_line_breaks": round(self.new_line_ratio * parts, 3),
         }
+
+    @property
+    def stop_words(self) -> tuple[str, ...]:
+        return () if self.script in _MORPHEMES_IN_A_WORD else tuple(self.stopwords)
 
 
 BUILT_IN = {
@@ -77,6 +84,32 @@ BUILT_IN = {
         max_avg_word_length=15,
         max_non_alpha_words_ratio=0.774,
         stopwords="der und die in von im den des mit das er dem als wurde für".split(),  # noqa: SIM905
+    ),
+    "ja": LanguageConfig(
+        script="Jpan",
+        language_score=0.886,
+        dup_line_frac=0.328,
+        top_n_grams=[(2, 0.239), (3, 0.196), (4, 0.172)],
+        dup_n_grams=[(5, 0.243), (6, 0.225), (7, 0.207), (8, 0.19), (9, 0.175), (10, 0.159)],
+        line_punct_thr=0.096,
+        new_line_ratio=0.13,
+        min_avg_word_length=1,
+        max_avg_word_length=6,
+        max_non_alpha_words_ratio=0.759,
+        stopwords=list("のにをはたてがとで年し・月れさ"),
+    ),
+    "th": LanguageConfig(
+        script="Thai",
+        language_score=0.9,
+        dup_line_frac=0.349,
+        top_n_grams=[(2, 0.221), (3, 0.197), (4, 0.162)],
+        dup_n_grams=[(5, 0.185), (6, 0.168), (7, 0.152), (8, 0.137), (9, 0.124), (10, 0.111)],
+        line_punct_thr=0,
+        new_line_ratio=0.153,
+        min_avg_word_length=2,
+        max_avg_word_length=10,
+        max_non_alpha_words_ratio=0.9,
+        stopwords=["ใน", "ที่", "และ", "ของ", "เป็น", "มี", "การ", "ได้"],
     ),
 }
 

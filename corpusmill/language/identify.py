@@ -1,7 +1,7 @@
 """Each document's three main languages and their shares, by CLD2 or a fastText model.
 
-Most documents are in one language, which evenly spread excerpts show at a fraction of the cost. The others are read
-again in full.
+Most documents are in one language, which their most unusual excerpts show at a fraction of the cost. The others are
+read again in full.
 """
 
 from collections import Counter
@@ -11,19 +11,18 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 import polars as pl
+import pycld2
 
 from corpusmill.build.shards import Pinned
 from corpusmill.config.langid import Langid
 from corpusmill.config.language_codes import UNKNOWN, language_code
 from corpusmill.errors import BuildError
+from corpusmill.language.excerpts import unusual_excerpts
 from corpusmill.tables.signals import LANGUAGE_COLUMNS
-from corpusmill.text.columns import FileLookup, replace_found
+from corpusmill.text.columns import FileLookup
 
-_EXCERPTS, _EXCERPT_BYTES = 8, 80
-_MOST_BYTES = 32_000  # of a longer text, this much is read, in many excerpts
-_SHORT_BYTES = 300
-# CLD2 raises on control characters and noncharacters.
-_REFUSED = r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\p{Noncharacter_Code_Point}]"
+_MOST_CHARACTERS, _PART = 40_000, 200  # of a longer text this much is read, in evenly spread parts
+_SHORT = 300  # characters; in a longer text, a language that CLD2 cannot name is one that it does not know
 
 
 @dataclass(frozen=True)
@@ -42,64 +41,73 @@ class LanguageModel:
 class Guess(NamedTuple):
     score: float
     shares: list[tuple[str, float]]  # the main language first
-    alone: bool = False  # sure, and no other language was seen
 
 
 def identify(texts: pl.Series, model: LanguageModel) -> pl.DataFrame:
-    detect: Callable[[str, bool], Guess] = partial(_by_fasttext, _load(model.file)) if model.file else _by_cld2
-    texts = replace_found(texts, _REFUSED, " ")
+    detect = partial(_by_fasttext, _load(model.file)) if model.file else _by_cld2
+    excerpts = unusual_excerpts(texts).to_list() if model.sample else [""] * len(texts)
     rows = []
-    for text, size in zip(texts, texts.str.len_bytes(), strict=True):
-        guess = None
-        if model.sample and size > 1.5 * _EXCERPTS * _EXCERPT_BYTES:
-            count = min(_EXCERPTS + size // 2000, 100)
-            guess = detect(_excerpts(text, count, _EXCERPT_BYTES * len(text) // size), True)
-        if not (guess and guess.alone):
-            long = model.sample and size > _MOST_BYTES
-            guess = detect(_excerpts(text, 160, _MOST_BYTES // 160 * len(text) // size) if long else text, False)
+    for row, excerpt in enumerate(excerpts):
+        guess = detect(excerpt, partial(_whole, texts, row, model.sample))
         first, second, third = [*(guess.shares or [(UNKNOWN, 0.0)]), (None, 0.0), (None, 0.0)][:3]
         rows.append((first[0], guess.score, first[1], *second, *third))
     return pl.DataFrame(rows, {name: column.dtype for name, column in LANGUAGE_COLUMNS.items()}, orient="row")
 
 
-def _excerpts(text: str, count: int, length: int) -> str:
-    """One from the middle of each of `count` equal parts."""
-    step = len(text) // count
-    return " ".join([text[start : start + length] for start in range((step - length) // 2, step * count, step)])
+def _whole(texts: pl.Series, row: int, sample: bool) -> str:
+    text: str = texts[row]
+    if not sample or len(text) <= _MOST_CHARACTERS:
+        return text
+    starts = range(0, len(text), len(text) * _PART // _MOST_CHARACTERS)
+    return " ".join(text[start : start + _PART] for start in starts)
 
 
-def _by_cld2(text: str, excerpts: bool) -> Guess:
-    """CLD2 gives no probability. The score is the main language's share, halved where CLD2 calls it unreliable."""
-    import pycld2
+def _by_cld2(excerpts: str, whole: Callable[[], str]) -> Guess:
+    if excerpts and (guess := _cld2(excerpts)).score == 1:
+        return guess
+    text = whole()
+    guess = _cld2(text)
+    return guess if guess.shares or len(text) > _SHORT else _cld2(text, best_effort=True)
 
-    reliable, size, found = pycld2.detect(text, isPlainText=True)
-    if not excerpts and found[0][1] == "un" and size < _SHORT_BYTES:
-        reliable, found = False, pycld2.detect(text, isPlainText=True, bestEffort=True)[2]
-    shares: dict[str, float] = {}
+
+def _cld2(text: str, best_effort: bool = False) -> Guess:
+    """CLD2 gives no probability. The score is the main language's share, halved where CLD2 is unsure."""
+    try:
+        reliable, _, found = pycld2.detect(text, isPlainText=True, bestEffort=best_effort)
+    except pycld2.error:  # it refuses control characters and noncharacters
+        printable = "".join(character if character.isprintable() else " " for character in text)
+        reliable, _, found = pycld2.detect(printable, isPlainText=True, bestEffort=best_effort)
+    percents: dict[str, int] = {}
     for _, label, percent, _ in found:
-        if percent and label != "un" and (language := language_code(label)) != UNKNOWN:
-            shares[language] = shares.get(language, 0) + percent
-    total = sum(shares.values())
-    total = total if total >= 97 else 100  # each share is rounded down
-    ranked = sorted(((language, percent / total) for language, percent in shares.items()), key=lambda pair: -pair[1])
-    share = ranked[0][1] if ranked else 0.0
-    return Guess(share if reliable else share / 2, ranked, reliable and share == 1)
+        if percent and (language := language_code(label)) != UNKNOWN:
+            percents[language] = percents.get(language, 0) + percent
+    total = sum(percents.values())
+    total = total if total >= 97 else 100  # each percentage is rounded down
+    shares = sorted(((language, percent / total) for language, percent in percents.items()), key=lambda pair: -pair[1])
+    share = shares[0][1] if shares else 0.0
+    return Guess(share if reliable and not best_effort else share / 2, shares)
 
 
-def _by_fasttext(model: Any, text: str, excerpts: bool) -> Guess:
-    """The score is the probability of the whole text's label. Shares come from labelling it piece by piece."""
+def _by_fasttext(model: Any, excerpts: str, whole: Callable[[], str]) -> Guess:
+    """The score is the probability of the whole text's label. Shares come from labelling it part by part."""
+    text = whole().replace("\n", " ")
     if not any(map(str.isalpha, text)):  # fastText is sure of a label for any text
         return Guess(0.0, [])
-    text = text.replace("\n", " ")
     main, score = _predict(model, text)
+
+    def language_of(part: str) -> str:
+        language, probability = _predict(model, part)
+        return language if probability >= 0.5 else main
+
+    count = min(len(text.encode()) // _PART, 100)
+    if count < 2 or (excerpts and all(language_of(part) == main for part in excerpts.split("\n")[:-1])):
+        return Guess(score, [(main, 1.0)])
     sizes: Counter[str] = Counter()
-    count = max(1, min(len(text) // 150, 4 if excerpts else 50))
-    for part in range(count):
-        piece = text[len(text) * part // count : len(text) * (part + 1) // count]
-        language, probability = _predict(model, piece) if count > 1 else (main, score)
-        sizes[language if probability >= 0.5 else main] += len(piece.encode())
-    shares = [(main, sizes[main]), *(pair for pair in sizes.most_common() if pair[0] != main)]
-    return Guess(score, [(name, size / sizes.total()) for name, size in shares], score >= 0.9 and len(shares) == 1)
+    for number in range(count):
+        part = text[len(text) * number // count : len(text) * (number + 1) // count]
+        sizes[language_of(part)] += len(part.encode())
+    ranked = [main, *(language for language, _ in sizes.most_common() if language != main)]
+    return Guess(score, [(language, sizes[language] / sizes.total()) for language in ranked])
 
 
 def _predict(model: Any, line: str) -> tuple[str, float]:

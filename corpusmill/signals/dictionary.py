@@ -8,7 +8,7 @@ import polars as pl
 
 from corpusmill.signals.lexicon import add_entry, empty_lexicon
 from corpusmill.text.buffers import Hashes, Texts, to_texts
-from corpusmill.text.jit import kernel
+from corpusmill.text.jit import lean_kernel
 from corpusmill.text.words import Words, room_for_words, split_words
 
 
@@ -21,7 +21,7 @@ def load_dictionary() -> Hashes:
     return dictionary
 
 
-@kernel
+@lean_kernel
 def _add_words(dictionary: Hashes, texts: Texts, words: Words) -> None:
     for index in range(len(texts.offsets) - 1):
         count = split_words(texts.data, texts.offsets[index], texts.offsets[index + 1], words)

@@ -6,7 +6,7 @@ A slot holds the upper bits of a prefix's hash, and below them the marks of the 
 import numpy as np
 
 from corpusmill.text.buffers import Hashes
-from corpusmill.text.jit import inline
+from corpusmill.text.jit import lean_inline
 from corpusmill.text.words import combine
 
 MARKS = np.uint64(0x7F)
@@ -18,7 +18,7 @@ def empty_lexicon(prefixes: int) -> Hashes:
     return np.zeros(1 << max(14, (2 * prefixes).bit_length()), np.uint64)
 
 
-@inline
+@lean_inline
 def find_slot(lexicon: Hashes, prefix: np.uint64) -> np.uint64:
     """Where the prefix is, or the empty slot where it would go."""
     mask = np.uint64(len(lexicon) - 1)
@@ -28,7 +28,7 @@ def find_slot(lexicon: Hashes, prefix: np.uint64) -> np.uint64:
     return slot
 
 
-@inline
+@lean_inline
 def add_entry(lexicon: Hashes, hashes: Hashes, count: int, seed: np.uint64, mark: np.uint64) -> None:
     prefix = seed
     for index in range(count):

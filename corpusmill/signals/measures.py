@@ -19,10 +19,11 @@ _HTML = r"</?[a-zA-Z][a-zA-Z0-9:-]*(?: [a-zA-Z-]+=[^<>]*| ?/)?>|<!--|&(?:[a-z]{2
 # Beyond repair: UTF-8 read as Windows-1252 or GBK with bytes lost, and GBK read as Latin-1.
 _MOJIBAKE = r"â€|Ã[\xa0-\xbf]|ï¿½|锟斤拷|烫烫烫烫|[鐨銆]|[\xc0-\xff][\xa1-\xff]{7}"
 _GENERATED = (
-    r"(?im)^[^a-z0-9\n]*(?:(?:this|the) [a-z ]{0,20}(?:is|was|has been) |warning: |note: |code |file )?"
-    r"(?:auto-?generated\b|automatically generated|generated (?:automatically|by|from|code|file)|machine.generated)"
+    r"(?im)^[[:punct:] \t]*(?:(?:this|the) [a-z ]{0,20}(?:is|was|has been) |warning: |note: |code |file )?"
+    r"(?:auto-?generated|automatically generated|generated (?:automatically|by|from|code|file)|machine.generated)"
     r"|@generated|generated[^\n]*do not (?:edit|modify)"
 )
+_OPENING = col("text").str.head(600)
 _UNPUNCTUATED = col("language").is_in(["th", "lo"])
 
 
@@ -57,7 +58,10 @@ OF_TEXT = {
     "banned_phrases": col("banned_phrases"),
     "lorem_ipsum": col("lorem_ipsum"),
     "bad_words": col("bad_words"),
-    "generated": col("text").str.head(600).str.contains(_GENERATED),
+    "generated": pl.when(_OPENING.str.contains("enerated|ENERATED"))
+    .then(_OPENING)
+    .str.contains(_GENERATED)
+    .fill_null(False),
     "long_line_ratio": _ratio(col("long_line_characters"), col("line_characters")),
     "longest_line": col("longest_line"),
     "mean_line_length": _ratio(col("line_characters"), col("lines")),

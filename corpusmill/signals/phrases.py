@@ -15,7 +15,7 @@ from corpusmill.signals.dictionary import load_dictionary
 from corpusmill.signals.lexicon import MARKS, add_entry, empty_lexicon, find_slot
 from corpusmill.signals.tokens import split_tokens
 from corpusmill.text.buffers import Hashes, Positions, Texts, to_texts
-from corpusmill.text.jit import inline, kernel
+from corpusmill.text.jit import lean_inline, lean_kernel
 from corpusmill.text.words import Words, combine, room_for_words
 
 BANNED, ADVERTISING, BAD_WORD, LOREM_IPSUM = 1, 2, 4, 8
@@ -70,7 +70,7 @@ def _make_lexicon(entries: list[tuple[str, int, int]]) -> Hashes:
     return lexicon
 
 
-@kernel
+@lean_kernel
 def _add_phrases(
     lexicon: Hashes, texts: Texts, seeds: Hashes, marks: Hashes, dictionary: Hashes, words: Words, tokens: Words
 ) -> None:
@@ -79,7 +79,7 @@ def _add_phrases(
         add_entry(lexicon, tokens.hashes, count, seeds[index], marks[index])
 
 
-@inline
+@lean_inline
 def count_phrases(hashes: Hashes, count: int, phrases: Hashes, tally: Any) -> None:
     """A place where several entries of one list start counts once."""
     for first in range(count):
@@ -97,7 +97,7 @@ def count_phrases(hashes: Hashes, count: int, phrases: Hashes, tally: Any) -> No
             tally.lorem_ipsum += found & np.uint64(LOREM_IPSUM) != 0
 
 
-@inline
+@lean_inline
 def count_stop_words(
     hashes: Hashes, count: int, stop_words: Hashes, last_seen: Positions, seed: np.uint64, text: int
 ) -> int:

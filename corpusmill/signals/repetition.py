@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.text.buffers import Hashes, Positions
-from corpusmill.text.jit import inline, kernel
+from corpusmill.text.jit import lean_inline, lean_kernel
 from corpusmill.text.words import combine
 
 TOP_SIZES, DUPLICATE_SIZES = range(2, 5), range(5, 11)
@@ -32,7 +32,7 @@ def room_to_count(most: int) -> Counter:
     return Counter(np.empty(size, np.uint64), np.empty(size, np.int32), places, slots, np.empty(most, np.uint64))
 
 
-@inline
+@lean_inline
 def clear(counts: NDArray[np.int32], most: int) -> np.uint64:
     """Empty enough of the table for `most` keys, and return the mask of its slots."""
     size = 16
@@ -43,7 +43,7 @@ def clear(counts: NDArray[np.int32], most: int) -> np.uint64:
     return np.uint64(size - 1)
 
 
-@inline
+@lean_inline
 def count_key(keys: Hashes, counts: NDArray[np.int32], mask: np.uint64, key: np.uint64) -> np.uint64:
     """Add one to the key's count, and return its slot."""
     slot = key & mask
@@ -54,7 +54,7 @@ def count_key(keys: Hashes, counts: NDArray[np.int32], mask: np.uint64, key: np.
     return slot
 
 
-@kernel
+@lean_kernel
 def count_repeats(hashes: Hashes, before: Positions, count: int, counter: Counter, characters: Positions) -> None:
     """Add to `characters[n]` the characters in the top n-gram, or in repeated n-grams.
 

@@ -58,7 +58,8 @@ def measure(texts: pl.DataFrame, edits: pl.DataFrame, model: LanguageModel, meas
 def measure_signals(documents: pl.DataFrame, measurer: Measurer) -> pl.DataFrame:
     """A document has up to four forms: before and after `clean.lines`, whole and as prose. Each is counted once."""
     stop_words = {"en": _GOPHER_STOP_WORDS}
-    stop_words |= {language: tuple(config.stopwords) for language, config in (BUILT_IN | measurer.fineweb2).items()}
+    configs = BUILT_IN | measurer.fineweb2
+    stop_words |= {language: config.stop_words for language, config in configs.items() if config.stop_words}
     lists = _make_lists(measurer.entries, tuple(stop_words.items()))
     seeds = documents["language"].replace_strict(
         {language: phrases.seed_of(language) for language in stop_words}, default=0, return_dtype=pl.UInt64

@@ -25,7 +25,7 @@ from corpusmill.text.characters import (
     classes_of,
     decode,
 )
-from corpusmill.text.jit import inline, kernel
+from corpusmill.text.jit import lean_inline, lean_kernel
 from corpusmill.text.lines import last_character, next_line
 from corpusmill.text.words import Words, combine, room_for_words
 
@@ -63,7 +63,7 @@ def tally(texts: pl.Series, lists: Lists, languages: Hashes, *, repeats: bool = 
     return pl.DataFrame({name: tallies[name] for name in _FIELDS} | grams)
 
 
-@kernel
+@lean_kernel
 def _tally_texts(
     texts: Texts,
     dictionary: Hashes,
@@ -96,7 +96,7 @@ def _tally_texts(
             start = end
 
 
-@inline
+@lean_inline
 def _end_of_piece(data: Bytes, start: int, end: int) -> int:
     """After a line if one ends in the second half, else after a character."""
     if end - start <= PIECE_BYTES:
@@ -107,7 +107,7 @@ def _end_of_piece(data: Bytes, start: int, end: int) -> int:
     return last_character(data, start + PIECE_BYTES)[1]
 
 
-@inline
+@lean_inline
 def _length(data: Bytes, start: int, end: int) -> int:
     length = 0
     for position in range(np.uint64(start), np.uint64(end)):
@@ -115,7 +115,7 @@ def _length(data: Bytes, start: int, end: int) -> int:
     return length
 
 
-@kernel
+@lean_kernel
 def _count_characters(data: Bytes, start: int, end: int, counts: Any) -> None:
     characters = extra = letters = digits = garbled = 0
     position, after_space = start, SPACE
@@ -150,7 +150,7 @@ def _count_characters(data: Bytes, start: int, end: int, counts: Any) -> None:
     counts.hashes += hashes
 
 
-@kernel
+@lean_kernel
 def _count_tokens(data: Bytes, tokens: Words, count: int, before: Positions, counts: Any) -> None:
     """Also fills `before`, the running total of the tokens' lengths."""
     starts, ends, _, classes = tokens
@@ -174,7 +174,7 @@ def _count_tokens(data: Bytes, tokens: Words, count: int, before: Positions, cou
     counts.ellipses += ellipses
 
 
-@kernel
+@lean_kernel
 def _count_lines(data: Bytes, start: int, end: int, tokens: Words, count: int, counter: Counter, counts: Any) -> None:
     starts, _, hashes, classes = tokens
     breaks = 0
@@ -212,7 +212,7 @@ def _count_lines(data: Bytes, start: int, end: int, tokens: Words, count: int, c
         first, last = following, stop
 
 
-@inline
+@lean_inline
 def _sum_of_bytes(data: Bytes, start: int, end: int) -> int:
     total = 0
     for position in range(np.uint64(start), np.uint64(end)):
@@ -220,7 +220,7 @@ def _sum_of_bytes(data: Bytes, start: int, end: int) -> int:
     return total
 
 
-@inline
+@lean_inline
 def _count_line(data: Bytes, first: int, last: int, length: int, words: int, counts: Any) -> None:
     counts.lines += 1
     counts.sentences += 1
@@ -241,12 +241,12 @@ def _count_line(data: Bytes, first: int, last: int, length: int, words: int, cou
     counts.fragment_words += words * (words <= FRAGMENT_WORDS and not _ends_sentence(closing))
 
 
-@inline
+@lean_inline
 def _ends_sentence(code: int) -> bool:
     return classes_of(code) & SENTENCE_END != 0 or code == _TIBETAN_STOP
 
 
-@inline
+@lean_inline
 def _is_closer(code: int) -> bool:
     found = False
     for index in range(len(_CLOSERS)):

@@ -9,7 +9,7 @@ import numpy as np
 from corpusmill.signals.lexicon import MARKS, find_slot
 from corpusmill.text.buffers import Bytes, Hashes
 from corpusmill.text.characters import DIGIT, IDEOGRAPH, INVISIBLE, LETTER, SPACE, UNSPACED, classes_of, decode, fold
-from corpusmill.text.jit import inline, kernel
+from corpusmill.text.jit import lean_inline, lean_kernel
 from corpusmill.text.words import Words, combine, split_words
 
 _NO_SPACES = IDEOGRAPH | UNSPACED
@@ -20,7 +20,7 @@ _UNKNOWN_WORD = 3  # letters with their marks, in Lao, Khmer and the like
 _SEED = np.uint64(1)
 
 
-@kernel
+@lean_kernel
 def split_tokens(data: Bytes, start: int, end: int, dictionary: Hashes, words: Words, tokens: Words) -> int:
     """Fill `tokens` from `data[start:end]`, and return how many there are. `words` is room to work in."""
     word_count = split_words(data, start, end, words)
@@ -63,7 +63,7 @@ def split_tokens(data: Bytes, start: int, end: int, dictionary: Hashes, words: W
         first = last + 1
 
 
-@inline
+@lean_inline
 def _end_of_compound(data: Bytes, words: Words, first: int, count: int) -> int:
     """The last of the words that single marks join to the first, as in `1,000.5` or `snake_case`; or of a URL."""
     starts, ends, _, classes = words
@@ -92,20 +92,20 @@ def _end_of_compound(data: Bytes, words: Words, first: int, count: int) -> int:
     return last
 
 
-@inline
+@lean_inline
 def _opens_url(data: Bytes, start: int, end: int, following: int) -> bool:
     if following == end + 3:
         return bool(data[end] == _COLON and data[end + 1] == _SLASH and data[end + 2] == _SLASH)
     return bool(end == start + 3 and data[end] == _DOT and data[start] == data[start + 1] == data[start + 2] == _W)
 
 
-@inline
+@lean_inline
 def _is_initial(data: Bytes, start: int, end: int, in_compound: bool) -> bool:
     """Whether a full stop belongs to the letter before it, as in `J.` or `e.g.`."""
     return bool(end == start + 1 and data[end] == _DOT and data[start] >= 65 and (in_compound or data[start] <= 90))
 
 
-@inline
+@lean_inline
 def _end_of_unspaced_word(data: Bytes, words: Words, first: int, count: int, dictionary: Hashes) -> int:
     """The last character of the longest word in the dictionary; a run of katakana is a word too."""
     starts, ends, hashes, classes = words

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from corpusmill.text.buffers import Bytes
-from corpusmill.text.jit import inline
+from corpusmill.text.jit import lean_inline
 
 LETTER = 1  # with combining marks, which carry the vowels of Hindi, Bengali and Tamil
 DIGIT = 2
@@ -23,7 +23,7 @@ with np.load(Path(__file__).with_name("characters.npz")) as _table:
     _CLASSES, _FOLDED = _table["classes"], _table["folded"]
 
 
-@inline
+@lean_inline
 def decode(data: Bytes, position: int) -> tuple[int, int]:
     """The code point at `position` of valid UTF-8, and the position after it."""
     at = np.uint64(position)  # unsigned, which spares Numba its test for a negative index
@@ -39,7 +39,7 @@ def decode(data: Bytes, position: int) -> tuple[int, int]:
     return int((first & 0x07) << 18 | second << 12 | third << 6 | data[at + np.uint64(3)] & 0x3F), position + 4
 
 
-@inline
+@lean_inline
 def classes_of(code: int) -> int:
     if code < 0x20000:
         return int(np.int64(_CLASSES[np.uint64(code)]))
@@ -48,7 +48,7 @@ def classes_of(code: int) -> int:
     return INVISIBLE if 0xE0000 <= code < 0xF0000 else GARBLED
 
 
-@inline
+@lean_inline
 def fold(code: int) -> int:
     """Lower case, and the usual form of a full-width or styled character. Accents and tone marks stay."""
     return int(np.int64(_FOLDED[np.uint64(code)])) if code < 0x10000 else code

@@ -46,13 +46,22 @@ class _ImportAwareCache(caching.FunctionCache):
             super().save_overload(signature, compiled)  # type: ignore[no-untyped-call]
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls."""
-    compiled = numba.njit(error_model="numpy", nogil=True)(function)
+    compiled = numba.njit(error_model="numpy", nogil=True, **options)(function)
     compiled._cache = _ImportAwareCache(function)  # type: ignore[attr-defined]
     return cast(Function, compiled)
 
 
-def inline(function: Function) -> Function:
+def inline(function: Function, **options: bool) -> Function:
     """Compile a small helper into the kernels that call it."""
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True)(function))
+    return cast(Function, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no array. It counts no references, which can cost more than the work on a word."""
+    return kernel(function, _nrt=False)
+
+
+def lean_inline(function: Function) -> Function:
+    return inline(function, _nrt=False)

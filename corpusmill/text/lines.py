@@ -2,10 +2,10 @@
 
 from corpusmill.text.buffers import Bytes
 from corpusmill.text.characters import SPACE, classes_of, decode
-from corpusmill.text.jit import inline
+from corpusmill.text.jit import lean_inline
 
 
-@inline
+@lean_inline
 def last_character(data: Bytes, end: int) -> tuple[int, int]:
     """The code point that ends at `end`, and where it starts."""
     start = end - 1
@@ -14,7 +14,7 @@ def last_character(data: Bytes, end: int) -> tuple[int, int]:
     return decode(data, start)[0], start
 
 
-@inline
+@lean_inline
 def next_line(data: Bytes, position: int, end: int) -> tuple[int, int]:
     """The start and end of the first line at or after `position`. Both are `end` when none is left."""
     while position < end:

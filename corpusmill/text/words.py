@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from corpusmill.text.buffers import Bytes, Hashes, Positions
 from corpusmill.text.characters import DIGIT, IDEOGRAPH, INVISIBLE, LETTER, MARK, UNSPACED, classes_of, decode, fold
-from corpusmill.text.jit import inline, kernel
+from corpusmill.text.jit import lean_inline, lean_kernel
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -33,14 +33,14 @@ def room_for_words(offsets: Positions) -> Words:
     )
 
 
-@inline
+@lean_inline
 def combine(state: np.uint64, value: np.uint64) -> np.uint64:
     """Add a value to a running hash. Order matters."""
     mixed = (state ^ value) * _MULTIPLIER
     return mixed ^ (mixed >> np.uint64(32))
 
 
-@kernel
+@lean_kernel
 def split_words(data: Bytes, start: int, end: int, words: Words) -> int:
     """Fill `words` from `data[start:end]`, and return how many there are."""
     starts, ends, hashes, word_classes = words
