@@ -1,0 +1,92 @@
+"""`python -m benchmarks.contamination [planted] [untouched] [speed]`"""
+
+import argparse
+import random
+import re
+import textwrap
+
+from corpusmill.build.engine import use_one_thread_per_process
+
+if __name__ == "__main__":
+    use_one_thread_per_process()
+
+import polars as pl
+
+from benchmarks.dedup import CHINESE, ENGLISH, read_texts
+from benchmarks.harness import DATA, cpu_seconds
+from corpusmill import fingerprint
+from corpusmill.build.shards import Pinned
+from corpusmill.config.overlap import Overlap
+from corpusmill.config.redact import Redact
+from corpusmill.contamination.items import Benchmark, describe, read_items
+from corpusmill.contamination.scan import build_index, index_benchmark
+from corpusmill.contamination.search import find_hits
+from corpusmill.privacy.redaction import redact
+
+DISGUISES = {
+    "upper case, wrapped": lambda text: textwrap.fill(text.upper(), 37),
+    "punctuation deleted": lambda text: re.sub(r"[^\w\s]", "", text),
+    "other quotes and marks": lambda text: text.title().translate(str.maketrans("'\",?，？（）", "’“;!,?[]")),
+}
+
+
+def benchmark_at(path, **options):
+    pinned = Pinned(path.name, path.stat().st_size, fingerprint.of_file(path), path)
+    return Benchmark(path.name.partition(".")[0], (pinned,), **options)
+
+
+def plant(benchmark, pages, disguise, every=1):
+    """The items that can be matched, each with its choices inside a real page, and those of them that were missed."""
+    items, _ = read_items(benchmark)
+    table, _ = index_benchmark(benchmark, Overlap(), Redact())
+    items = [item for item, matchable in zip(items, table["matchable"], strict=True) if matchable][::every]
+    chance, texts = random.Random(0), []
+    for item in items:
+        page = chance.choice(pages)
+        choices = (f"({label}) {choice}" for label, choice in zip("ABCD", item.choices, strict=False))
+        texts.append("\n".join([page[:300], disguise("\n".join([*item.questions, *choices])), page[300:600]]))
+    hits = find_hits(redact(pl.Series(texts), Redact())[0], build_index([benchmark], Overlap(), Redact()))
+    found = set(hits["document"])
+    return items, [item for number, item in enumerate(items) if number not in found]
+
+
+def planted(benchmarks):
+    index = build_index(benchmarks, Overlap(), Redact())
+    for benchmark in benchmarks:
+        pages = pl.Series(read_texts(DATA / (CHINESE if "cmmlu" in benchmark.name else ENGLISH)))
+        clean = pages.filter(~pl.Series(range(len(pages))).is_in(find_hits(pages, index)["document"].implode()))
+        print(f"{benchmark.name}: {describe(benchmark)}")
+        for name, disguise in DISGUISES.items():
+            items, missed = plant(benchmark, clean.to_list(), disguise)
+            print(f"  {name}: {len(items) - len(missed):,} of {len(items):,} matchable items found")
+            for item in missed[:5]:
+                print(f"    missed {item.name}: {item.questions[0][:100]!r}")
+
+
+def untouched(benchmarks):
+    """Prints each hit, to be read."""
+    index = build_index(benchmarks, Overlap(), Redact())
+    for path in [*sorted(DATA.glob("webtext/*")), DATA / CHINESE]:
+        texts = pl.Series(read_texts(path))
+        hits = find_hits(texts, index)
+        print(f"{path.name}: {hits['document'].n_unique()} of {len(texts):,} documents")
+        for document, _, item, start, end, _ in hits.unique(["document", "start"], maintain_order=True).rows():
+            print(f"  {document} {item}: {texts[document].encode()[start:end].decode()[:160]!r}")
+
+
+def speed(benchmarks):
+    index = build_index(benchmarks, Overlap(), Redact())
+    seconds = cpu_seconds(lambda: build_index(benchmarks, Overlap(), Redact()), 1)
+    print(f"{len(index.lookup.anchors):,} patterns of {index.items.height:,} items, made in {seconds:.1f} CPU s")
+    for language, texts in (("English", read_texts(DATA / ENGLISH)), ("Chinese", read_texts(DATA / CHINESE))):
+        column = pl.Series(texts)
+        seconds = cpu_seconds(lambda column=column: find_hits(column, index))
+        print(f"{language}: {column.str.len_bytes().sum() / 1e6 / seconds:.0f} MB/s")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (planted, untouched, speed)}
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    for name in parser.parse_args().parts:
+        parts[name]([benchmark_at(path) for path in sorted(DATA.glob("evals/*"))])
