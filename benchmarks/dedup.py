@@ -148,7 +148,10 @@ def templates(_):
     chance = random.Random(0)
     for level in (0.5, 0.6, 0.7):
         own = round(400 * (1 - level) / level / 2)
-        family = [" ".join([*(f"t{n}" for n in range(404)), *(f"w{chance.random()}"[3:] for _ in range(own))]) for _ in range(5000)]
+        family = [
+            " ".join([*(f"t{n}" for n in range(404)), *(f"w{chance.random()}"[3:] for _ in range(own))])
+            for _ in range(5000)
+        ]
         shares = (f"{check} {deduplicate(family, check=check).height / 5000:.2%}" for check in ("signature", "exact"))
         print(f"5000 texts on one template, every pair at {jaccard(*family[:2]):.2f}; removed: {', '.join(shares)}")
 
@@ -178,7 +181,12 @@ def scale(arguments):
             params = root / "params.yaml"
             params.write_text(params.read_text().replace("workers: null", "workers: 1"))
             run(sys.executable, "-m", "corpusmill.run", "preflight", cwd=root)
-            run(sys.executable, "-c", f"from benchmarks.dedup import *; make_up_inputs({round(millions * 1e6)})", cwd=root)
+            run(
+                sys.executable,
+                "-c",
+                f"from benchmarks.dedup import *; make_up_inputs({round(millions * 1e6)})",
+                cwd=root,
+            )
             cost = run(sys.executable, "-m", "corpusmill.run", "dedup", cwd=root)
             [lost] = Manifest.read(Workspace(root, root).manifest("dedup")).facts["overlap"]
             print(
@@ -213,7 +221,11 @@ def make_up_inputs(count, shard_rows=5000):
         for name, frame in frames.items():
             tables[name].append(store.put_table(frame))
     tables["cuts"] = [store.put_table(CUTS.empty())]
-    for stage, names in {"clean": ["catalog"], "sign": ["hashes", "signatures"], "decontaminate": ["verdicts", "cuts"]}.items():
+    for stage, names in {
+        "clean": ["catalog"],
+        "sign": ["hashes", "signatures"],
+        "decontaminate": ["verdicts", "cuts"],
+    }.items():
         manifest = Manifest({name: Shards(name, tables[name]) for name in names}, {}, {})
         manifest.write(workspace.manifest(stage))
         for name, shard in manifest.contents().items():

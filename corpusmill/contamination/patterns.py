@@ -1,13 +1,17 @@
 """What to look for, given the items of a set: their n-grams, and each question whole."""
 
-import unicodedata
+import html
+from collections import Counter
 from collections.abc import Iterator
 from string import ascii_lowercase
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from corpusmill.cleaning.normalise import repair
+from corpusmill.config.clean import Clean
 from corpusmill.config.overlap import Overlap
 from corpusmill.config.redact import Redact
 from corpusmill.contamination.items import Item
@@ -20,6 +24,7 @@ from corpusmill.text.jit import inline, kernel
 
 # How much text a word is: Chinese has about five characters to three words, and Thai about three letters to a word.
 _WORD, _IDEOGRAPH, _UNSPACED = 15, 9, 5
+_SIZE, _HASH, _INFORMATION = range(3)
 _LONG_QUESTION = 400  # characters; such a question has n-grams of its own, and needs no choices
 
 # Any quiz may ask a question that has only these words, so it is matched with its choices and not alone.
@@ -30,74 +35,99 @@ _STOCK_WORDS = (
     r"|[下列以面各项选说法叙描表述论中哪一个些种句子组的是不正确错误对有为恰当最关于请出属词语病没意思解释加点字音全都别]"
 )
 
+# Any text may recite these, as it may count in digits.
+_RECITED = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty ii iii iv vi vii viii ix xi xii xiii monday tuesday wednesday thursday friday saturday "
+    "sunday january february march april may june july august september october november december "
+    "jan feb mar apr jun jul aug sep oct nov dec 〇零一二三四五六七八九十甲乙丙丁戊己庚辛壬癸子丑寅卯辰巳午未申酉戌亥"
+)
 
-def make_patterns(items: list[Item], settings: Overlap, redaction: Redact) -> pl.DataFrame:
+
+class _Text(NamedTuple):
+    number: int  # of its item
+    text: str
+    ngrams: bool  # whether its n-grams are looked for
+    whole: bool  # whether it is looked for whole, as each form of the question is
+
+
+def make_patterns(items: list[Item], settings: Overlap, redaction: Redact) -> tuple[pl.DataFrame, pl.Series]:
+    """A frame of PATTERNS, and the numbers of the items whose question they can find."""
     schema = pl.Schema({"number": pl.UInt32(), "text": pl.String(), "ngrams": pl.Boolean(), "whole": pl.Boolean()})
-    texts = pl.DataFrame(list(_texts(items)), schema, orient="row")
+    texts = pl.DataFrame(list(_texts(items, settings.max_items)), schema, orient="row")
+    # Items that hold the same text, such as one passage, count as one towards a template.
+    texts = texts.group_by("text", "ngrams", "whole", maintain_order=True).agg(numbers="number").with_row_index("owner")
     particular = pl.col("text").str.replace_all(_STOCK_WORDS, "").str.contains(r"\w")
-    texts = texts.with_columns(pl.col("whole") & ((pl.col("text").str.len_bytes() > 200) | particular))
-    # Items that hold the same text, such as one passage, count as one, and a hit names the first.
-    texts = texts.unique(["text", "ngrams", "whole"], keep="first", maintain_order=True)
-    texts = _with_variants(texts, redaction)
+    found = _spell_out(_with_variants(texts.filter(~pl.col("whole") | particular), redaction), settings)
 
-    data, offsets = to_texts(texts["text"])
+    found = found.with_columns(first=texts["numbers"].list.first().gather(found["owner"]))
+    shared = (
+        found.select("digest", "first").unique().group_by("digest").len().filter(pl.col("len") > settings.max_items)
+    )
+    found = found.join(shared, on="digest", how="anti", maintain_order="left")
+    asked = texts[found["owner"].unique()].filter("whole")["numbers"].explode().unique()
+    named = found.with_columns(number=texts["numbers"].list.head(settings.max_items).gather(found["owner"]))
+    patterns = named.explode("number").unique(["digest", "number"], maintain_order=True)
+    return patterns.select(list(PATTERNS.columns)).cast(PATTERNS.schema).sort("anchor", maintain_order=True), asked
+
+
+def _texts(items: list[Item], max_items: int) -> Iterator[_Text]:
+    wordings = {(" ".join(item.questions), *sorted(item.choices)) for item in items}
+    uses = Counter(wording[0] for wording in wordings)
+    for number, item in enumerate(items):
+        question = " ".join(item.questions)
+        if uses[question] <= max_items or len(question) > _LONG_QUESTION:  # or it only introduces the choices
+            yield from (_Text(number, text, ngrams=True, whole=True) for text in item.questions)
+        yield from (_Text(number, text, ngrams=True, whole=False) for text in item.choices + item.others)
+        if len(question) > _LONG_QUESTION:
+            continue
+        if len(item.questions) > 1:
+            yield _Text(number, question, ngrams=False, whole=True)
+        for labels in ([""] * 26, ascii_lowercase, range(1, 27)) if item.choices else ():
+            listed = " ".join(f"{label} {choice}" for label, choice in zip(labels, item.choices, strict=False))
+            yield _Text(number, f"{question} {listed}", ngrams=False, whole=True)
+
+
+def _with_variants(texts: pl.DataFrame, redaction: Redact) -> pl.DataFrame:
+    """Add each text as a web page, upper case or our own cleaning may have left it in the corpus."""
+    unusual = texts.filter(pl.col("text").str.contains(r"[^\s -~\p{Han}\p{P}]|&#?\w+;"))
+    if unusual.height:
+        repaired, _ = repair(pl.Series([html.unescape(text) for text in unusual["text"]]), "prose", Clean())
+        plain = repaired.str.normalize("NFKC")
+        for form in (repaired, plain, plain.str.to_uppercase()):
+            texts = pl.concat([texts, unusual.with_columns(text=form).filter(form != unusual["text"])])
+    redacted, _ = redact(texts["text"], redaction)
+    return pl.concat([texts, texts.with_columns(text=redacted).filter(redacted != texts["text"])])
+
+
+def _spell_out(texts: pl.DataFrame, settings: Overlap) -> pl.DataFrame:
+    """Each pattern with the `owner` of its text."""
+    data, offsets = to_texts(pl.concat([pl.Series("text", [_RECITED]), texts["text"]]))
     spelling = room_for_spelling(offsets)
     found = np.empty((4, len(data) // 2 + 2 * texts.height), np.uint64)
     room = np.empty((3, len(spelling.starts)), np.int64)
     wanted = texts.select("ngrams", "whole").to_numpy(order="c", writable=True)
     count = _find(data, offsets, wanted, settings.ngram, settings.min_words, spelling, room, found)
-    anchors, lengths, digests, owners = found[:, :count]
-    patterns = pl.DataFrame(
-        {"anchor": anchors, "length": lengths, "digest": digests, "number": texts["number"].gather(owners)}
-    ).cast(PATTERNS.schema)
-    patterns = patterns.unique(["digest", "number"], maintain_order=True)
-    return patterns.filter(pl.len().over("digest") <= settings.max_items).sort("anchor", maintain_order=True)
-
-
-def _texts(items: list[Item]) -> Iterator[tuple[int, str, bool, bool]]:
-    """Each with its item's number, whether its n-grams are wanted, and whether it is wanted whole."""
-    for number, item in enumerate(items):
-        yield from ((number, question, True, True) for question in item.questions)
-        yield from ((number, text, True, False) for text in item.choices + item.others if len(text) >= ANCHOR // 2)
-        question = " ".join(item.questions)
-        if len(question) > _LONG_QUESTION:
-            continue
-        if len(item.questions) > 1:
-            yield number, question, False, True
-        if item.choices:
-            for labels in ([""] * 26, ascii_lowercase, range(1, 27)):
-                listed = " ".join(f"{label} {choice}" for label, choice in zip(labels, item.choices, strict=False))
-                yield number, f"{question} {listed}", False, True
-        elif item.others and len(question) < 100:
-            yield number, f"{question} {item.others[0]}", False, True
-
-
-def _with_variants(texts: pl.DataFrame, redaction: Redact) -> pl.DataFrame:
-    """Add each text as cleaning may have left it in the corpus."""
-    unusual = texts.filter(pl.col("text").str.contains(r"[^\x00-\x7f\p{Han}\p{P}\s]|&#?\w+;"))
-    originals = unusual["text"].to_list()
-    forms = [[unicodedata.normalize(form, text) for text in originals] for form in ("NFC", "NFKC")]
-    if originals:
-        import ftfy
-
-        forms.append([ftfy.fix_text(text, unescape_html=True) for text in originals])
-    for form in forms:
-        normalised = pl.Series("text", form, pl.String)
-        texts = pl.concat([texts, unusual.with_columns(normalised).filter(normalised != unusual["text"])])
-    redacted, _ = redact(texts["text"], redaction)
-    return pl.concat([texts, texts.with_columns(text=redacted).filter(redacted != texts["text"])])
+    anchors, lengths, digests, places = found[:, :count]
+    return pl.DataFrame(
+        {"anchor": anchors, "length": lengths, "digest": digests, "owner": texts["owner"].gather(places)}
+    )
 
 
 @inline
-def _weigh(data: Bytes, start: int, count: int, spelling: Spelling, room: Positions) -> None:
-    """Fill in each word's size, what it tells, and its hash. A number or a single letter tells nothing."""
+def _weigh(data: Bytes, start: int, end: int, recited: Positions, spelling: Spelling, room: Positions) -> int:
+    """Fill in each word's size, hash and information, of which a number or a single letter has none. Count them."""
+    count = spell(data, start, end, spelling)
     for word in range(count):
         classes = classes_of(decode(data, start + spelling.places[word])[0])
         length = np.int64(spelling.starts[word + 1]) - np.int64(spelling.starts[word])
         size = _IDEOGRAPH if classes & IDEOGRAPH else _UNSPACED if classes & UNSPACED else _WORD
-        room[0, word] = size
-        room[1, word] = size if classes & LETTER and (length > 1 or size != _WORD) else 0
-        room[2, word] = np.int64(digest(spelling.symbols, np.int64(spelling.starts[word]), length))
+        hashed = np.int64(digest(spelling.symbols, np.int64(spelling.starts[word]), length))
+        tells = classes & LETTER != 0 and (length > 1 or size != _WORD)
+        for place in range(len(recited)):
+            tells &= recited[place] != hashed
+        room[_SIZE, word], room[_HASH, word], room[_INFORMATION, word] = size, hashed, size * tells
+    return count
 
 
 @inline
@@ -107,8 +137,8 @@ def _measure(room: Positions, first: int, count: int, wanted: int) -> tuple[int,
     while end < count and size < wanted:
         is_new = True
         for earlier in range(first, end):
-            is_new &= room[2, earlier] != room[2, end]
-        end, size, information = end + 1, size + room[0, end], information + room[1, end] * is_new
+            is_new &= room[_HASH, earlier] != room[_HASH, end]
+        end, size, information = end + 1, size + room[_SIZE, end], information + room[_INFORMATION, end] * is_new
     return end, size, information
 
 
@@ -134,14 +164,17 @@ def _find(
     room: Positions,
     found: Hashes,
 ) -> int:
-    """An n-gram counts if over half of it is distinct words that tell something, and a whole text if two words do."""
+    """An n-gram counts if two fifths of it are distinct words with information, and a whole text if two words are.
+
+    The recited words come before the texts.
+    """
+    recited = room[_HASH, : _weigh(data, offsets[0], offsets[1], room[_HASH, :0], spelling, room)].copy()
     count = 0
-    for text in range(len(offsets) - 1):
-        words = spell(data, offsets[text], offsets[text + 1], spelling)
-        _weigh(data, offsets[text], words, spelling, room)
+    for text in range(len(wanted)):
+        words = _weigh(data, offsets[text + 1], offsets[text + 2], recited, spelling, room)
         for first in range(words if wanted[text, 0] else 0):
             end, size, information = _measure(room, first, words, ngram * _WORD)
-            if size >= ngram * _WORD and 2 * information > ngram * _WORD:
+            if size >= ngram * _WORD and 5 * information >= 2 * ngram * _WORD:
                 count = _add(spelling, first, end, text, found, count)
         if wanted[text, 1]:
             _, size, information = _measure(room, 0, words, 200 * _WORD)

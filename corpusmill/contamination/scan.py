@@ -23,14 +23,14 @@ def index_benchmark(benchmark: Benchmark, settings: Overlap, redaction: Redact) 
     from corpusmill.contamination.patterns import make_patterns
 
     items, roles = read_items(benchmark)
-    patterns = make_patterns(items, settings, redaction)
+    patterns, matchable = make_patterns(items, settings, redaction)
     if patterns.is_empty():
         raise BuildError(
             f"evals.{benchmark.name}: none of its {len(items)} items is long enough to match (the question was taken "
             f"from: {', '.join(roles.questions)}). Name its `fields`, or lower overlap.min_words."
         )
     frame = pl.DataFrame({"item": [item.name for item in items]})
-    return frame.with_columns(matchable=pl.int_range(pl.len()).is_in(patterns["number"].unique().implode())), patterns
+    return frame.with_columns(matchable=pl.int_range(pl.len()).is_in(matchable.implode())), patterns
 
 
 def build_index(benchmarks: Sequence[Benchmark], settings: Overlap, redaction: Redact) -> "Index":

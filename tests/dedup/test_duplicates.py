@@ -1,0 +1,218 @@
+import datetime
+import gzip
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from benchmarks.dedup import CHINESE, ENGLISH, deduplicate, jaccard, plant_pairs, read_texts, share_removed
+from corpusmill.config.dedup import Dedup
+from corpusmill.config.minhash import MinHash
+from corpusmill.config.sources import Source
+from corpusmill.dedup import candidates
+from corpusmill.dedup.bands import Banding, choose_bands, recall_curve
+from corpusmill.dedup.buckets import flatten, link
+from corpusmill.dedup.duplicates import DROPPED, TO_CUT
+from corpusmill.errors import BuildError
+
+
+def words(name, count):
+    return " ".join(f"{name}x{number}" for number in range(count))
+
+
+def outcome(documents, **options):
+    found = deduplicate(pl.DataFrame(documents) if isinstance(documents, dict) else documents, **options)
+    return {row: (reason, kept) for row, reason, kept in found["row", "reason", "kept_row"].rows()}
+
+
+def days(*numbers):
+    return pl.Series([datetime.datetime(2024, 1, number) for number in numbers], dtype=pl.Datetime("ms"))
+
+
+TEXT = words("a", 200)
+
+
+def test_a_shared_preamble_makes_no_duplicates():
+    assert not outcome([f"{TEXT} {words(f'own{number}', 200)}" for number in range(200)])
+
+
+@pytest.mark.parametrize("check", ["signature", "exact"])
+def test_a_chain_of_edits_loses_only_texts_close_to_one_that_stays(check):
+    chain = [" ".join(f"w{number}" for number in range(6 * step, 6 * step + 200)) for step in range(50)]
+    found = outcome(chain, check=check)
+    assert 25 < len(found) < 42
+    for row, (_, kept) in found.items():
+        assert kept not in found
+        assert jaccard(chain[row], chain[kept]) >= (0.8 if check == "exact" else 0.7)
+
+
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2), st.booleans()), min_size=1, max_size=14))
+@settings(max_examples=25)
+def test_resolution_equals_a_plain_greedy_pass(documents):
+    texts = [" ".join(f"t{topic}w{n}" for n in range(2 * shift, 2 * shift + 60)) for shift, topic, _ in documents]
+    stay, expected = [], {}
+    for row, text in enumerate(texts):
+        if not documents[row][2]:
+            continue
+        twin = next(other for other in range(row + 1) if texts[other] == text and documents[other][2])
+        nearest = max(stay, key=lambda other: jaccard(text, texts[other]), default=None)
+        if twin != row:
+            expected[row] = expected.get(twin, ("exact", twin))
+        elif nearest is not None and jaccard(text, texts[nearest]) >= 0.8:
+            expected[row] = ("near", nearest)
+        else:
+            stay.append(row)
+    standing = pl.Series([0 if alive else DROPPED for *_, alive in documents], dtype=pl.UInt8)
+    assert outcome({"text": texts, "standing": standing}, check="exact", bands=64, rows=2, shard_rows=5) == expected
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=20))
+def test_components_equal_a_plain_search(keys):
+    expected = list(range(len(keys)))
+    for _ in keys:
+        for one, other in np.ndindex(len(keys), len(keys)):
+            if any(left == right != 0 for left, right in zip(keys[one], keys[other], strict=True)):
+                expected[one] = min(expected[one], expected[other])
+    parents = np.arange(len(keys), dtype=np.uint32)
+    for column in np.array(keys, np.uint64).T:
+        link(parents, column << np.uint64(40))
+    flatten(parents)
+    assert parents.tolist() == expected
+
+
+def test_the_result_depends_on_neither_order_nor_shards_nor_parts(monkeypatch):
+    texts = [" ".join(f"t{n % 20}w{k}" for k in range(n // 20 * 3, n // 20 * 3 + 100)) for n in range(200)] * 2
+    frame = pl.DataFrame({"text": texts, "id": [f"{random.Random(n).random()}" for n in range(400)]})
+
+    def by_id(frame, **options):
+        found = deduplicate(frame, **options)
+        return sorted(found.select(frame["id"].gather(found["row"]), "reason", "value", "duplicate_of").rows())
+
+    expected = by_id(frame)
+    monkeypatch.setattr(candidates, "PART_BYTES", 10_000)
+    assert len(expected) > 300
+    assert by_id(frame.sample(fraction=1, shuffle=True, seed=1), shard_rows=37) == expected
+
+
+def test_short_texts_and_marks_are_told_apart():
+    texts = ["red fox", "blue owl", "你好", "がっこう", "かっこう", "ปู่", "ปี", "má", "mà", "mã", "!!!", "???", "", ""]
+    assert not outcome(texts)
+
+
+@pytest.mark.parametrize("unit", ["word", "character"])
+def test_a_chinese_notice_with_one_character_added(unit):
+    notice = "".join(random.Random(0).sample([chr(code) for code in range(0x4E00, 0x5800)], 120))
+    assert outcome([notice, f"{notice[:60]}请{notice[60:]}"], minhash=MinHash(unit=unit)) == {1: ("near", 0)}
+
+
+def test_long_unrelated_books_stay_under_character_shingles(real_data):
+    moby, alice = (
+        gzip.decompress((real_data / f"books/{n}.txt.gz").read_bytes()).decode() for n in ("moby_dick", "alice")
+    )
+    assert not outcome([moby[:600_000], moby[600_000:], alice], minhash=MinHash(unit="character", ngram=5))
+
+
+def test_a_hundred_thousand_near_copies_in_one_bucket():
+    texts = pl.select(text=words("a", 120) + " " + pl.int_range(100_000).cast(pl.String))
+    found = deduplicate(texts)
+    assert (found.height, found["kept_row"].n_unique()) == (99_999, 1)
+
+
+def test_a_crowded_bucket_hides_no_copy():
+    family = [f"{TEXT} {words(f'own{number}', 70)}" for number in range(3000)]
+    found = outcome([*family, *(f"{text} more" for text in family[:100])], check="exact")
+    assert found == {3000 + number: ("near", number) for number in range(100)}
+
+
+def test_one_document_of_three_million_words():
+    text = pl.int_range(3_000_000, eager=True).cast(pl.String).str.join(" ").item()
+    assert outcome([text, f"{text} end"]) == {1: ("near", 0)}
+
+
+def test_the_newest_snapshot_stays_and_passages_of_one_article_all_do():
+    pages = {"text": [words(name, 50) for name in "abc"], "url": "https://site.example/a", "date": days(1, 3, 2)}
+    assert outcome(pages | {"snapshot": True}) == {0: ("url", 1), 2: ("url", 1)}
+    assert not outcome(pages | {"snapshot": False})
+    assert not outcome(pages | {"snapshot": True}, url=False)
+
+
+def test_a_replaced_snapshot_names_a_document_that_stays_and_removes_none():
+    urls = [f"https://site.example/{name}" for name in "aabc"]
+    pages = {"text": [words("old", 50), TEXT, TEXT, words("old", 50)], "url": urls, "date": days(2, 3, 4, 1)}
+    assert outcome(pages | {"snapshot": True}) == {0: ("url", 2), 1: ("exact", 2)}
+
+
+def test_which_copy_stays():
+    sources = {"web": Source(path=""), "books": Source(path="", priority=1)}
+
+    def kept(source, standing, date, ids):
+        columns = {"source": source, "standing": pl.Series(standing, dtype=pl.UInt8), "date": days(*date), "id": [*ids]}
+        return outcome({"text": [TEXT, f"{TEXT} more"], **columns}, sources=sources)
+
+    second = {0: ("near", 1)}
+    assert kept(["web", "books"], [0, TO_CUT], [2, 1], "ab") == second
+    assert kept("web", [TO_CUT, 0], [2, 1], "ab") == second
+    assert kept("web", [0, 0], [1, 2], "ab") == second
+    assert kept("web", [0, 0], [1, 1], "ba") == second
+    assert kept(["web", "books"], [0, DROPPED], [1, 1], "ab") == {}
+
+
+def test_scope_and_references():
+    sources = {"a": Source(path="", priority=9), "b": Source(path=""), "old": Source(path="", reference=True)}
+    other = words("b", 200)
+    documents = {
+        "text": [TEXT, TEXT, TEXT, other, f"{other} more", other, other],
+        "source": ["a", "b", "b", "a", "b", "old", "old"],
+        "standing": pl.Series([0, 0, 0, 0, 0, DROPPED, 0], dtype=pl.UInt8),
+    }
+    known = {3: ("exact", 5), 4: ("near", 5)}
+    assert outcome(documents, sources=sources) == {1: ("exact", 0), 2: ("exact", 0), **known}
+    assert outcome(documents, sources=sources, scope="source") == {2: ("exact", 1), **known}
+
+
+def test_the_ends_of_the_threshold():
+    texts = [TEXT, TEXT.replace(" ", ", "), f"{TEXT} {words('b', 20)}", TEXT.upper()]
+    assert outcome(texts, threshold=1) == {1: ("near", 0), 3: ("exact", 0)}
+    assert outcome(texts, threshold=None) == {3: ("exact", 0)}
+    assert not outcome(texts, threshold=None, exact=False)
+    with pytest.raises(ValidationError, match="greater than 0"):
+        Dedup(threshold=0)
+    with pytest.raises(BuildError, match="Raise the threshold"):
+        choose_bands(Dedup(threshold=0.001), 128)
+
+
+def test_bands_are_chosen_for_recall_or_given():
+    assert choose_bands(Dedup(), 128) == Banding(128, 18, 7)
+    assert choose_bands(Dedup(bands=14, rows=8), 112).compared(0.8) == pytest.approx(0.92, abs=0.005)
+    with pytest.raises(BuildError, match="raise minhash.permutations"):
+        choose_bands(Dedup(bands=20, rows=8), 128)
+
+
+def test_the_curve_agrees_with_a_simulation():
+    agree = np.random.default_rng(0).random((40_000, 128)) < 0.8
+    compared = agree[:, :117].reshape(-1, 9, 13).all(2).any(1)
+    point = recall_curve(Banding(128, 9, 13), Dedup())[40]
+    assert point["compared"] == pytest.approx(compared.mean(), abs=0.01)
+    assert point["removed"] == pytest.approx((compared & (agree.mean(1) >= 0.8)).mean(), abs=0.01)
+
+
+@pytest.mark.parametrize("path", [ENGLISH, CHINESE])
+def test_planted_pairs(real_data, path):
+    texts = read_texts(real_data / path)
+    pairs = {level: plant_pairs(texts, level, 300) for level in (0.9, 0.85, 0.7, 0.6)}
+    assert share_removed(pairs[0.9], "signature") >= 0.99
+    assert share_removed(pairs[0.85], "signature") >= 0.85
+    assert share_removed(pairs[0.85], "exact") >= 0.98
+    assert share_removed(pairs[0.7], "signature") <= 0.02
+    assert share_removed(pairs[0.6], "signature") == 0
+
+
+def test_labelled_pairs(real_data):
+    labelled = pl.read_ndjson(real_data / "labelled/near-duplicates.jsonl.gz", infer_schema_length=None)
+    found = {frozenset(labelled["id"][[row, kept]]) for row, (_, kept) in outcome(labelled["text"]).items()}
+    assert found == {frozenset(pair) for pair in labelled.select("id", "duplicate_of").drop_nulls().rows()}
+    assert len(found) == 20

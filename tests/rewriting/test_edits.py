@@ -1,0 +1,85 @@
+import re
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corpusmill.config.decontaminate import Decontaminate
+from corpusmill.config.dedup import Dedup
+from corpusmill.config.sources import Source
+from corpusmill.contamination.audit import check
+from corpusmill.contamination.decisions import decide
+from corpusmill.dedup.ranking import Ranking
+from corpusmill.errors import BuildError
+from corpusmill.rewriting.recheck import recheck
+from corpusmill.rewriting.units import find_units
+from corpusmill.tables.contamination import HITS
+from corpusmill.tables.verdicts import VERDICTS, add_verdicts
+
+
+def units_of(text, by_line, min_bytes=0):
+    found = find_units(pl.Series(["", text]), by_line, min_bytes)
+    return [(text.encode()[start:end].decode(), hashed) for _, start, end, hashed in found.rows()]
+
+
+@given(st.text("aAb红 \n", max_size=40), st.booleans(), st.integers(0, 3))
+def test_units_equal_a_plain_split(text, by_line, min_bytes):
+    parts = (part.strip() for part in re.split(r"\n" if by_line else r"\n\s*\n", text))
+    units = units_of(text, by_line, min_bytes)
+    assert [unit for unit, _ in units] == [part for part in parts if len(part.encode()) >= max(min_bytes, 1)]
+    plain = [("".join(unit.lower().split()), hashed) for unit, hashed in units]
+    assert len(set(plain)) == len(dict(plain)) == len({hashed for _, hashed in plain})
+
+
+@pytest.mark.parametrize(("by_line", "expected"), [(True, ["Text"]), (False, ["| a |\n| b |", "Text"])])
+def test_code_headings_and_single_table_rows_stay(by_line, expected):
+    text = "# Title\n\n```python\nimport os\n\nimport sys\n\nimport re\n```\n\n| a |\n| b |\n\nText"
+    assert [unit for unit, _ in units_of(text, by_line)] == expected
+
+
+def test_only_a_long_document_with_few_passages_is_cut():
+    spans = [(0, 100, 150, 900), (1, 100, 150, 9000), (1, 500, 560, 9000), (1, 8900, 8950, 9000), (2, 0, 5000, 9000)]
+    spans += [(3, start, start + 50, 90_000) for start in range(0, 11_000, 1000)]
+    hits = pl.DataFrame(spans, ["row", "start", "end", "bytes"], orient="row")
+    hits = hits.with_columns(benchmark=pl.lit("quiz"), matches=2)
+    drops, cuts = decide(hits, Decontaminate(action="cut"))
+    assert drops.rows() == [(0, "quiz", 2), (2, "quiz", 2), (3, "quiz", 22)]
+    assert cuts.rows() == [(1, 0, 760), (1, 8700, 9000)]
+    assert decide(hits, Decontaminate())[0]["row"].to_list() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("scope", ["all", "source"])
+def test_an_edited_document_that_became_a_copy_hands_over_its_cluster(scope):
+    documents = pl.DataFrame(
+        {
+            "id": [*"abcde"],
+            "source": ["web", "web", "web", "web", "books"],
+            "date": pl.Series([None] * 5, dtype=pl.Datetime("ms")),
+            "content_hash": [b"1", b"1", b"2", b"3", b"4"],
+            "cluster_size": pl.Series([2, 0, 1, 1, 1], dtype=pl.UInt32),
+        }
+    )
+    earlier = add_verdicts(
+        VERDICTS.empty().clear(5), "dedup", pl.DataFrame({"row": 1, "reason": "exact", "duplicate_of": "a"})
+    )
+    edited = pl.DataFrame({"row": pl.Series([0, 3, 4], dtype=pl.UInt32), "content_hash": [b"2", None, b"2"]})
+    ranking = Ranking.of({"web": Source(path=""), "books": Source(path="")})
+    verdicts, clusters = recheck(documents, earlier, edited, ranking, Dedup(scope=scope))
+    last = ("exact", "c") if scope == "all" else (None, None)
+    assert verdicts["reason", "duplicate_of"].rows() == [
+        *[("exact", "c")] * 2,
+        (None, None),
+        ("nothing_left", None),
+        last,
+    ]
+    assert clusters.to_series().to_list() == ([0, 0, 4, 0, 0] if scope == "all" else [0, 0, 3, 0, 1])
+
+
+def test_the_audit_fails_on_a_copy_unless_the_user_keeps_it():
+    kept = pl.DataFrame({"row": [0, 1, 2], "source": ["web", "web", "books"], "content_hash": [b"1", b"2", b"1"]})
+    ids = pl.LazyFrame({"id": [*"abc"]})
+    with pytest.raises(BuildError, match="such as c and a"):
+        check(kept, HITS.empty(), ids, True, Dedup())
+    for settings in (Dedup(exact=False), Dedup(scope="source")):
+        assert check(kept, HITS.empty(), ids, True, settings) == {"documents": 3, "collisions": 0, "duplicates": 1}
