@@ -188,7 +188,7 @@ def test_the_ends_of_the_threshold():
 def test_bands_are_chosen_for_recall_or_given():
     assert choose_bands(Dedup(), 128) == Banding(128, 18, 7)
     assert choose_bands(Dedup(bands=14, rows=8), 112).compared(0.8) == pytest.approx(0.92, abs=0.005)
-    with pytest.raises(BuildError, match="raise minhash.permutations"):
+    with pytest.raises(BuildError, match=r"raise minhash\.permutations"):
         choose_bands(Dedup(bands=20, rows=8), 128)
 
 

@@ -77,7 +77,9 @@ def built(tmp_path_factory):
         }
     )
     params = read_params(workspace.root / "params.yaml")
-    workspace.set({f"filter.{rule}": None for rule, limit in params["filter"].items() if not isinstance(limit, dict)})
+    workspace.set(
+        {f"filter.{rule}": None for rule, limit in params["filter"].items() if not isinstance(limit, dict | bool)}
+    )
     workspace.dvc("repro")
     return workspace
 
