@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from corpusmill import fingerprint
+from corpusmill.build.transfer import fetch
 from corpusmill.config.base import Files
 from corpusmill.errors import BuildError
 
@@ -35,7 +36,7 @@ def download(reference: str, marker: Files, downloads: Path) -> Path:
             staged.mkdir()
             try:
                 if reference.startswith(("https://", "http://")):
-                    _from_web(reference, staged)
+                    fetch(reference, staged / (Path(unquote(urlsplit(reference).path)).name.lstrip(".") or "file"))
                 else:
                     _from_hub(reference, marker, staged)
             except Exception as error:  # each client has its own families of errors
@@ -43,15 +44,6 @@ def download(reference: str, marker: Files, downloads: Path) -> Path:
             with suppress(OSError):  # another build got there first
                 staged.rename(folder)
     return folder
-
-
-def _from_web(url: str, folder: Path) -> None:
-    import requests
-
-    with requests.get(url, stream=True, timeout=60) as response:
-        response.raise_for_status()
-        with (folder / (Path(unquote(urlsplit(url).path)).name.lstrip(".") or "file")).open("wb") as file:
-            file.writelines(response.iter_content(1 << 20))
 
 
 def _from_hub(reference: str, marker: Files, folder: Path) -> None:

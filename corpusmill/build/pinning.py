@@ -5,8 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
+from posixpath import dirname
+from typing import Any
 
 import orjson
 
@@ -15,7 +19,9 @@ from corpusmill.build.downloads import download, is_remote
 from corpusmill.build.files import write_json
 from corpusmill.build.paths import Workspace
 from corpusmill.build.shards import Pinned
+from corpusmill.build.transfer import RemoteFile
 from corpusmill.config.base import Files
+from corpusmill.config.sources import Source
 from corpusmill.errors import BuildError
 
 
@@ -41,12 +47,100 @@ def pin(workspace: Workspace, key: str, reference: str, marker: Files) -> Listin
         folder, names = list_files(place)
         if marker.hub_files and place.is_dir():  # a model's folder also holds weights that we do not read
             names = [name for name in names if name in marker.hub_files]
-        if not names:
-            fault = "holds no files to read" if place.is_dir() else "matches no file"
-            raise BuildError(f"'{reference}' {fault} (looked for {place}).")
-        return Listing(hash_files(folder, names, workspace.known_hashes / fingerprint.of_value(str(place))))
+        memo = workspace.known_hashes / fingerprint.of_value(str(place))
+        return Listing(hash_files(folder, _not_empty(names, reference, place), memo))
     except (BuildError, OSError) as error:
         raise BuildError(f"{key}: {error}") from None
+
+
+def pin_source(workspace: Workspace, name: str, source: Source) -> Listing:
+    try:
+        if source.is_remote:
+            return Listing(remote_files(workspace, source, _read_pin(workspace, name, source)))
+        folder, names = list_source(workspace, source)
+        memo = workspace.known_hashes / fingerprint.of_value([str(folder), listing_request(source), source.max_files])
+        return Listing(hash_files(folder, names, memo))
+    except (BuildError, OSError) as error:
+        raise BuildError(f"sources.{name}.path: {error}") from None
+
+
+def list_source(workspace: Workspace, source: Source) -> tuple[Path, list[str]]:
+    """As `list_files`, for a local source."""
+    if source.index:
+        raise BuildError("`index` is for a list on a remote host. Put local files in one folder, or use a glob.")
+    folder, names = list_files(place := workspace.locate(source.path))
+    if source.kind == "code" and not place.is_file():
+        names = _own_files(folder, names)
+    names = [name for name in names if not is_excluded(name, source)][: source.max_files]
+    return folder, _not_empty(names, source.path, place)
+
+
+def _not_empty(names: list[str], reference: str, place: Path) -> list[str]:
+    if not names:
+        fault = "holds no files to read" if place.is_dir() else "matches no file"
+        raise BuildError(f"'{reference}' {fault} (looked for {place}).")
+    return names
+
+
+def is_excluded(name: str, source: Source) -> bool:
+    return any(fnmatchcase(f"/{name}/", f"*/{pattern.strip('/')}/*") for pattern in source.exclude)
+
+
+def _own_files(folder: Path, names: list[str]) -> list[str]:
+    """Without what a repository ignores, where secrets are kept, and without links, which may lead anywhere."""
+    from pathspec import GitIgnoreSpec
+
+    @cache
+    def rules(inside: str) -> list[tuple[int, GitIgnoreSpec]] | None:
+        """Those of a folder and of the folders above it, each with the length of its name. None if it is left out."""
+        above = rules(dirname(inside)) if inside else []
+        if above is None or (inside and is_left_out(inside, f"{inside}/", above)):
+            return None
+        files = filter(Path.is_file, [folder / inside / ".git/info/exclude", folder / inside / ".gitignore"])
+        lines = [line for file in files for line in file.read_text("utf-8-sig", "replace").splitlines()]
+        return [(len(inside) + bool(inside), GitIgnoreSpec.from_lines(lines)), *above] if lines else above
+
+    def is_left_out(name: str, written: str, specs: list[tuple[int, GitIgnoreSpec]]) -> bool:
+        verdicts = (spec.check_file(written[start:]).include for start, spec in specs)
+        return next((verdict for verdict in verdicts if verdict is not None), False) or (folder / name).is_symlink()
+
+    return [
+        name for name in names if (specs := rules(dirname(name))) is not None and not is_left_out(name, name, specs)
+    ]
+
+
+def listing_request(source: Source) -> dict[str, Any]:
+    """The keys that decide which files a source has to choose from."""
+    return {"path": source.path, "index": source.index, "exclude": list(source.exclude)}
+
+
+def _read_pin(workspace: Workspace, name: str, source: Source) -> dict[str, Any]:
+    # A queued experiment's checkout lacks a pin that is not committed yet.
+    for place in (workspace, Workspace(workspace.home, workspace.home)):
+        with suppress(FileNotFoundError, ValueError, KeyError):
+            pin = dict(orjson.loads(place.pin(name).read_bytes()))
+            wanted = min(source.max_files or pin["available"], pin["available"])
+            if pin["of"] == listing_request(source) and len(pin["files"]) >= wanted:
+                return pin
+    raise BuildError(f"these files are not pinned. Run `corpusmill refresh {name}`, and commit pins/{name}.json.")
+
+
+def remote_files(workspace: Workspace, source: Source, pin: dict[str, Any]) -> list[Pinned]:
+    return [
+        RemoteFile(
+            file["name"],
+            file["size"],
+            file["checksum"],
+            download_path(workspace, file["name"], file["checksum"]),
+            file["url"],
+            source.keep_downloads,
+        )
+        for file in pin["files"][: source.max_files]
+    ]
+
+
+def download_path(workspace: Workspace, name: str, checksum: str) -> Path:
+    return workspace.downloads / fingerprint.of_value([name, checksum])
 
 
 def list_files(place: Path) -> tuple[Path, list[str]]:

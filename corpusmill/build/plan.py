@@ -5,16 +5,17 @@ file for each stage, and the stage depends on that.
 """
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from corpusmill import fingerprint
 from corpusmill.build.graph import Node
 from corpusmill.build.paths import Workspace
-from corpusmill.build.pinning import Listing, pin
-from corpusmill.config.base import Files
+from corpusmill.build.pinning import Listing, pin, pin_source
 from corpusmill.config.model import Config
 from corpusmill.config.references import file_references, portable
 
@@ -26,6 +27,7 @@ _DISTRIBUTIONS = {
 }
 # These fetch, display or check, and never shape an output.
 _WITHOUT_EFFECT = {"dvc", "huggingface_hub", "pandera", "requests", "rich", "tqdm", "yaml", *sys.stdlib_module_names}
+_WITHOUT_EFFECT |= {"botocore", "s3fs", "urllib3"}
 
 _pin_once = cache(pin)
 
@@ -44,28 +46,36 @@ class Plan:
 
 
 def make_plan(workspace: Workspace, node: Node, config: Config) -> Plan:
-    parameters, references = {}, []
+    parameters: dict[str, Any] = {}
+    references, pinned = {}, {}
     for key in node.parameters:
         section, _, source = key.partition(".")
         if section not in Config.model_fields:
             continue
         if section == "sources" and source:  # only its own `extract` stage opens a source's files
-            parameters[key] = config.sources[source]
-            references.append((f"{key}.path", config.sources[source].path, Files()))
+            parameters[key] = declared = config.sources[source]
+            references[f"{key}.path"], pinned[declared.path] = declared.path, pin_source(workspace, source, declared)
         else:
             parameters[section] = getattr(config, section)
-            references += file_references(parameters[section], section)
-    pinned = {reference: _pin_once(workspace, key, reference, marker) for key, reference, marker in references}
-    return Plan(node, _code_digest(workspace, node), parameters, {key: value for key, value, _ in references}, pinned)
+            for place, reference, marker in file_references(parameters[section], section):
+                references[place], pinned[reference] = reference, _pin_once(workspace, place, reference, marker)
+    named = [pinned[reference].files for key, reference in references.items() if not key.startswith("sources.")]
+    own_code = [files[0].path for files in named if len(files) == 1 and files[0].name.endswith(".py")]
+    return Plan(node, _code_digest(workspace, node, own_code), parameters, references, pinned)
 
 
-def _code_digest(workspace: Workspace, node: Node) -> str:
+def _code_digest(workspace: Workspace, node: Node, own_code: list[Path]) -> str:
+    """`own_code` is the user's files of functions, whose imports count like the stage's."""
     script = workspace.script(node.name)
     if not script.exists():
         return ""  # the launcher refuses the stage when its turn comes
-    code = fingerprint.code_of(script)
-    names = (name for module in code.libraries - _WITHOUT_EFFECT for name in _DISTRIBUTIONS.get(module, [module]))
-    return fingerprint.of_value([code.digest, {name: _version(name) for name in names}])
+    codes = [fingerprint.code_of(script)]
+    for path in own_code:
+        with suppress(SyntaxError, ValueError):  # the stage that loads it says what is wrong
+            codes.append(fingerprint.code_of(path))
+    modules = {module for code in codes for module in code.libraries} - _WITHOUT_EFFECT
+    names = (name for module in modules for name in _DISTRIBUTIONS.get(module, [module]))
+    return fingerprint.of_value([[code.digest for code in codes], {name: _version(name) for name in names}])
 
 
 @cache

@@ -1,34 +1,61 @@
 """`corpusmill add`"""
 
 import os
+import re
+import tempfile
+import textwrap
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from corpusmill.build.files import write_bytes
-from corpusmill.build.paths import Workspace
-from corpusmill.build.pinning import list_files
+import polars as pl
+
+from corpusmill.build.files import write_bytes, write_json
+from corpusmill.build.paths import TEMPLATE, Workspace
+from corpusmill.build.pinning import list_files, list_source, pin, remote_files
 from corpusmill.build.shards import Pinned
+from corpusmill.build.transfer import RemoteFile, fetch, fetch_head
 from corpusmill.config.base import PROFILES
 from corpusmill.config.load import format_params, parse_config, read_params
 from corpusmill.config.model import Config
+from corpusmill.config.references import file_references
 from corpusmill.config.sources import Kind, Source
 from corpusmill.errors import BuildError
+from corpusmill.sources.corpora import Corpora
+from corpusmill.sources.faults import check_named_fields, describe_faults
 from corpusmill.sources.kinds import check_readable, kind_of
-from corpusmill.sources.profiles import guess_profile, is_source_tree
+from corpusmill.sources.profiles import guess_profile, is_source_tree, read_sample
 from corpusmill.sources.record import Reading
+
+_SECRET = re.compile(r"^\w+://[^/]*@|\?(?:.*&)?[\w-]*(?:signature|sig|token|key|credential|password)=", re.IGNORECASE)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a document must not drive the terminal
+_PREVIEW_BYTES = 16 << 20
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="how reports and parameters refer to it")
-    parser.add_argument("path", metavar="PATH", nargs="+", help="a file, a folder, or a glob in quotes")
-    parser.add_argument("--kind", choices=(*get_args(Kind), "eval"), help="the format, or eval for an evaluation set")
-    parser.add_argument("--domain", help="its part of the mixture (default: NAME)")
-    parser.add_argument("--profile", choices=PROFILES, help="the kind of text, which decides the rules that apply")
-    parser.add_argument("--text-field", metavar="FIELD", help="the field that holds the text of each record")
-    parser.add_argument("--encoding", help="of text and JSONL files that are not UTF-8")
-    parser.add_argument("--licence", metavar="SPDX_ID", help="of documents that state none")
+    add = parser.add_argument
+    add("name", metavar="NAME", help="how reports and parameters refer to it")
+    add("path", metavar="WHERE", nargs="+", help="a file, folder, glob in quotes, URL, or short name such as fineweb")
+    add("--kind", choices=(*get_args(Kind), "eval"), help="the format, or eval for an evaluation set")
+    add("--domain", help="its part of the mixture (default: NAME)")
+    add("--profile", choices=PROFILES, help="the kind of text, which decides the rules that apply")
+    add("--licence", "--license", metavar="SPDX_ID", help="of documents that state none")
+    add("--like", metavar="SHORT_NAME", help="read your own copy of a public corpus with that corpus's layout")
+    add("--files", type=int, dest="max_files", metavar="N", help="take only the first N files")
+    add("--exclude", action="append", metavar="PATTERN", help="leave these files out; may be repeated")
+    add("--index", action="store_const", const=True, help="WHERE is the address of a list of URLs")
+    add("--discard-downloads", action="store_const", const=False, dest="keep_downloads", help="delete each once read")
+    add("--text-field", metavar="FIELD", help="the field that holds the text of each record, such as page.body")
+    add("--metadata", action="append", metavar="FIELD", help="keep this field, to filter on; may be repeated")
+    add("--separator", type=_unescaped, metavar="TEXT", help=r"between the documents of a text file, such as '\n'")
+    add("--encoding", help="of text, JSON and CSV files that are not UTF-8")
+    add("--field", action="append", dest="fields", help="of an evaluation set, to match; the question first")
+
+
+def _unescaped(typed: str) -> str:
+    return typed.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\f", "\f")
 
 
 def run(arguments: Namespace) -> None:
@@ -42,25 +69,22 @@ def run(arguments: Namespace) -> None:
     declared = values[section] = values.get(section) or {}
     if arguments.name in declared:
         raise BuildError(f"{section}.{arguments.name} exists. Choose another name, or edit it in params.yaml.")
-    declared[arguments.name] = {"path": _stored_path(workspace, arguments.path[0])}
-
-    if section == "evals":
-        _parse(values)
-        if "://" not in arguments.path[0]:
-            _find_files(workspace, declared[arguments.name]["path"])
-        summary = "an evaluation set"
-    else:
-        summary = _complete_source(workspace, values, arguments)
+    summary = (_add_eval if section == "evals" else _add_source)(workspace, values, arguments)
     write_bytes(workspace.params, format_params(values).encode())
     print(f"Added {arguments.name}: {summary}.")
 
 
 def _stored_path(workspace: Workspace, typed: str) -> str:
     """Relative inside the workspace and absolute outside it, so that the workspace can be moved."""
+    if _SECRET.search(typed):
+        raise BuildError(
+            "That address holds a secret, and params.yaml is committed. Put a login in ~/.netrc, a Hub token in "
+            "HF_TOKEN, or keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; or download the file and add the copy."
+        )
     if "://" in typed:
         return typed
     path = Path(os.path.normpath(Path.cwd() / Path(typed).expanduser()))
-    if workspace.root.is_relative_to(path) or path.is_relative_to(workspace.data / "extract"):
+    if workspace.root.is_relative_to(path) or path == workspace.data or path.is_relative_to(workspace.data / "extract"):
         raise BuildError(f"{path} holds the workspace's own files. Name the folder that has only the raw data.")
     return str(path.relative_to(workspace.root) if path.is_relative_to(workspace.root) else path)
 
@@ -72,37 +96,101 @@ def _parse(values: dict[str, Any]) -> Config:
     return parse_config(resolved)
 
 
-def _find_files(workspace: Workspace, path: str) -> list[Pinned]:
-    if "://" in path:
-        raise BuildError(f"A source is read from local files. Download {path}, and add the copy.")
-    folder, names = list_files(workspace.locate(path))
-    if not names:
-        raise BuildError(f"'{path}' matches no file.")
-    return [Pinned(name, (folder / name).stat().st_size, "", folder / name) for name in names]
+def _add_eval(workspace: Workspace, values: dict[str, Any], arguments: Namespace) -> str:
+    from corpusmill.contamination.items import Benchmark, describe
+
+    name = arguments.name
+    entry = {"path": _stored_path(workspace, arguments.path[0]), "fields": arguments.fields}
+    values["evals"][name] = entry | {"encoding": arguments.encoding or "utf-8"}
+    declared = _parse(values).evals[name]
+    files = pin(workspace, *next(file_references(declared, f"evals.{name}"))).files
+    return describe(Benchmark(name, tuple(files), tuple(declared.fields or ()), declared.encoding))
 
 
-def _complete_source(workspace: Workspace, values: dict[str, Any], arguments: Namespace) -> str:
-    """Write out every key, since `dvc exp run -S` can set only those that exist."""
-    name, entry = arguments.name, values["sources"][arguments.name]
-    files = _find_files(workspace, entry["path"])
-    entry |= {
-        "kind": arguments.kind or ("text" if is_source_tree(files) else None),
-        "domain": arguments.domain or name,
-        "text_field": arguments.text_field,
-        "encoding": arguments.encoding,
-        "licence": arguments.licence,
-    }
-    config = _parse(values)
-    source: Source = config.sources[name]
-    check_readable(name, source, [file.name for file in files])
-    guessed = guess_profile(name, files, Reading(source.layout, config.extract))  # also proves that it can be read
-    profile = arguments.profile or guessed
-    values["sources"][name] = {"path": entry["path"]} | source.model_dump() | {"profile": profile}
+def _add_source(workspace: Workspace, values: dict[str, Any], arguments: Namespace) -> str:
+    name = arguments.name
+    entry = values["sources"][name] = _declare(workspace, arguments)
+    source, listing = _parse(values).sources[name], None
+    with tempfile.TemporaryDirectory() as folder:
+        if source.is_remote:
+            from corpusmill.build.remote import make_pin
 
+            files = remote_files(workspace, source, listing := make_pin(workspace, source))
+            check_readable(name, source, [file.name for file in files])
+            shown = _first_copies(files, Path(folder))
+        else:
+            shown = files = _local_files(workspace, source)
+        if not source.kind and (files[0].digest.startswith("commit:") or is_source_tree(shown)):
+            entry["kind"] = "code"
+        config = _parse(values)
+        source = config.sources[name]
+        if not source.is_remote:
+            shown = files = _local_files(workspace, source)
+            check_readable(name, source, [file.name for file in files])
+        sample = read_sample(shown, Reading(source.layout, config.extract))
+    faults = describe_faults(name, sample.lazy())
+    check_named_fields(name, source.layout, sample.lazy())
+    profile = entry.get("profile") or guess_profile(name, sample)
+    _show(sample, faults)
+
+    # Write out every key, since `dvc exp run -S` can set only those that exist.
+    values["sources"][name] = {"path": entry["path"]} | source.model_dump(mode="json") | {"profile": profile}
     mix = values.setdefault("mix", {})
     for parent, key in ((mix, "weights"), (mix, "max_epochs"), (mix.setdefault("anneal", {}), "weights")):
         parent.setdefault(key, {}).setdefault(source.domain, None)
-    kinds = Counter(source.kind or kind_of(file.name) or "unreadable" for file in files)
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+    if listing:
+        write_json(workspace.pin(name), listing)
+        print(f"Pinned {len(files):,} of {listing['available']:,} files in pins/{name}.json. Commit it.")
+    kinds = ", ".join(kind for kind, _ in Counter(sample.filter(pl.col("error").is_null())["kind"]).most_common())
     size = sum(file.size for file in files) / 1e6
-    return f"{counts} file{'s' * (len(files) > 1)}, {size:,.1f} MB, domain {source.domain}, profile {profile}"
+    count = f"{len(files):,} file{'s' * (len(files) > 1)}"
+    return f"{count} ({kinds}), {size:,.1f} MB, domain {source.domain}, profile {profile}"
+
+
+def _declare(workspace: Workspace, arguments: Namespace) -> dict[str, Any]:
+    """What was typed, over what a short name stands for."""
+    typed = arguments.path[0]
+    corpora = Corpora(*(folder / "corpora.yaml" for folder in (TEMPLATE / "conf", workspace.presets)))
+    entry = {"path": _stored_path(workspace, typed)}
+    if "://" not in typed and not list_files(workspace.locate(entry["path"]))[1]:
+        if not (known := corpora.source(typed)):
+            raise BuildError(f"'{typed}' matches no file, and is none of the short names {', '.join(corpora.names)}.")
+        entry = known
+    given = {key: value for key, value in vars(arguments).items() if key in Source.model_fields and value is not None}
+    layout = corpora.layout(arguments.like) if arguments.like else {}
+    return {"domain": arguments.name} | entry | layout | given | {"path": entry["path"]}
+
+
+def _local_files(workspace: Workspace, source: Source) -> list[Pinned]:
+    folder, names = list_source(workspace, source)
+    printable = (os.fsencode(name).decode(errors="backslashreplace") for name in names)
+    return [
+        Pinned(shown, (folder / name).stat().st_size, "", folder / name)
+        for name, shown in zip(names, printable, strict=True)
+    ]
+
+
+def _first_copies(files: Sequence[Pinned], folder: Path) -> list[Pinned]:
+    """Enough to show documents: the first few small files, or the head of a large one if its format can be cut."""
+    copies: list[Pinned] = []
+    for file in sorted(files, key=lambda file: kind_of(file.name) is None)[:3]:
+        assert isinstance(file, RemoteFile)
+        own = folder / str(len(copies))
+        if file.size > _PREVIEW_BYTES and kind_of(file.name) in ("warc", "jsonl", "csv", "mediawiki"):
+            fetch_head(file, own, _PREVIEW_BYTES)
+            return [Pinned(file.name, file.size, "", own), *copies]
+        fetch(file.url, path := file.path if file.keep else own, file.size, file.digest)
+        copies.append(Pinned(file.name, file.size, "", path))
+        if file.size > _PREVIEW_BYTES:
+            break
+    return copies
+
+
+def _show(sample: pl.DataFrame, faults: list[str]) -> None:
+    lines = []
+    for row in sample.filter(pl.col("error").is_null()).head(3).iter_rows(named=True):
+        place = row["file"] + (f" at {row['position']}" if row["position"] else "")
+        lines.append(" | ".join(filter(None, [place, row["url"], row["title"], row["licence"]]))[:200])
+        text = [line for line in row["text"][:400].splitlines() if line.strip()]
+        lines += [textwrap.indent("\n".join(text[:6]), "    "), ""]
+    print(_CONTROLS.sub("", "\n".join([*lines, *(f"In the sample of {fault}" for fault in faults)])))

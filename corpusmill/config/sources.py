@@ -1,28 +1,41 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 import webencodings
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from corpusmill.config.base import Name, Profile, Section
+from corpusmill.sources.licences import spdx_id
 
-Kind = Literal["warc", "html", "text", "jsonl", "parquet"]
+Kind = Literal["warc", "html", "text", "code", "jsonl", "csv", "parquet", "arrow"]
 
 
 class Layout(Section):
     """How a source's files are read."""
 
     kind: Kind | None = None
-    """The format of every file. Null takes it from each file's name."""
+    """The format of every file, or of the members of an archive. Null takes it from each one's name or first bytes."""
     text_field: str | None = None
-    """The field of a record that holds its text. Null finds `text`, `content` or the like, in any letter case."""
+    """The field of a record that holds its text. Null finds `text`, `content` or the like, in any letter case.
+
+    Dots lead into nested fields, as in `page.body`. The items of a list are joined as lines."""
     id_field: str | None = None
     """The field that holds a record's own id. Null uses `id` where there is one."""
     url_field: str | None = None
     """The field that holds a record's URL. Null uses `url` where there is one."""
     date_field: str | None = None
     """The field that holds a record's date. Null uses `date` or `timestamp` where there is one."""
+    title_field: str | None = None
+    """The field that holds a record's title. Null uses `title` where there is one."""
+    licence_field: str | None = None
+    """The field that holds a record's licence. Null uses `license` where there is one."""
+    metadata: tuple[Annotated[str, Field(pattern=r"^[^'\\]+$")], ...] = ()
+    """Fields of a record to keep, unredacted, in the `metadata` column, which `filter.metadata` can judge."""
     encoding: str | None = None
-    """The encoding of text and JSONL files. Null reads UTF-8, or what a byte-order mark says."""
+    """The encoding of text, JSON and CSV files. Null reads UTF-8, or what a byte-order mark says."""
+    separator: Annotated[str, Field(min_length=1)] | None = None
+    """What lies between the documents of a text file: `"\\n"` for one to a line. Null makes a file one document."""
+    unwrap: bool = True
+    """Join the lines of each paragraph in `.txt` files that were wrapped at a fixed width."""
 
     @field_validator("encoding")
     @classmethod
@@ -38,7 +51,16 @@ class Source(Layout):
     """A body of raw documents. `corpusmill add` writes these."""
 
     path: str
-    """A file, folder or glob; relative to the workspace unless absolute."""
+    """A file, folder or glob, relative to the workspace unless absolute; or the same as an `https://`, `s3://` or
+    `hf://datasets/` address; or the address of a git repository, with `@BRANCH` if not the default one."""
+    index: bool = False
+    """The remote `path` is a list of the files' addresses, one to a line."""
+    exclude: tuple[str, ...] = ()
+    """Patterns of files to leave out, such as `*.gold.jsonl` or `tests/*`."""
+    max_files: Annotated[int, Field(ge=1)] | None = None
+    """Read only the first files, by name or in the order of the `index`. Null reads all."""
+    keep_downloads: bool = True
+    """Keep remote files in `.corpusmill/downloads`. If false, each is deleted once it is read."""
     domain: Name | None = None
     """The part of the mixture that it belongs to. Null is the source's own name."""
     profile: Profile = "web"
@@ -49,6 +71,22 @@ class Source(Layout):
     """Among duplicates, the copy from the source with the highest priority stays."""
     reference: bool = False
     """Use the source only to remove its duplicates from the others, and output none of it."""
+
+    @field_validator("path")
+    @classmethod
+    def _known_scheme(cls, path: str) -> str:
+        if "://" in path and not path.startswith(("https://", "http://", "s3://", "hf://", "git://")):
+            raise ValueError("should be a local path, or start with https://, http://, s3://, hf:// or git://")
+        return path
+
+    @field_validator("licence")
+    @classmethod
+    def _as_spdx(cls, written: str | None) -> str | None:
+        return written and spdx_id(written)
+
+    @property
+    def is_remote(self) -> bool:
+        return "://" in self.path
 
     @property
     def layout(self) -> Layout:

@@ -14,7 +14,8 @@ def make_catalog(source: str, records: pl.DataFrame) -> pl.DataFrame:
     Records that share a key add their raw text, and those that share that too add a count. So no id depends on a file's
     name or a line's number, except among records with the same key and text.
     """
-    count = pl.int_range(pl.len()).sort_by("date", "url", maintain_order=True).arg_sort().over("key", "raw_hash")
+    order = pl.int_range(pl.len()).sort_by("date", "url", "licence", "metadata", "error", maintain_order=True)
+    count = order.arg_sort().over("key", "raw_hash")
     name = pl.concat_str(
         pl.lit(source),
         "key",

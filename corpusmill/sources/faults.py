@@ -2,11 +2,17 @@
 
 import polars as pl
 
+from corpusmill.config.sources import Layout
 from corpusmill.errors import BuildError
+from corpusmill.tables.records import metadata_field
 
 _ADVICE = {
+    "damaged_file": "nothing after the damage was read",
+    "expands_too_far": "it unpacks to over 200 times its size, or nests too deeply; if it is sound, unpack it yourself",
     "invalid_encoding": "if the files are not UTF-8, set the source's `encoding`",
-    "too_large": "a document may have 64 MB",
+    "invalid_row": "it has an unclosed quote, or more cells than the header",
+    "page_too_large": "a page may have 16 MB",
+    "too_large": "a document may have 64 MB; a text file of many documents needs the source's `separator`",
     "unknown_format": "the source's `kind` overrides file endings",
 }
 
@@ -23,3 +29,16 @@ def describe_faults(source: str, records: pl.LazyFrame) -> list[str]:
     if not groups["error"].has_nulls():
         raise BuildError("\n  ".join([f"Source '{source}' holds no readable document.", *lines]))
     return lines
+
+
+def check_named_fields(source: str, layout: Layout, records: pl.LazyFrame) -> None:
+    """A field that the config names and no record has is a typing error."""
+    present = {role: pl.col(role).is_not_null() for role in ("url", "date", "title", "licence")}
+    present["id"] = pl.col("key") != pl.col("raw_hash")
+    wanted = {
+        f"{role}_field: {name}": test for role, test in present.items() if (name := getattr(layout, f"{role}_field"))
+    }
+    wanted |= {f"metadata: {name}": metadata_field(name).is_not_null() for name in layout.metadata}
+    for setting, test in wanted.items():
+        if records.filter(test & pl.col("error").is_null()).select("position").head(1).collect().is_empty():
+            raise BuildError(f"sources.{source}.{setting}: no record has a usable value in that field. Check its name.")

@@ -1,4 +1,4 @@
-"""From a row of named fields, as in JSONL and Parquet, to a record."""
+"""From a row of named fields, as in JSONL, CSV and Parquet, to a record."""
 
 import datetime
 from collections.abc import Iterable, Iterator
@@ -11,16 +11,30 @@ from pydantic import TypeAdapter
 
 from corpusmill.config.sources import Layout
 from corpusmill.errors import BuildError
-from corpusmill.sources.record import Record
+from corpusmill.sources.licences import find_spdx, spdx_id
+from corpusmill.sources.record import Record, Row, Span
 
 _USUAL = {
-    "text": ("text", "content", "raw_content", "contents", "body", "document", "markdown", "article", "code"),
+    "text": (
+        "text",
+        "content",
+        "raw_content",
+        "contents",
+        "body",
+        "document",
+        "markdown",
+        "article",
+        "code",
+        "正文",
+        "内容",
+    ),
     "id": ("id", "doc_id", "uuid"),
     "url": ("url", "metadata.url", "meta.url"),
     "date": ("date", "timestamp", "date_download", "created"),
-    "title": ("title",),
-    "licence": ("license", "licence"),
+    "title": ("title", "标题"),
+    "licence": ("license", "licence", "metadata.license", "meta.license"),
 }
+_WRAPPERS = ("data", "rows", "records", "items", "documents", "docs", "results", "articles")
 _ROWS_TO_FIND_TEXT = 1000
 _DATES = TypeAdapter(datetime.datetime)
 
@@ -28,27 +42,27 @@ Paths = dict[str, list[list[str]]]
 
 
 def find_fields(names: Iterable[str], layout: Layout) -> Paths:
-    """For each role, the paths of keys that may hold it. Letter case and spaces around a name do not matter."""
+    """For each role, then each metadata field, the paths of keys that may hold it.
+
+    Letter case and spaces around a name do not matter.
+    """
     names = list(names)
     actual = {name.strip().lower(): name for name in names} | {name: name for name in names}
-    paths: Paths = {}
-    for role, usual in _USUAL.items():
-        named = getattr(layout, f"{role}_field", None)
-        choices = [[named], named.split(".")] if named else [name.split(".") for name in usual]
-        paths[role] = [
-            [key, *rest] for first, *rest in choices if (key := actual.get(first, actual.get(first.lower())))
-        ]
-    return paths
+
+    def paths(choices: Iterable[str]) -> list[list[str]]:
+        ways = [way for name in choices for way in ([[name], name.split(".")] if "." in name else [[name]])]
+        return [[key, *rest] for first, *rest in ways if (key := actual.get(first, actual.get(first.lower())))]
+
+    named = {role: getattr(layout, f"{role}_field") for role in _USUAL}
+    roles = {role: paths([named[role]] if named[role] else usual) for role, usual in _USUAL.items()}
+    return roles | {f"metadata.{name}": paths([name]) for name in layout.metadata}
 
 
-def to_records(rows: Iterable[tuple[int, Any] | Record], file: str, layout: Layout) -> Iterator[Record]:
-    """`rows` are positions with their values, or records that already failed.
-
-    A row without the text field is one bad record, but a file whose rows all lack it is a mistake in the config.
-    """
-    fields_of = lru_cache(64)(lambda names: find_fields(names, layout))
-    lacking: list[str] = []
-    rows_lacking, found = 0, False
+def to_records(rows: Iterable[Row], file: str, span: Span | None, layout: Layout) -> Iterator[Record]:
+    """A row without the text field is one bad record, but a file whose rows all lack it is a mistake in the config."""
+    fields_of = lru_cache(64)(lambda names: list(find_fields(names, layout).values()))
+    lacking: dict[str, Any] = {}
+    rows_lacking, found = 0, bool(span and span.before)  # the first span speaks for the file
     for item in rows:
         if isinstance(item, Record):
             yield item
@@ -58,50 +72,91 @@ def to_records(rows: Iterable[tuple[int, Any] | Record], file: str, layout: Layo
             yield Record(position, error="not_an_object")
             continue
         paths = fields_of(tuple(row))
-        text, own_id, url, date, title, licence = (_first(row, choices) for choices in paths.values())
-        found = found or isinstance(text, str) or (text is None and any(len(path) == 1 for path in paths["text"]))
+        text, own_id, url, date, title, licence, *chosen = [_first(row, ways) if ways else None for ways in paths]
+        if not paths[0] and (inner := _wrapped(row)):
+            yield from to_records(enumerate(inner, 1), file, span, layout)
+            continue
+        found = found or (text is None and any(len(path) == 1 for path in paths[0]))
+        if not isinstance(text, str):
+            text = _joined(text, "\n")
+        found = found or text is not None
         if not found:
-            lacking, rows_lacking = list(row), rows_lacking + 1
+            lacking, rows_lacking = row, rows_lacking + 1
             if rows_lacking == _ROWS_TO_FIND_TEXT:
                 break
         yield Record(
             position,
-            text if isinstance(text, str) else "",
-            None if isinstance(text, str) else "no_text_field",
-            None if own_id in (None, "") else str(own_id),
-            url=_string(url),
+            text or "",
+            "no_text_field" if text is None else None,
+            None if own_id in (None, "") else str(own_id).strip(),
+            url=(url and _joined(url, " ", strip=True)) or None,
             date=parse_date(date),
-            title=_string(title),
-            licence=_string(licence),
+            title=(title and _joined(title, " ", strip=True)) or None,
+            licence=_licence(licence, text or ""),
+            metadata=dict(zip(layout.metadata, chosen, strict=True)) if chosen else None,
         )
     if rows_lacking and not found:
-        raise missing_text(file, layout, lacking)
+        raise missing_text(file, layout, _dotted(lacking))
 
 
 def missing_text(file: str, layout: Layout, names: Iterable[str]) -> BuildError:
+    listed = ", ".join(names)[:1000].encode(errors="replace").decode()
     return BuildError(
-        f"{file} has no field '{layout.text_field or 'text'}' that holds text. Its fields are: {', '.join(names)}. "
-        "Name the right one as the source's `text_field`, or leave the file out of its `path`."
+        f"{file} has no field '{layout.text_field or 'text'}' that holds text. Its fields are: {listed}. "
+        "Name the right one as the source's `text_field` (--text-field), or `exclude` the file."
     )
 
 
+def _dotted(row: dict[str, Any]) -> Iterator[str]:
+    for name, value in row.items():
+        inner = value[0] if isinstance(value, list) and value else value
+        yield from (f"{name}.{key}" for key in inner) if isinstance(inner, dict) and inner else [name]
+
+
+def _wrapped(row: dict[str, Any]) -> list[Any] | None:
+    """The records of an export such as `{"count": 2, "data": [...]}`."""
+    lists = (value for name in _WRAPPERS if isinstance(value := row.get(name), list))
+    return next((value for value in lists if value and isinstance(value[0], dict)), None)
+
+
 def _first(row: dict[str, Any], paths: list[list[str]]) -> Any:
+    """A path that meets a list goes on into each of its items."""
     for path in paths:
         value: Any = row
         for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
+            if isinstance(value, dict):
+                value = value.get(key)
+            elif isinstance(value, list):
+                value = [item.get(key) for item in value if isinstance(item, dict)]
+            else:
+                value = None
         if value is not None:
             return value
     return None
 
 
-def _string(value: object) -> str | None:
-    return value if value and isinstance(value, str) else None
+def _joined(value: object, separator: str, *, strip: bool = False) -> str | None:
+    if isinstance(value, str):
+        return value.strip() if strip else value
+    if isinstance(value, bytes):
+        with suppress(UnicodeError):
+            return value.decode()
+    parts = [part for part in value if isinstance(part, str)] if isinstance(value, list) else []
+    return separator.join(parts) if parts else None
+
+
+_spdx_id = lru_cache(256)(spdx_id)
+
+
+def _licence(field: object, text: str) -> str | None:
+    if written := field and _joined(field, " AND "):
+        return _spdx_id(str(written))
+    return find_spdx(text) if text.find("SPDX", 0, 512) >= 0 else None
 
 
 def parse_date(value: object) -> datetime.datetime | None:
     """In UTC. A date that could be read two ways, such as 01/02/2024, or that lacks a part, is no date."""
-    if value is None:
+    if value is None or value == "":
         return None
     with suppress(ValueError, OverflowError):
         try:

@@ -1,79 +1,45 @@
-"""JSON Lines. A bad line costs that line alone. A file that is one JSON array or object is read too."""
+"""JSON Lines, JSON arrays, and objects spread over lines. A bad record costs that record alone."""
 
-import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import orjson
-import webencodings
 
 from corpusmill.build.shards import Pinned
-from corpusmill.errors import BuildError
 from corpusmill.sources.fields import to_records
-from corpusmill.sources.record import MAX_DOCUMENT_BYTES, SPAN_BYTES, Reading, Record, Span
-from corpusmill.sources.streams import is_compressed, open_stream
+from corpusmill.sources.record import MAX_DOCUMENT_BYTES, SPAN_BYTES, Reading, Record, Row, Span
+from corpusmill.sources.streams import as_text, is_valid, open_utf8
 
-_MAX_ARRAY_BYTES = 128 << 20  # an array is parsed whole
+# An array of objects, a first line that leaves its object open, or a line that ends in a bare carriage return.
+_NOT_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[^\n]*?(?:(?<=[{\[,])[ \r]*\n\s*[\"{]|\}\r\{))")
+_BETWEEN_VALUES = re.compile(r"[\s\[\],]*")
+_LENIENT = json.JSONDecoder(strict=False)  # what Python itself writes is not always strict JSON: NaN, lone surrogates
 
 
 def split(file: Pinned, reading: Reading) -> Iterator[Span]:
-    """Spans of bytes that end with a line, for a file in which one can seek."""
-    if is_compressed(file.path):
-        return
-    with open_stream(file.path) as stream:
-        head = _head(stream)
-        if _encoding(head, reading) or _is_one_value(head):
+    """Spans of bytes that end with a line, for a file that is plain UTF-8."""
+    with open_utf8(file.path, reading.layout.encoding) as stream:
+        if not isinstance(stream.raw, io.FileIO) or _NOT_LINES.match(stream.peek()):
             return
-        start = lines = 0
+        start, lines = stream.tell(), 0
         while block := stream.read(SPAN_BYTES):
             yield Span(start, end := start + len(block) + _skip_line(stream), lines)
             start, lines = end, lines + block.count(b"\n") + 1
 
 
 def read(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
-    with open_stream(file.path) as stream:
-        encoding = _encoding(_head(stream), reading)
-        utf8: BinaryIO = io.BufferedReader(_Transcoded(stream, encoding)) if encoding else stream
-        rows = _array_rows(utf8, file) if not span and _is_one_value(_head(utf8)) else _line_rows(utf8, span)
-        yield from to_records(rows, file.name, reading.layout)
+    return to_records(rows(file, reading.layout.encoding, span), file.name, span, reading.layout)
 
 
-def _head(stream: Any) -> bytes:
-    return bytes(stream.peek(256)[:256])
+def rows(file: Pinned, encoding: str | None = None, span: Span | None = None) -> Iterator[Row]:
+    with open_utf8(file.path, encoding) as stream:
+        yield from _value_rows(stream) if not span and _NOT_LINES.match(stream.peek()) else _line_rows(stream, span)
 
 
-def _encoding(head: bytes, reading: Reading) -> str | None:
-    """The file's encoding, unless that is UTF-8."""
-    marked = json.detect_encoding(head)
-    name = webencodings.lookup(reading.layout.encoding or marked).codec_info.name if marked == "utf-8" else marked
-    return None if name.startswith("utf-8") else name
-
-
-def _is_one_value(head: bytes) -> bool:
-    """An array of objects, or an object spread over lines."""
-    text = head.removeprefix(codecs.BOM_UTF8).strip()
-    return b"".join(text.split()).startswith((b"[{", b"[]")) or text.partition(b"\n")[0].strip() in (b"{", b"[")
-
-
-class _Transcoded(io.RawIOBase):
-    """A stream as UTF-8. Bytes that were invalid stay invalid, so that their line is reported."""
-
-    def __init__(self, stream: BinaryIO, encoding: str) -> None:
-        codecs.register_error("lone-surrogate", lambda error: ("\udcff", getattr(error, "end", 0)))
-        self._text = io.TextIOWrapper(stream, encoding, "lone-surrogate")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        block = self._text.read(max(1, len(buffer) // 4)).encode(errors="surrogateescape")
-        buffer[: len(block)] = block
-        return len(block)
-
-
-def _skip_line(stream: BinaryIO) -> int:
+def _skip_line(stream: io.BufferedReader) -> int:
     skipped = 0
     while part := stream.readline(1 << 20):
         skipped += len(part)
@@ -82,7 +48,7 @@ def _skip_line(stream: BinaryIO) -> int:
     return skipped
 
 
-def _line_rows(stream: BinaryIO, span: Span | None) -> Iterator[tuple[int, Any] | Record]:
+def _line_rows(stream: io.BufferedReader, span: Span | None) -> Iterator[Row]:
     offset, end, number = span or (0, float("inf"), 0)
     if offset:
         stream.seek(offset)
@@ -95,26 +61,46 @@ def _line_rows(stream: BinaryIO, span: Span | None) -> Iterator[tuple[int, Any] 
         try:
             yield number, _parse(line)
         except UnicodeError:
-            yield Record(number, error="invalid_encoding", raw=line)
+            yield Record(number, error="invalid_encoding", raw=line.strip())
         except (ValueError, RecursionError):
-            if line.removeprefix(codecs.BOM_UTF8).strip():
-                yield Record(number, error="invalid_json", raw=line)
+            if line.strip():
+                yield Record(number, error="invalid_json", raw=line.strip())
 
 
-def _array_rows(stream: BinaryIO, file: Pinned) -> Iterator[tuple[int, Any]]:
-    content = stream.read(_MAX_ARRAY_BYTES + 1)
-    if len(content) > _MAX_ARRAY_BYTES:
-        raise BuildError(f"{file.name} is one JSON value of over 128 MB. Save it as JSON Lines: `jq -c '.[]'`.")
+def _parse(line: bytes) -> Any:
     try:
-        value = _parse(content)
-    except (ValueError, RecursionError) as error:
-        raise BuildError(f"{file.name} opens as one JSON value, but is not valid: {error}") from None
-    return enumerate(value if isinstance(value, list) else [value], 1)
-
-
-def _parse(content: bytes) -> Any:
-    try:
-        return orjson.loads(content)
+        return orjson.loads(line)
     except orjson.JSONDecodeError:
-        # What Python's own `json.dumps` writes is not always strict JSON: NaN, lone surrogates.
-        return json.loads(content.decode("utf-8-sig"), strict=False)
+        return _LENIENT.decode(line.decode("utf-8-sig"))  # files that were joined keep their byte-order marks
+
+
+def _value_rows(stream: io.BufferedReader) -> Iterator[Row]:
+    """Values one at a time, so that an array of any size needs the memory of one."""
+    file, text, start, number, ended = as_text(stream), "", 0, 1, False
+    while True:
+        gap = _BETWEEN_VALUES.match(text, start)
+        assert gap
+        try:
+            value, end = _LENIENT.raw_decode(text, gap.end())
+        except (ValueError, RecursionError):
+            # Where each value opens a line, the next line that is indented alike ends a broken one.
+            opening = "\n" + gap[0].rpartition("\n")[2].replace("[", " ") + "{"
+            end = text.find(opening, gap.end())
+            if end < 0 and not ended and len(text) - start <= MAX_DOCUMENT_BYTES:
+                block = file.read(max(1 << 20, len(text) - start))
+                text, start, ended = text[start:] + block, 0, not block
+                continue
+            if end < 0 and gap.end() == len(text):
+                return
+            raw = text[gap.end() : end][:1024].encode(errors="surrogateescape")
+            yield Record(
+                number, error="invalid_json" if end >= 0 else "damaged_file" if ended else "too_large", raw=raw
+            )
+            if end < 0:
+                return
+        else:
+            if is_valid(written := text[gap.end() : end]):
+                yield number, value
+            else:
+                yield Record(number, error="invalid_encoding", raw=written.encode(errors="surrogateescape"))
+        start, number = end, number + 1

@@ -1,26 +1,47 @@
-"""Which reader a file gets, going by its name."""
+"""Which reader a file gets, going by its name, or by its first bytes where the name does not tell."""
 
+import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from corpusmill.errors import BuildError
+from corpusmill.sources.programming import language_of
 
 if TYPE_CHECKING:
+    from corpusmill.build.shards import Pinned
     from corpusmill.config.sources import Kind, Source
 
-COMPRESSIONS = ("gz", "zst", "zstd", "bz2", "xz")
-CODE_ENDINGS = frozenset(
-    "asm bash c cc cjs clj cmake cpp cs css cu cxx dart el erl ex exs f90 go groovy h hpp hs java jl js jsx kt lean "  # noqa: SIM905
-    "lisp lua m mjs ml php pl proto ps1 py pyi pyx r rb rs scala scm scss sh sql swift ts tsx v vue zig".split()
-)
-_ENDINGS: "dict[Kind, Sequence[str]]" = {
-    "warc": ("warc", "wet", "arc"),
+COMPRESSIONS = ("gz", "gzip", "zst", "zstd", "bz2", "xz")
+TABLES = ("jsonl", "csv", "parquet", "arrow")
+_ENDINGS: "dict[Kind | Literal['archive'], Sequence[str]]" = {
+    "warc": ("warc", "wet", "arc", "wat"),
     "html": ("html", "htm", "xhtml"),
-    "jsonl": ("jsonl", "ndjson", "json"),
+    "text": ("txt", "text", "md", "markdown", "rst"),
+    "jsonl": ("jsonl", "ndjson", "json", "jsonlines"),
+    "csv": ("csv", "tsv", "tab"),
     "parquet": ("parquet", "pq"),
-    "text": ("txt", "text", "md", "markdown", "rst", "tex", *CODE_ENDINGS),
+    "arrow": ("arrow", "arrows", "feather", "ipc"),
+    "archive": ("zip", "tar", "tgz", "tbz2", "txz", "tzst"),
 }
 _KINDS = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings}
+_OPENINGS: "dict[Kind | Literal['archive'], bytes]" = {
+    "archive": rb"PK\x03\x04|.{257}ustar",
+    "warc": rb"WARC/\d",
+    "parquet": rb"PAR1",
+    "arrow": rb"ARROW1",
+    "jsonl": rb'[\s\[]*\{\s*"',
+    "html": rb"\s*<(?i:!doctype html|html)",
+}
+# An ending that tells nothing: none, a number or version, or XML of any sort.
+_VAGUE = re.compile(r"|xml(?:-.*)?|.*\d\d.*|\d|dat|tmp")
+# What `datasets` saves beside its tables.
+_DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
+_ADVICE = {
+    "7z": "Unpack it first, with `7z x`.",
+    "rar": "Unpack it first, with `unrar x`.",
+    "xlsx": "Save the sheet as CSV in UTF-8.",
+    "docx": "Convert it first, as with `pandoc -t gfm`.",
+}
 
 
 def ending_of(name: str) -> str:
@@ -31,13 +52,35 @@ def ending_of(name: str) -> str:
     return endings[-1] if endings else ""
 
 
-def kind_of(name: str) -> "Kind | None":
-    return _KINDS.get(ending_of(name))
+def kind_of(name: str) -> str | None:
+    if name.rpartition("/")[2] in _DESCRIPTIONS:
+        return None
+    ending = ending_of(name)
+    return _KINDS.get(ending) or ("code" if language_of(name, ending, programs_only=True) else None)
+
+
+def identify(file: "Pinned", declared: str | None = None) -> str | None:
+    """A `declared` kind holds for every file but an archive, whose members it is meant for."""
+    kind = kind_of(file.name)
+    if kind is None and _VAGUE.fullmatch(ending_of(file.name)):
+        kind = _kind_by_content(file)
+    if declared == "code" and kind == "archive" and "/" in file.name:
+        return declared  # among source files, an archive is a binary file
+    return kind if kind == "archive" else declared or kind
+
+
+def _kind_by_content(file: "Pinned") -> str | None:
+    from corpusmill.sources.streams import DAMAGE, open_utf8
+
+    try:
+        with open_utf8(file.path, None) as stream:
+            head = stream.read(8192)
+    except DAMAGE:
+        return None
+    return next((kind for kind, opening in _OPENINGS.items() if re.match(opening, head, re.DOTALL)), None)
 
 
 def check_readable(name: str, source: "Source", files: Sequence[str]) -> None:
-    if not source.kind and not any(map(kind_of, files)):
-        raise BuildError(
-            f"sources.{name}: no file has the ending of a known format ({files[0]}, for one). "
-            f"If the files are one of {', '.join(_ENDINGS)}, name it as the source's `kind`."
-        )
+    if not source.kind and not any(kind_of(file) or _VAGUE.fullmatch(ending_of(file)) for file in files):
+        advice = _ADVICE.get(ending_of(files[0]), "If it is one all the same, name it as the source's `kind` (--kind).")
+        raise BuildError(f"sources.{name}: no file has the ending of a known format ({files[0]}, for one). {advice}")

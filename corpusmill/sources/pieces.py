@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import polars as pl
 import xxhash
 
+from corpusmill import fingerprint
 from corpusmill.build.shards import Pinned, Shard
 from corpusmill.sources.record import Span
 
@@ -29,15 +31,16 @@ def cut_pieces(source: str, files: Sequence[Pinned], spans: pl.DataFrame, earlie
     for name, *span in spans.select("file", *Span._fields).iter_rows():
         spans_of[name].append(tuple(span))
     holders = defaultdict(list)
-    for index, shard in enumerate(earlier):
-        for name in pl.scan_parquet(shard.path, glob=False).select("file").unique().collect()["file"]:
-            holders[name].append(index)
+    for index, shard in enumerate(earlier if any(file.size < _SMALL_BYTES for file in files) else ()):
+        with suppress(pl.exceptions.PolarsError):  # a damaged shard only means reading its files again
+            for digest in pl.scan_parquet(shard.path, glob=False).select("file_digest").unique().collect().to_series():
+                holders[digest].append(index)
 
     for pack in _packs(files):
         if pack[0].size >= _SMALL_BYTES:
             yield from (Piece(source, pack, span) for span in spans_of.get(pack[0].name) or [None])
         else:
-            indexes = sorted({index for file in pack for index in holders[file.name]})
+            indexes = sorted({index for file in pack for index in holders[fingerprint.of_value(file)]})
             yield Piece(source, pack, earlier=tuple(earlier[index] for index in indexes))
 
 

@@ -1,20 +1,23 @@
-"""Works out what kind of text a source holds, from its file names and a sample of its documents."""
+"""Reads a sample of a source, and works out what kind of text it holds."""
 
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
 from corpusmill.build.shards import Pinned
 from corpusmill.config.base import Profile
-from corpusmill.sources.faults import describe_faults
-from corpusmill.sources.kinds import CODE_ENDINGS, ending_of, kind_of
-from corpusmill.sources.reading import read_file
-from corpusmill.sources.record import Reading, Record
+from corpusmill.sources import unpacking
+from corpusmill.sources.kinds import TABLES, identify, kind_of
+from corpusmill.sources.reading import gather, read_file, to_frame, to_row
+from corpusmill.sources.record import Reading
 
-_FILES, _RECORDS, _CHARACTERS = 40, 200, 20_000
+_FILES, _DOCUMENTS, _RECORDS, _MEMBERS, _CHARACTERS = 20, 100, 1000, 300, 20_000
+_SLOW = ("warc", "html", "pdf", "epub", "latex", "mediawiki", "archive")  # a few of these say as much as many
 _CODE_LINE = re.compile(
     r"[{};]$|^[)\]}]|^(?:def|class|import|func|fn|package|using|return|let|const|var|from [\w.]+ import) .*[^.]$"
     r"|^#include|^//|^[\w.\[\]]+ [-+]?= \S|^(?:if|for|while|with|try|else|elif|except)\b.*:$|^[\w.]+\(.*\)?,?$"
@@ -22,44 +25,55 @@ _CODE_LINE = re.compile(
 _MATH = re.compile(
     r"\\(?:frac|sum|int|sqrt|boxed|cdot|times|[lg]eq?|begin)\b|\$[^$\n]*[\\^_=][^$\n]*\$|\d ?[-+*/×÷=] ?\d.{0,20}="
 )
-_ENCYCLOPEDIA = re.compile(r"wiki(?!how)|encyclop|baike|book|gutenberg|arxiv|paper", re.IGNORECASE)
+_ENCYCLOPEDIA = re.compile(r"wiki(?!how)|encyclop|baike|book|gutenberg|arxiv|paper|stack_?exchange", re.IGNORECASE)
 
 
 def is_source_tree(files: Sequence[Pinned]) -> bool:
     """Whether the files are program text, among which an HTML or JSON file is program text too."""
-    code = sum(ending_of(file.name) in CODE_ENDINGS for file in files)
-    return code > sum(kind_of(file.name) is not None for file in files) / 2
+    names = [file.name for file in files]
+    if all(kind_of(name) == "archive" for name in names):
+        with tempfile.TemporaryDirectory() as folder:
+            names = []
+            for member in islice(unpacking.members(files[0], Path(folder)), _MEMBERS):
+                names.append(member.name)
+                if member.size > 1 << 24:  # no program is so long, and the next member may take minutes as well
+                    break
+    kinds = Counter(map(kind_of, names))
+    return kinds["code"] > (kinds.total() - kinds[None]) / 4 and kinds["code"] > kinds["warc"] + kinds["parquet"]
 
 
-def guess_profile(name: str, files: Sequence[Pinned], reading: Reading) -> Profile:
-    """The profile of most sampled documents. Raises if none can be read."""
-    if is_source_tree(files):
-        return "code"
-    readable = [file for file in files if reading.layout.kind or kind_of(file.name)]
-    chosen = readable[:: -(-len(readable) // _FILES)]
-    votes: Counter[Profile] = Counter()
-    seen: list[tuple[str | None, str, int]] = []
-    for file in chosen:
-        kind = reading.layout.kind or kind_of(file.name)
-        if kind in ("warc", "html"):
-            votes["web"] += _RECORDS // len(chosen) if kind == "warc" else 1
-            seen.append((None, file.name, 0))
-            continue
-        for record in islice(read_file(file, None, reading), _RECORDS // len(chosen)):
-            seen.append((record.error, file.name, record.position))
-            if record.text:
-                edited = kind == "text" or bool(_ENCYCLOPEDIA.search(f"{name} {file.name}"))
-                votes[_profile_of(record, edited)] += 1
-    schema = {"error": pl.String, "file": pl.String, "position": pl.Int64}
-    describe_faults(name, pl.LazyFrame(seen, schema=schema, orient="row"))
-    return votes.most_common(1)[0][0] if votes else "web"
+def read_sample(files: Sequence[Pinned], reading: Reading) -> pl.DataFrame:
+    """The first records of files from all over the source, with the `kind` of each."""
+    files = gather(files, reading)
+    readable = [file for file in files if reading.layout.kind or kind_of(file.name)] or files
+    step = -(-len(readable) // _FILES)
+    rows, kinds, documents = [], [], 0
+    for number, file in enumerate([file for start in range(step) for file in readable[start::step]]):
+        if number >= (_FILES if documents >= 3 else _RECORDS):
+            break
+        kind = identify(file, reading.layout.kind)
+        enough = documents + (3 if kind in _SLOW else max(3, _DOCUMENTS // len(readable)))
+        for record in islice(read_file(file, None, reading), _RECORDS):
+            rows.append(to_row(record._replace(text=record.text[:_CHARACTERS]), file.name, ""))
+            kinds.append(reading.layout.kind or kind_of(record.file) if record.file else kind)
+            if (documents := documents + bool(record.text)) == enough:
+                break
+    return to_frame(rows).with_columns(kind=pl.Series(kinds, dtype=pl.String))
 
 
-def _profile_of(record: Record, edited: bool) -> Profile:
-    text = record.text[:_CHARACTERS]
+def guess_profile(name: str, sample: pl.DataFrame) -> Profile:
+    """The profile of most sampled documents."""
+    documents = sample.filter(pl.col("error").is_null()).select("kind", "file", "text", "title", "url")
+    return Counter(_profile_of(name, *document) for document in documents.iter_rows()).most_common(1)[0][0]
+
+
+def _profile_of(source: str, kind: str | None, file: str, text: str, title: str | None, url: str | None) -> Profile:
+    if kind in ("warc", "html"):
+        return "web"
     lines = [line.strip()[:200] for line in text.splitlines() if line.strip()]
-    if sum(bool(_CODE_LINE.search(line)) for line in lines) > 0.3 * len(lines):
+    if kind == "code" or sum(bool(_CODE_LINE.search(line)) for line in lines) > 0.3 * len(lines):
         return "code"
     if len(_MATH.findall(text)) > len(text) / 600:
         return "math"
-    return "prose" if edited or (record.title and not record.url) else "web"
+    is_edited = kind not in TABLES or _ENCYCLOPEDIA.search(f"{source} {file}") or (title and not url)
+    return "prose" if is_edited else "web"

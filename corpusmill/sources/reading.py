@@ -1,118 +1,174 @@
 """Runs the right reader on each piece of a source, and gathers its records into shards."""
 
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import orjson
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
+from corpusmill import fingerprint
 from corpusmill.build.shards import Pinned
+from corpusmill.build.transfer import RemoteFile, fetched
 from corpusmill.errors import BuildError
-from corpusmill.sources import html, jsonl, parquet, text, warc
-from corpusmill.sources.kinds import kind_of
+from corpusmill.sources import unpacking
+from corpusmill.sources.kinds import TABLES, identify, kind_of
 from corpusmill.sources.pieces import Piece
 from corpusmill.sources.record import MAX_DOCUMENT_BYTES, Reading, Record, Span
-from corpusmill.sources.streams import DAMAGE
+from corpusmill.sources.streams import DAMAGE, ExpansionError
 from corpusmill.tables.records import RECORDS, SPANS
 
-_READERS: dict[str | None, ModuleType] = {"html": html, "jsonl": jsonl, "parquet": parquet, "text": text, "warc": warc}
+# A reader is imported when a file needs it. Naming its file here keeps it in the code's fingerprint.
+_READERS = {
+    Path(name).stem: f"{__package__}.{Path(name).stem}"
+    for name in ("arrow.py", "code.py", "csv.py", "html.py", "jsonl.py", "parquet.py", "text.py", "warc.py")
+}
 _SHARD_BYTES = 17 << 20  # a little over a span, so that one span is one shard
 _ROW_BYTES = 256  # what a row costs besides its text, so that tiny records do not make huge shards
+_RAW_BYTES = list(RECORDS.columns).index("raw_bytes")
+
+
+def _reader(kind: str) -> ModuleType:
+    return import_module(_READERS[kind])
+
+
+def gather(files: Sequence[Pinned], reading: Reading) -> Sequence[Pinned]:
+    """The files, each with the others that its document needs."""
+    kinds = {reading.layout.kind or kind_of(file.name) for file in files if not isinstance(file, RemoteFile)}
+    if "code" in kinds:
+        files = list(_reader("code").gather(files))
+    return files
 
 
 def split_file(file: Pinned, reading: Reading) -> pl.DataFrame:
-    split = getattr(_reader(file, reading), "split", None)
-    spans = [(file.name, *span) for span in split(file, reading)] if split else []
-    return pl.DataFrame(spans, schema=SPANS.schema, orient="row")
+    declared = reading.layout.kind
+    spans: list[Span] = []
+    with fetched(file):
+        try:
+            if (kind := identify(file, declared)) == "archive":
+                spans = unpacking.split(file, lambda name: (declared or kind_of(name)) in ("code", "latex"))
+            elif kind and hasattr(_reader(kind), "split"):
+                spans = list(_reader(kind).split(file, reading))
+        except DAMAGE:
+            spans = []  # reading it whole reports that
+    return pl.DataFrame([(file.name, *span) for span in spans], schema=SPANS.schema, orient="row")
 
 
 def read_piece(piece: Piece, reading: Reading) -> Iterator[pl.DataFrame]:
-    known: dict[tuple[str, str], list[tuple[Any, ...]]] = {}
+    digests = [fingerprint.of_value(file) for file in piece.files]
+    known: dict[str, list[tuple[Any, ...]]] = {}
     with suppress(BuildError):  # a damaged shard only means reading its files again
-        wanted = pl.col("file").is_in([file.name for file in piece.files])
-        for frame in [shard.read().filter(wanted) for shard in piece.earlier]:
-            for row, name, digest in zip(frame.iter_rows(), frame["file"], frame["file_digest"], strict=True):
-                known.setdefault((name, digest), []).append(row)
+        for frame in [shard.read().filter(pl.col("file_digest").is_in(digests)) for shard in piece.earlier]:
+            for row, digest in zip(frame.iter_rows(), frame["file_digest"], strict=True):
+                known.setdefault(digest, []).append(row)
 
     rows, size = [], 0
     span = Span(*piece.span) if piece.span else None
-    for file in piece.files:
-        for row in known.get((file.name, file.digest)) or (_row(file, r) for r in read_file(file, span, reading)):
+    for file, digest in zip(piece.files, digests, strict=True):
+        for row in known.get(digest) or (to_row(r, file.name, digest) for r in read_file(file, span, reading)):
             rows.append(row)
             size += max(row[_RAW_BYTES], _ROW_BYTES)
             if size >= _SHARD_BYTES:
-                yield _frame(rows)
+                yield to_frame(rows)
                 rows, size = [], 0
     if rows:
-        yield _frame(rows)
+        yield to_frame(rows)
 
 
 def read_file(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
     """Damage to a file keeps the records before it, and is a record itself. So is a file that holds nothing."""
-    reader = _reader(file, reading)
-    if reader is None:
-        yield Record(0, error="unknown_format", own_id=file.digest)
+    with fetched(file):
+        yield from _read_local(file, span, reading)
+
+
+def _read_local(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
+    if (fault := getattr(file, "error", None)) or not (kind := identify(file, reading.layout.kind)):
+        yield Record(0, error=fault or "unknown_format", own_id=file.digest)
         return
     position = None
     try:
-        for record in reader.read(file, span, reading):
+        for record in (_read_archive if kind == "archive" else _reader(kind).read)(file, span, reading):
             position = record.position
             yield record
     except DAMAGE as error:
         if getattr(error, "errno", None):  # a fault of the disk or of permissions must not be stored as a result
             raise
-        yield Record(0 if position is None else position + 1, error="damaged_file", own_id=file.digest)
+        fault = "expands_too_far" if isinstance(error, ExpansionError) else "damaged_file"
+        yield Record(0 if position is None else position + 1, error=fault, own_id=file.digest)
     else:
         if position is None and span is None:
             yield Record(0, error="no_text", own_id=file.digest)
 
 
-def _reader(file: Pinned, reading: Reading) -> ModuleType | None:
-    return _READERS.get(reading.layout.kind or kind_of(file.name))
+def _read_archive(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
+    def read_member(member: Pinned) -> Iterator[Record]:
+        return (record._replace(file=member.name) for record in _read_local(member, None, reading))
+
+    with tempfile.TemporaryDirectory(dir=reading.scratch) as folder:
+        held = []  # those that may need another member, or be needed by one
+        for member in unpacking.members(file, Path(folder), reading.layout.kind, span):
+            kind = reading.layout.kind or kind_of(member.name)
+            if kind in (*TABLES, "warc", "html") or (kind == "text" and "licen" not in member.name.lower()):
+                yield from read_member(member)
+                member.path.unlink(missing_ok=True)
+            else:
+                held.append(member)
+        for member in gather(held, reading):
+            yield from read_member(member)
 
 
-def _row(file: Pinned, record: Record) -> tuple[Any, ...]:
+def to_row(record: Record, file: str, digest: str) -> tuple[Any, ...]:
     """In the order of the columns of RECORDS."""
+    position, text, error, own_id, raw, url, date, published, canonical, title, licence, snapshot, fields, member = (
+        record
+    )
     try:
-        encoded = record.text.encode()
-        labels = f"{record.own_id}{record.url}{record.title}{record.canonical_url}{record.licence}"
+        encoded = text.encode()
+        labels = f"{own_id}{url}{title}{canonical}{licence}"
         labels.isascii() or labels.encode()
     except UnicodeEncodeError:
-        return _row(file, Record(*(_mend_surrogates(value) if isinstance(value, str) else value for value in record)))  # type: ignore[arg-type]
-    error = record.error
+        return to_row(Record(*map(_mend_surrogates, record)), file, digest)
     if not error and len(encoded) > MAX_DOCUMENT_BYTES:
         error = "too_large"
-    elif not error and (not encoded or record.text.isspace()):
+    elif not error and (not encoded or text.isspace()):
         error = "no_text"
-    raw_hash = xxh3_64_intdigest(encoded if record.raw is None else record.raw)
-    name = record.own_id or record.url
+    raw_hash = xxh3_64_intdigest(encoded if raw is None else raw)
+    name = own_id or url
     return (
         xxh3_64_intdigest(name.encode()) if name else raw_hash,
         raw_hash,
-        file.digest,
-        file.name,
-        record.position,
-        record.url,
-        record.date,
-        record.published,
-        record.canonical_url,
-        record.licence,
-        record.snapshot,
+        digest,
+        member or file,
+        position,
+        url,
+        date,
+        published,
+        canonical,
+        licence,
+        snapshot,
         error,
         0 if error else len(encoded),
-        record.title,
-        "" if error else record.text,
+        _as_json(fields) if fields else None,
+        title,
+        "" if error else text,
     )
 
 
-_RAW_BYTES = list(RECORDS.columns).index("raw_bytes")
+def _as_json(fields: dict[str, Any]) -> str:
+    try:
+        return orjson.dumps(fields, default=str).decode()
+    except orjson.JSONEncodeError:  # a lone surrogate, or an integer of over 64 bits
+        return orjson.dumps({name: _mend_surrogates(str(value)) for name, value in fields.items()}).decode()
 
 
-def _mend_surrogates(value: str) -> str:
-    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def _mend_surrogates(value: Any) -> Any:
+    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if isinstance(value, str) else value
 
 
-def _frame(rows: list[tuple[Any, ...]]) -> pl.DataFrame:
+def to_frame(rows: list[tuple[Any, ...]]) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(RECORDS.columns, zip(*rows, strict=True), strict=True)), schema=RECORDS.schema)

@@ -1,13 +1,16 @@
 """What a reader is given and what it yields.
 
 A reader is a module with `read(file, span, reading)`, which yields a `Record` for every record, readable or not. If its
-files can be large, it also has `split(file, reading)`, which cuts one into spans that can be read apart.
+files can be large, it also has `split(file, reading)`, which cuts one into spans that can be read apart. If a document
+takes several files, it has `gather(files)`, which puts them in a `Bundle`.
 """
 
 import datetime
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
+from corpusmill.build.shards import Pinned
 from corpusmill.config.extract import Extract
 from corpusmill.config.sources import Layout
 
@@ -19,6 +22,20 @@ MAX_DOCUMENT_BYTES = 64 << 20  # the longest novels have about 10 MB
 class Reading:
     layout: Layout
     extract: Extract
+    programs: str | None = None  # a hash of the installed programs that shape the result
+    scratch: Path | None = field(default=None, compare=False)  # for unpacking; by default the system's temporary folder
+
+
+@dataclass(frozen=True)
+class Bundle(Pinned):
+    """A file with the others that its document depends on, or with the reason why it is no document."""
+
+    others: tuple[Pinned, ...] = ()
+    error: str | None = None
+
+    @classmethod
+    def of(cls, file: Pinned, *others: Pinned, error: str | None = None) -> Self:
+        return cls(file.name, file.size, file.digest, file.path, others, error)
 
 
 class Span(NamedTuple):
@@ -44,3 +61,9 @@ class Record(NamedTuple):
     title: str | None = None
     licence: str | None = None
     snapshot: bool = False
+    metadata: dict[str, Any] | None = None
+    file: str | None = None  # for a member of an archive
+
+
+# What a reader of tables yields: a position with its value, or a record that already failed.
+Row = tuple[int, Any] | Record

@@ -5,7 +5,7 @@ import polars as pl
 from corpusmill.tables.contract import Column, Table
 
 _ORIGIN = {
-    "file": Column(pl.String),  # relative to the source's folder
+    "file": Column(pl.String),  # relative to the source's folder; `a.zip/b.txt` for a member of an archive
     "position": Column(pl.Int64, least=0),  # the line or row from 1, or a WARC record's byte offset; 0 for a whole file
     "url": Column(pl.String, nullable=True),
     "date": Column(pl.Datetime("ms"), nullable=True),  # UTC; in a crawl, when the page was fetched
@@ -15,6 +15,7 @@ _ORIGIN = {
     "snapshot": Column(pl.Boolean),  # a crawled page, which a later fetch of its URL replaces
     "error": Column(pl.String, nullable=True),  # why there is no text, as a short name such as `invalid_json`
     "raw_bytes": Column(pl.Int64, least=0),  # of the text as extracted
+    "metadata": Column(pl.String, nullable=True),  # a JSON object: the source's `metadata` fields, or its reader's
 }
 
 RECORDS = Table(
@@ -22,7 +23,7 @@ RECORDS = Table(
     {
         "key": Column(pl.UInt64),  # hash of the record's own id, else of its URL, else of its raw text
         "raw_hash": Column(pl.UInt64),
-        "file_digest": Column(pl.String),
+        "file_digest": Column(pl.String),  # hash of the name and content of the file or archive that was read
         **_ORIGIN,
         "title": Column(pl.String, nullable=True),
         "text": Column(pl.String),  # not redacted; empty where there is an error
@@ -40,3 +41,8 @@ SPANS = Table(
 )
 
 CATALOG = Table("catalog", {"id": Column(pl.String, unique=True), "source": Column(pl.String), **_ORIGIN})
+
+
+def metadata_field(name: str) -> pl.Expr:
+    """One field of the `metadata` column as text, or null for a document that lacks it."""
+    return pl.col("metadata").str.json_path_match(f"$['{name}']")

@@ -1,0 +1,245 @@
+"""Copies one remote file to disk: with back-off, from where the last try stopped, and checked against its checksum."""
+
+import fcntl
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from corpusmill.build.shards import Pinned
+from corpusmill.errors import BuildError
+
+Value = TypeVar("Value")
+
+_PAUSES = (0.5, 1, 2, 4, 8, 16, 32)  # seconds, after each failure in a row that brought no new byte
+_BLOCK_BYTES = 1 << 20
+_VERIFIED = 1_000_000_000  # the modification time of a verified copy, which any later write moves
+
+
+@dataclass(frozen=True)
+class RemoteFile(Pinned):
+    """Its `digest` is a checksum such as `sha256:...`, and its `path` exists only inside `fetched`."""
+
+    url: str = field(compare=False)
+    keep: bool = field(compare=False)
+
+
+class PassingError(Exception):
+    """A failure that another try may not meet."""
+
+    pause = 0.0
+
+
+class ChangedError(BuildError):
+    def __init__(self, url: str) -> None:
+        super().__init__(
+            f"{url} is not the file that was pinned: it has changed. To build from what the host has now, run "
+            "`corpusmill refresh` and commit pins/."
+        )
+
+
+@contextmanager
+def fetched(file: Pinned) -> Iterator[None]:
+    if not isinstance(file, RemoteFile):
+        yield
+        return
+    fetch(file.url, file.path, file.size, file.digest)
+    try:
+        yield
+    finally:
+        if not file.keep:
+            file.path.unlink(missing_ok=True)
+
+
+def fetch(url: str, target: Path, size: int | None = None, checksum: str | None = None) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    part = target.with_name(f"{target.name}.part")
+    with part.open("ab", buffering=0) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another source, or another build, may want the same file
+        if target.exists() and target.stat().st_mtime == _VERIFIED:
+            part.unlink(missing_ok=True)
+            return
+        if checksum and checksum.startswith("commit:"):
+            _export_commit(url, checksum.removeprefix("commit:"), part)
+        else:
+            # What an earlier run left can be trusted only where a checksum will judge it.
+            for is_fresh in (False, True) if checksum and part.stat().st_size else (True,):
+                if is_fresh:
+                    lock.truncate(0)
+                _complete(url, part, size, checksum)
+                if size in (None, part.stat().st_size) and _matches(part, checksum):
+                    break
+            else:
+                part.unlink()
+                raise ChangedError(url)
+        os.utime(part, (_VERIFIED, _VERIFIED))
+        part.replace(target)
+
+
+def fetch_head(file: RemoteFile, target: Path, size: int) -> None:
+    """The first bytes, unverified, for a preview."""
+    target.touch()
+    _complete(file.url, target, size, None)
+
+
+def checksum_of(path: Path, method: str = "sha256") -> str:
+    digest = hashlib.new("sha1" if method == "git-blob" else method, usedforsecurity=False)
+    digest.update(b"blob %d\0" % path.stat().st_size if method == "git-blob" else b"")
+    with path.open("rb") as file:
+        return f"{method}:{hashlib.file_digest(file, lambda: digest).hexdigest()}"
+
+
+def _matches(path: Path, checksum: str | None) -> bool:
+    """An `etag` cannot be computed from the bytes, so it is compared with what the host sends."""
+    return not checksum or checksum.startswith("etag:") or checksum_of(path, checksum.partition(":")[0]) == checksum
+
+
+def retrying(url: str, attempt: Callable[[], Value], progress: Callable[[], int] = int) -> Value:
+    pauses, reached = iter(_PAUSES), progress()
+    while True:
+        try:
+            return attempt()
+        except PassingError as error:
+            if progress() > reached:
+                pauses, reached = iter(_PAUSES), progress()
+            if (pause := next(pauses, None)) is None:
+                raise BuildError(f"{url} cannot be fetched: {error}. The next try goes on from here.") from None
+            time.sleep(max(pause, error.pause))
+
+
+def _complete(url: str, part: Path, size: int | None, checksum: str | None) -> None:
+    """Stops once it has more than `size`, so a host cannot fill the disk."""
+    from tqdm import tqdm
+
+    etag = checksum.removeprefix("etag:") if checksum and checksum.startswith("etag:") else None
+    seen: dict[str, str] = {}
+
+    def attempt() -> None:
+        with part.open("ab", buffering=0) as file:
+            if size and file.tell() >= size:
+                return
+            blocks = _from_s3(url, file, etag) if url.startswith("s3://") else _from_web(url, file, etag, seen)
+            for block in blocks:
+                bar.update(file.write(block))
+                if size is not None and file.tell() > size:
+                    return
+
+    name = url.rpartition("/")[2][:40]
+    with tqdm(
+        desc=name, total=size, initial=part.stat().st_size, unit="B", unit_scale=True, delay=3, disable=None
+    ) as bar:
+        retrying(url, attempt, lambda: part.stat().st_size)
+
+
+@contextmanager
+def request(method: str, url: str, headers: dict[str, str] | None = None, allow: tuple[int, ...] = ()) -> Iterator[Any]:
+    """A response whose body is not read yet. Credentials come from ~/.netrc, or for the Hub from HF_TOKEN."""
+    import requests
+    import urllib3
+
+    headers = {"Accept-Encoding": "identity", "User-Agent": "corpusmill", **(headers or {})}
+    address = url
+    if url.startswith("hf://"):
+        from huggingface_hub import constants, get_token
+
+        address = f"{constants.ENDPOINT}/" + re.sub(r"@([^/]+)", r"/resolve/\1", url.removeprefix("hf://"), count=1)
+        headers |= {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
+    try:
+        with requests.request(method, address, headers=headers, stream=True, timeout=60) as response:
+            answer = f"the host answers {response.status_code} {response.reason}"
+            if response.status_code in (408, 429, 500, 502, 503, 504):
+                failure, wait = PassingError(answer), response.headers.get("Retry-After", "")
+                failure.pause = min(int(wait), 300) if wait.isdigit() else 0
+                raise failure
+            if not response.ok and response.status_code not in allow:
+                login = "set HF_TOKEN and accept its terms" if url.startswith("hf://") else "put it in ~/.netrc"
+                advice = f" If it needs a login, {login}." if response.status_code in (401, 403) else ""
+                raise BuildError(f"{url} cannot be fetched: {answer}.{advice}")
+            yield response
+    except (requests.exceptions.SSLError, requests.TooManyRedirects, ValueError) as error:
+        raise BuildError(f"{url} cannot be fetched: {error}") from None
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        raise PassingError(f"the connection failed ({type(error).__name__})") from None
+
+
+def _from_web(url: str, file: Any, etag: str | None, seen: dict[str, str]) -> Iterator[bytes]:
+    """`seen` holds the version that the bytes so far are of: a host that has another by now sends all of that one."""
+    with request("GET", url, {"Range": f"bytes={file.tell()}-", **seen} if file.tell() else {}, (416,)) as response:
+        version = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        if response.status_code == 416:
+            return
+        if etag and (version or "").strip('"') != etag:
+            raise ChangedError(url)
+        seen |= {"If-Range": version} if version else {}
+        if response.status_code != 206:
+            file.truncate(0)
+            file.seek(0)
+        yield from iter(lambda: response.raw.read1(_BLOCK_BYTES, decode_content=False), b"")
+
+
+@cache
+def s3() -> Any:
+    """Signs requests if the environment or ~/.aws has credentials, and reads public buckets if not."""
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")  # or botocore asks an address that nobody named
+    try:
+        import botocore.session
+        import s3fs
+    except ImportError:
+        raise BuildError('Reading from S3 needs an extra. In a clone of corpusmill: pip install ".[s3]"') from None
+    anonymous = botocore.session.get_session().get_credentials() is None
+    return s3fs.S3FileSystem(anon=anonymous, use_listings_cache=False, skip_instance_cache=True)
+
+
+@contextmanager
+def s3_errors(url: str) -> Iterator[None]:
+    try:
+        yield
+    except BuildError:
+        raise
+    except FileNotFoundError:
+        raise BuildError(f"{url} does not exist.") from None
+    except PermissionError as error:
+        raise BuildError(f"{url}: {error}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.") from None
+    except Exception as error:  # s3fs, botocore and aiohttp each have their own families of errors
+        raise PassingError(f"{type(error).__name__}: {error}") from None
+
+
+def _from_s3(url: str, file: Any, etag: str | None) -> Iterator[bytes]:
+    with s3_errors(url), s3().open(url, cache_type="none") as source:
+        if etag and source.details["ETag"].strip('"') != etag:
+            raise ChangedError(url)
+        source.seek(file.tell())
+        yield from iter(lambda: source.read(16 * _BLOCK_BYTES), b"")
+
+
+def git(url: str, *arguments: object) -> str:
+    """Runs a git command that contacts `url`."""
+
+    def attempt() -> str:
+        environment = os.environ | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        done = subprocess.run(["git", *map(str, arguments)], env=environment, capture_output=True, text=True)
+        if done.returncode and re.search(r"error: (?:429|50\d)|early EOF|RPC failed|reset by peer", done.stderr):
+            raise PassingError(done.stderr.strip())
+        if done.returncode:
+            raise BuildError(f"{url} cannot be fetched: {done.stderr.strip()}")
+        return done.stdout
+
+    return retrying(url, attempt)
+
+
+def _export_commit(url: str, commit: str, target: Path) -> None:
+    """As a tar file, so that nothing of the repository is ever checked out or run."""
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        git(url, "init", "--bare", "--quiet", folder)
+        Path(folder, "info").mkdir(exist_ok=True)
+        Path(folder, "info", "attributes").write_text("* -export-ignore -export-subst -filter\n")
+        git(url, "-C", folder, "fetch", "--depth=1", "--", url, commit)
+        git(url, "-C", folder, "archive", "--format=tar", f"--output={target.absolute()}", commit)

@@ -1,0 +1,126 @@
+"""CSV and TSV, with any of the usual separators, and with or without title rows above the header."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from corpusmill.build.shards import Pinned
+from corpusmill.sources.fields import find_fields, missing_text, to_records
+from corpusmill.sources.record import MAX_DOCUMENT_BYTES, Reading, Record, Row, Span
+from corpusmill.sources.streams import HEAD_BYTES, as_text, is_valid, open_utf8
+
+_SEPARATORS = ",\t;|"
+_ONE_COLUMN = "\x1f"
+_HEAD_ROWS = 50
+
+csv.field_size_limit(MAX_DOCUMENT_BYTES)
+
+
+def read(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
+    layout = reading.layout
+    heads = _heads(file, layout.encoding)
+    headers = {
+        separator: header
+        for separator, head in heads.items()
+        if (header := next((row for row in head if find_fields(row[1], layout)["text"]), None))
+    }
+    if not headers:
+        if not (head := heads[_best(heads)]):
+            return
+        if not all(is_valid(cell) for cell in head[0][1]):
+            yield Record(head[0][0], error="invalid_encoding", own_id=file.digest)
+            return
+        widest = max(head[:5], key=lambda row: len(row[1]))
+        raise missing_text(file.name, layout, widest[1])
+    separator = min(headers, key=lambda separator: (headers[separator][0], -len(headers[separator][1])))
+    line, names = headers[separator]
+    with as_text(open_utf8(file.path, layout.encoding), newline="") as stream:
+        lines = islice(_lines(stream), line - 1, None)
+        body = islice(_cells(lines, separator if len(names) > 1 else _ONE_COLUMN, line, len(names)), 1, None)
+        named = (
+            row if isinstance(row, Record) else (row[0], dict(zip(names, row[1], strict=False)))
+            for row in body
+            if row[1] != names  # files that were joined repeat their header
+        )
+        yield from to_records(named, file.name, span, layout)
+
+
+def rows(file: Pinned, encoding: str | None = None) -> Iterator[Row]:
+    """Lists of cells, those of a title or header too."""
+    with as_text(open_utf8(file.path, encoding), newline="") as stream:
+        yield from _cells(_lines(stream), _best(_heads(file, encoding)))
+
+
+def _heads(file: Pinned, encoding: str | None) -> dict[str, list[tuple[int, list[str]]]]:
+    """The first rows, as each separator would cut them."""
+    with as_text(open_utf8(file.path, encoding), newline="") as stream:
+        lines = io.StringIO(stream.read(HEAD_BYTES), newline="").readlines()
+    heads = {}
+    for separator in _SEPARATORS + _ONE_COLUMN:
+        found = islice(_cells(lines, separator, check=lambda _: True), _HEAD_ROWS)
+        heads[separator] = [row for row in found if not isinstance(row, Record)]
+    return heads
+
+
+def _best(heads: dict[str, list[tuple[int, list[str]]]]) -> str:
+    """The separator that cuts the most rows into the same number of cells."""
+
+    def agreeing(separator: str) -> tuple[int, int]:
+        widths = Counter(len(cells) for _, cells in heads[separator] if len(cells) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+    best = max(heads, key=agreeing)
+    return best if agreeing(best)[0] >= len(heads[best]) / 2 > 0 else _ONE_COLUMN
+
+
+def _lines(stream: io.TextIOWrapper) -> Iterator[str]:
+    return iter(lambda: stream.readline(MAX_DOCUMENT_BYTES + 2), "")
+
+
+def _cells(
+    lines: Iterable[str],
+    separator: str,
+    number: int = 1,
+    width: int | None = None,
+    check: Callable[[str], bool] = is_valid,
+) -> Iterator[Row]:
+    """A stray quote would swallow the lines after it, so a broken row costs its first line, and the rest go back."""
+    lines, taken, returned = iter(lines), list[str](), list[str]()
+
+    def feed() -> Iterator[str]:
+        while line := returned.pop() if returned else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    def fits(cells: list[str]) -> bool:
+        """Too many cells mean a separator that was not quoted. Empty ones at the end mean nothing."""
+        return width is None or not any(cells[width:])
+
+    def new_reader() -> Iterator[list[str]]:
+        return csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=separator != "\t")
+
+    reader = new_reader()
+    while True:
+        try:
+            cells: list[str] | None = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            cells = None
+        if cells is None or not fits(cells):
+            returned += reversed(taken[1:])
+            del taken[1:]
+            reader = new_reader()
+            cells = taken[0].rstrip("\r\n").split(separator)
+            if separator != "\t" or not fits(cells):  # TSV is often written with no quoting at all
+                cells = None
+        written = "".join(taken)
+        if cells is None or not check(written):
+            error = "invalid_row" if cells is None else "invalid_encoding"
+            yield Record(number, error=error, raw=written.strip().encode(errors="surrogateescape"))
+        elif any(map(str.strip, cells)):
+            yield number, [cell.replace("\r\n", "\n") for cell in cells] if len(taken) > 1 else cells
+        number += len(taken)
+        taken.clear()

@@ -1,0 +1,17 @@
+"""Joining the lines of a paragraph."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+# Chinese and Japanese, with their punctuation: written without spaces.
+WIDE = re.compile("[\u2e80-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]")
+_ATTACHED = re.compile(r"\S[-—]$")
+
+
+def join_lines(lines: Sequence[str]) -> str:
+    parts = list(lines[:1])
+    for line, following in pairwise(lines):
+        closed = WIDE.match(line[-1:]) or WIDE.match(following) or _ATTACHED.match(line[-2:])
+        parts.append(following if closed else f" {following}")
+    return "".join(parts)

@@ -1,0 +1,138 @@
+"""Unpacks tar and zip files, one member at a time.
+
+A member is written under a number and never under its own name, and links are skipped, so nothing can land outside the
+given folder. All that one file unpacks to, at any depth, draws on one allowance.
+"""
+
+import errno
+import os
+import posixpath
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from xxhash import xxh3_128
+
+from corpusmill.build.shards import Pinned
+from corpusmill.sources.kinds import identify
+from corpusmill.sources.record import SPAN_BYTES, Bundle, Span
+from corpusmill.sources.streams import DAMAGE, Allowance, ExpansionError, is_compressed, open_stream
+
+_MOST_DEPTH = 4
+_MEMBER_BYTES = 512  # what an empty member costs
+_BROKEN: tuple[type[Exception], ...] = (*DAMAGE, tarfile.TarError, zipfile.BadZipFile, NotImplementedError, ValueError)
+
+
+class _Entry(NamedTuple):
+    name: str
+    size: int
+    place: int  # a tar member's offset, or a zip member's number
+    open: Callable[[], Any] | None  # None if it is encrypted
+
+
+def split(file: Pinned, needs_others: Callable[[str], bool]) -> list[Span]:
+    """Spans of members, if one can seek to them and each can be read alone."""
+    spans, start, size = [], 0, 0
+    try:
+        for entry in () if is_compressed(file.path) else _entries(file.path, None, Allowance(file.path)):
+            if needs_others(entry.name):
+                return []
+            if size >= SPAN_BYTES:
+                spans.append(Span(start, entry.place))
+                start, size = entry.place, 0
+            size += entry.size + _MEMBER_BYTES
+    except _BROKEN:
+        return []  # `members` reports it
+    # Each span has the whole file's allowance, so a file that would pass it stays in one piece.
+    return [*spans, Span(start, file.size)] if spans and len(spans) * SPAN_BYTES < 20 * file.size else []
+
+
+def members(file: Pinned, folder: Path, declared: str | None = None, span: Span | None = None) -> Iterator[Pinned]:
+    """Files in `folder`, which the caller may delete. What cannot be unpacked is a `Bundle` with an error."""
+    allowance, paths = Allowance(file.path), (folder / str(number) for number in count())
+
+    def save(name: str, stream: IO[bytes]) -> Pinned:
+        digest, size, path = xxh3_128(), 0, next(paths)
+        with stream, path.open("wb") as target:
+            while block := stream.read(1 << 18):
+                allowance.spend(len(block))
+                digest.update(block)
+                size += target.write(block)
+        return Pinned(name, size, digest.hexdigest(), path)
+
+    def unpack(archive: Pinned, span: Span | None, depth: int) -> Iterator[Pinned]:
+        try:
+            for entry in _entries(archive.path, span, allowance):
+                allowance.spend(_MEMBER_BYTES)
+                name = f"{archive.name}/{entry.name}"
+                failed = Pinned(name, 0, archive.digest, next(paths))
+                if entry.open is None:
+                    yield Bundle.of(failed, error="encrypted")
+                    continue
+                try:
+                    member = save(name, entry.open())
+                    if is_compressed(packed := member.path):
+                        member = save(name, open_stream(packed))
+                        packed.unlink()
+                except _BROKEN as error:
+                    _raise_unless_damage(error)
+                    yield Bundle.of(failed, error="damaged_file")
+                    continue
+                if identify(member, declared) != "archive":
+                    yield member
+                    continue
+                if depth == _MOST_DEPTH:
+                    raise ExpansionError("its archives are nested too deeply")
+                yield from unpack(member, None, depth + 1)
+                member.path.unlink()
+        except _BROKEN as error:
+            _raise_unless_damage(error)
+            yield Bundle.of(archive, error="damaged_file")
+
+    try:
+        yield from unpack(file, span, 1)
+    except ExpansionError:
+        yield Bundle.of(file, error="expands_too_far")
+
+
+def _raise_unless_damage(error: Exception) -> None:
+    if isinstance(error, ExpansionError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
+        raise error
+
+
+def _entries(path: Path, span: Span | None, allowance: Allowance) -> Iterator[_Entry]:
+    """The plain files, without the hidden ones that a folder's listing leaves out too."""
+    with open_stream(path) as stream:
+        is_zip = stream.peek().startswith((b"PK\x03\x04", b"PK\x05\x06"))
+    for entry in _zip_entries(path, span) if is_zip else _tar_entries(path, span, allowance):
+        name = posixpath.normpath("/" + os.fsencode(entry.name).decode(errors="backslashreplace")).lstrip("/")
+        if not any(part.startswith(".") or part in ("__MACOSX", "__pycache__") for part in name.split("/")):
+            yield entry._replace(name=name)
+
+
+def _zip_entries(path: Path, span: Span | None) -> Iterator[_Entry]:
+    with zipfile.ZipFile(path) as archive:
+        for number, info in list(enumerate(archive.infolist()))[slice(*span[:2]) if span else slice(None)]:
+            if not info.is_dir() and not stat.S_ISLNK(info.external_attr >> 16):
+                opener = None if info.flag_bits & 1 else partial(archive.open, info)
+                yield _Entry(info.filename.replace("\\", "/"), info.file_size, number, opener)
+
+
+def _tar_entries(path: Path, span: Span | None, allowance: Allowance) -> Iterator[_Entry]:
+    with open_stream(path, allowance) as stream:
+        if span:
+            stream.seek(span.start)
+        archive: Any = tarfile.open(fileobj=stream, mode="r|" if is_compressed(path) else "r:")  # noqa: SIM115
+        while (info := archive.next()) and not (span and info.offset >= span.end):
+            archive.members.clear()  # or it remembers every one
+            if info.isreg():
+                yield _Entry(info.name, info.size, info.offset, partial(archive.extractfile, info))
+        # `tarfile` takes a cut or garbled header for the end. A whole archive closes with blocks of zeros.
+        is_cut = archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE
+        if info is None and (is_cut or archive.fileobj.read(tarfile.BLOCKSIZE).strip(b"\0")):
+            raise tarfile.ReadError("the archive does not end where its headers do")

@@ -1,0 +1,292 @@
+import gzip
+import hashlib
+import json
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from corpusmill.build import transfer
+from corpusmill.build.files import write_json
+from corpusmill.build.paths import TEMPLATE, Workspace
+from corpusmill.build.pinning import pin_source
+from corpusmill.build.remote import make_pin
+from corpusmill.config.extract import Extract
+from corpusmill.config.sources import Source
+from corpusmill.errors import BuildError
+from corpusmill.sources.corpora import Corpora
+from corpusmill.sources.reading import read_file
+from corpusmill.sources.record import Reading
+from tests.sources.reader import jsonl, write
+from tests.sources.server import serving
+
+TEXTS = [f"Document {number}" for number in range(50)]
+CONTENT = jsonl(*TEXTS).encode()
+COMMIT = "c" * 40
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    monkeypatch.setattr(transfer, "_PAUSES", (0.01, 0.02, 0.04))
+
+
+@pytest.fixture
+def site():
+    with serving({"/a.jsonl": CONTENT}) as site:
+        yield site
+
+
+class Remote:
+    """A pinned source."""
+
+    def __init__(self, folder, **keys):
+        self.workspace, self.source = Workspace(folder, folder), Source(**{"keep_downloads": False} | keys)
+        write_json(self.workspace.pin("web"), make_pin(self.workspace, self.source))
+        self.files = pin_source(self.workspace, "web", self.source).files
+        self.names = [file.name for file in self.files]
+
+    def records(self):
+        reading = Reading(self.source.layout, Extract())
+        return [record for file in self.files for record in read_file(file, None, reading)]
+
+    def texts(self):
+        return [record.error or record.text for record in self.records()]
+
+
+def test_a_download_waits_out_failures_and_resumes(tmp_path, site):
+    remote = Remote(tmp_path, path=f"{site.url}/a.jsonl")
+    assert remote.files[0].digest == f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"
+    site.requests.clear()
+    site.faults["/a.jsonl"] = [503, 503, "drop", 503, 429, "drop"]
+    assert remote.texts() == TEXTS
+    half, more = len(CONTENT) // 2, len(CONTENT) // 2 + (len(CONTENT) - len(CONTENT) // 2) // 2
+    ranges = [headers.get("Range") for _, _, headers in site.requests]
+    assert ranges == [None] * 3 + [f"bytes={half}-"] * 3 + [f"bytes={more}-"]
+    assert not any(remote.workspace.downloads.iterdir())
+
+
+def test_a_host_that_ignores_ranges_or_stays_down(tmp_path, site):
+    remote = Remote(tmp_path, path=f"{site.url}/a.jsonl")
+    site.faults["/a.jsonl"] = ["drop", "no ranges"]
+    assert remote.texts() == TEXTS
+    site.faults["/a.jsonl"] = ["drop", *[503] * 3]
+    with pytest.raises(BuildError, match="answers 503"):
+        remote.texts()
+    assert remote.texts() == TEXTS and "Range" in site.requests[-1][2]
+
+
+@pytest.mark.parametrize("changed", [CONTENT.upper(), CONTENT + b"\n", CONTENT[:-9]], ids=["same size", "more", "less"])
+def test_a_file_that_changed_is_refused(tmp_path, site, changed):
+    remote = Remote(tmp_path, path=f"{site.url}/a.jsonl")
+    site.files["/a.jsonl"] = changed
+    with pytest.raises(BuildError, match=r"has changed.*corpusmill refresh"):
+        remote.texts()
+
+
+def test_a_kept_copy_needs_no_network_until_it_is_damaged(tmp_path, site):
+    remote = Remote(tmp_path, path=f"{site.url}/a.jsonl", keep_downloads=True)
+    site.requests.clear()
+    assert remote.texts() == TEXTS and not site.requests
+    remote.files[0].path.write_bytes(CONTENT.upper())
+    assert remote.texts() == TEXTS and site.requests
+
+
+def test_a_pin_answers_only_the_request_that_made_it(tmp_path, site):
+    site.files |= {"/b.jsonl": CONTENT, "/c.jsonl": CONTENT}
+    remote = Remote(tmp_path, path=f"{site.url}/*.jsonl", max_files=2)
+    assert len(pin_source(remote.workspace, "web", remote.source.model_copy(update={"max_files": 1})).files) == 1
+    for change in ({"max_files": 3}, {"path": f"{site.url}/b.jsonl"}):
+        with pytest.raises(BuildError, match="corpusmill refresh web"):
+            pin_source(remote.workspace, "web", remote.source.model_copy(update=change))
+
+
+def test_folders_and_globs_on_the_web(tmp_path, site):
+    site.files |= {"/d/x y.jsonl": CONTENT, "/d/sub/z.jsonl": CONTENT, "/d/notes.txt": b"Notes"}
+    site.faults["/d/sub/"] = [503]
+    assert Remote(tmp_path, path=f"{site.url}/d/").names == ["notes.txt", "sub/z.jsonl", "x y.jsonl"]
+    assert Remote(tmp_path, path=f"{site.url}/d/*.jsonl").texts() == TEXTS
+    assert Remote(tmp_path, path=f"{site.url}/d/**/*.jsonl").names == ["sub/z.jsonl", "x y.jsonl"]
+    with pytest.raises(BuildError, match="answers 404"):
+        Remote(tmp_path, path=f"{site.url}/missing.jsonl")
+
+
+def wet(text):
+    head = "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: https://a.example/\r\nContent-Type: text/plain\r\n"
+    return gzip.compress(f"{head}Content-Length: {len(text)}\r\n\r\n{text}\r\n\r\n".encode())
+
+
+def common_crawl(count):
+    paths = [f"crawl-data/CC-MAIN-2024-22/segments/1.0/wet/CC-MAIN-{number:05}.warc.wet.gz" for number in range(count)]
+    listing = {"crawl-data/CC-MAIN-2024-22/wet.paths.gz": gzip.compress("\n".join(paths).encode())}
+    return listing | {path: wet(f"Page {number}") for number, path in enumerate(paths[:3])}
+
+
+def test_a_common_crawl_snapshot_by_its_id(tmp_path, site):
+    etag = {"ETag": f'"{"a" * 32}-12"'}
+    site.files = {f"/{path}": (200, etag, content) for path, content in common_crawl(2000).items()}
+    keys = Corpora(TEMPLATE / "conf/corpora.yaml").source("CC-MAIN-2024-22/wet")
+    keys["path"] = keys["path"].replace("https://data.commoncrawl.org", site.url)
+    with pytest.raises(BuildError, match=r"2,000 files.*--files N"):
+        Remote(tmp_path, **keys)
+    remote = Remote(tmp_path, **keys, max_files=2)
+    assert {method for method, path, _ in site.requests if "segments" in path} == {"HEAD"}
+    assert remote.texts() == ["Page 0", "Page 1"]
+    etag["ETag"] = f'"{"b" * 32}-12"'
+    with pytest.raises(BuildError, match="has changed"):
+        remote.texts()
+
+
+def test_a_list_of_urls_cannot_name_a_local_file(tmp_path, site):
+    site.files["/urls.txt"] = f"file://{write(tmp_path / 'a.jsonl', CONTENT)}\n".encode()
+    with pytest.raises(BuildError, match="should list web addresses"):
+        Remote(tmp_path, path=f"{site.url}/urls.txt", index=True)
+
+
+@pytest.fixture
+def hub(site, monkeypatch):
+    """Publishes a data set through the calls of the Hub's API that list and fetch files."""
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", site.url)
+    monkeypatch.setenv("HF_TOKEN", "hf_secret")
+    from huggingface_hub import HfFileSystem
+
+    def publish(repo, files):
+        HfFileSystem.clear_instance_cache()
+        api, listed = f"/api/datasets/{repo}", {}
+        site.files[api] = site.files[f"{api}/revision/{COMMIT}"] = json.dumps({"id": repo, "sha": COMMIT}).encode()
+        for name, content in files.items():
+            site.files[f"/datasets/{repo}/resolve/{COMMIT}/{name}"] = content
+            blob = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+            listed[name] = {"type": "file", "path": name, "size": len(content), "oid": blob}
+            if not name.endswith(".txt"):
+                listed[name]["lfs"] = {"oid": hashlib.sha256(content).hexdigest(), "size": 1, "pointerSize": 1}
+        site.files[f"{api}/paths-info/{COMMIT}"] = json.dumps(list(listed.values())).encode()
+        for folder in {"/".join(name.split("/")[:depth]) for name in files for depth in range(name.count("/") + 1)}:
+            below = [entry for name, entry in listed.items() if name.startswith(folder)]
+            site.files[f"{api}/tree/{COMMIT}/{folder}".rstrip("/")] = json.dumps(below).encode()
+        for name in files:
+            site.files[f"{api}/tree/{COMMIT}/{name}"] = (404, {"X-Error-Code": "EntryNotFound"}, b"")
+
+    return publish
+
+
+def test_a_hub_data_set_is_pinned_to_its_commit_and_its_token_reaches_no_file(tmp_path, site, hub):
+    hub("owner/set", {"README.md": b"Card", "data/a.jsonl": CONTENT, "notes.txt": b"Notes"})
+    site.faults["/api/datasets/owner/set"] = [503]
+    remote = Remote(tmp_path, path="hf://datasets/owner/set", keep_downloads=True)
+    assert remote.texts() == [*TEXTS, "Notes"] and f"@{COMMIT}/" in remote.files[0].url
+    assert site.requests[-1][2]["Authorization"] == "Bearer hf_secret"
+    assert not any(b"hf_secret" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+TEXT, PAGE = "The text.", {"url": "https://a.example/", "dump": "CC-MAIN-2024-10"}
+# A file's place and a row's fields, as each corpus publishes them.
+PUBLISHED = {
+    "c4": ("en/c4-train.00000-of-01024.json.gz", {"text": TEXT, "timestamp": "2019-04-25T12:57:54Z", **PAGE}),
+    "fineweb": ("sample/10BT/000_00000.parquet", {"text": TEXT, "language_score": 0.9, **PAGE}),
+    "fineweb-edu": ("sample/10BT/000_00000.parquet", {"text": TEXT, "score": 3.1, "int_score": 3, **PAGE}),
+    "pile": ("train/00.jsonl.zst", {"text": TEXT, "meta": {"pile_set_name": "Pile-CC"}}),
+    "refinedweb": ("data/train-00000-of-05534-b8fc5348cbe605a5.parquet", {"content": TEXT, **PAGE}),
+    "dolma": ("books/books-0000.json.gz", {"id": "1", "text": TEXT, "source": "gutenberg"}),
+    "the-stack": (
+        "data/python/data-00000-of-00144.parquet",
+        {"content": TEXT, "hexsha": "a", "lang": "Python", "max_stars_count": 1, "max_stars_repo_licenses": ["MIT"]},
+    ),
+    "skypile": ("data/2020-40_zh_head_0000.jsonl", {"text": TEXT}),
+    "mnbvc": ("wiki/20230197/0.jsonl.gz", {"文件名": "a.txt", "段落": [{"行号": 1, "内容": TEXT}]}),
+}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_short_name_reads_its_published_layout(tmp_path, site, hub, name):
+    import polars as pl
+
+    keys, (place, row) = Corpora(TEMPLATE / "conf/corpora.yaml").source(name), PUBLISHED[name]
+    pl.DataFrame([row]).write_parquet(tmp_path / "row")
+    content = (tmp_path / "row").read_bytes() if place.endswith("parquet") else gzip.compress(jsonl(row).encode())
+    site.files[f"/{place}"] = content
+    files = {"urls/v1_7.txt": f"{site.url}/{place}\n".encode()} if keys["index"] else {place: content}
+    hub("/".join(keys["path"].split("/")[3:5]), files)
+    [record] = (remote := Remote(tmp_path, **keys)).records()
+    assert record.text == TEXT and (record.licence or remote.source.licence)
+    assert None not in (record.metadata or {}).values()
+
+
+def test_a_corpus_with_no_open_download_says_what_to_do():
+    corpora = Corpora(TEMPLATE / "conf/corpora.yaml")
+    assert set(corpora.names) == {*PUBLISHED, "wudao", "CC-MAIN-*"}
+    with pytest.raises(BuildError, match="--like wudao"):
+        corpora.source("wudao")
+    assert Source(path="copy", **corpora.layout("wudao")).text_field == "content"
+
+
+@contextmanager
+def listening(*command):
+    """Runs a server on a free port of loopback, which stands for `{}` in the command."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([str(part).format(port) for part in command], stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            yield port
+        finally:
+            server.terminate()
+
+
+def test_a_git_repository_is_pinned_to_its_commit(tmp_path):
+    def git(*arguments):
+        return subprocess.check_output(["git", "-C", tmp_path / "tool.git", *arguments], text=True).strip()
+
+    for name, content in {
+        "a.py": "one = 1\n",
+        "COPYING": "Apache License Version 2.0",
+        ".gitattributes": "* export-ignore",
+    }.items():
+        write(tmp_path / "tool.git" / name, content)
+    git("init"), git("add", "."), git("commit", "-m", "One")
+    daemon = f"{git('--exec-path')}/git-daemon"
+    with listening(daemon, "--listen=127.0.0.1", "--port={}", "--export-all", f"--base-path={tmp_path}") as port:
+        remote = Remote(tmp_path, path=f"git://127.0.0.1:{port}/tool.git", kind="code")
+        write(tmp_path / "tool.git/a.py", "two = 2\n"), git("commit", "-am", "Two")
+        assert [(record.text, record.licence) for record in remote.records() if record.text] == [
+            ("one = 1\n", "Apache-2.0")
+        ]
+
+
+@pytest.mark.heavy
+def test_s3(tmp_path, monkeypatch):
+    pytest.importorskip("s3fs")
+    if not shutil.which("moto_server"):
+        pytest.skip("moto_server is not installed")
+    with listening("moto_server", "--host", "127.0.0.1", "--port", "{}") as port:
+        settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "EC2_METADATA_DISABLED": "true"}
+        for name, value in (settings | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "s3cret"}).items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        transfer.s3.cache_clear()
+        (store := transfer.s3()).mkdir("commoncrawl")
+        store.pipe({f"commoncrawl/{path}": content for path, content in common_crawl(3).items()})
+        store.pipe({"commoncrawl/d/a.jsonl": CONTENT, "commoncrawl/d/b.txt": b"Notes", "commoncrawl/d2/c.txt": b"x"})
+        with store.open("commoncrawl/big.jsonl", "wb", block_size=5 << 20) as file:
+            file.write(b" " * (6 << 20) + CONTENT)
+
+        snapshot = Remote(
+            tmp_path, path="s3://commoncrawl/crawl-data/CC-MAIN-2024-22/wet.paths.gz", index=True, max_files=2
+        )
+        assert snapshot.texts() == ["Page 0", "Page 1"]
+        assert Remote(tmp_path, path="s3://commoncrawl/d").names == ["a.jsonl", "b.txt"]
+        for path, method in (("d/*.jsonl", "md5"), ("big.jsonl", "etag")):
+            [file] = (remote := Remote(tmp_path, path=f"s3://commoncrawl/{path}")).files
+            write(file.path.with_name(f"{file.path.name}.part"), store.cat_file(file.url, end=100))
+            assert file.digest.startswith(method) and remote.texts() == TEXTS
+            store.pipe(file.url, store.cat_file(file.url).upper())
+            with pytest.raises(BuildError, match="has changed"):
+                remote.texts()
+        assert "s3cret" not in remote.workspace.pin("web").read_text()
+        with pytest.raises(BuildError, match=r"does not exist|matches no file"):
+            Remote(tmp_path, path="s3://no-such-bucket/a.jsonl")
