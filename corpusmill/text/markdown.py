@@ -5,18 +5,18 @@ import polars as pl
 from corpusmill.text.columns import replace_found
 
 # No pattern can run past the opening of the next match and then fail, so the search stays linear.
-FENCED_CODE = r"(?m:^[ \t]*```[^`\n]*\n(?s:.*?)(?:^[ \t]*```+[ \t]*$|\z)|^~~~\w*\n(?s:.*?)(?:^~~~+$|\z))"
+_FENCED_CODE = r"(?m:^[ \t]*```[^`\n]*\n(?s:.*?)(?:^[ \t]*```+[ \t]*$|\z)|^~~~\w*\n(?s:.*?)(?:^~~~+$|\z))"
 _NOT_PROSE = "|".join(
     (
-        FENCED_CODE,
+        _FENCED_CODE,
         r"`[^`\n]+`",
-        r"(?m:^(?:    |\t)[^\n]*(?:[{};]|[^\n ]\([^\n]*\):?|[ \w]=[^\n]*[^.\n])$)",  # indented code
+        r'(?m:^(?:    |\t)[^\n]*[{}<>=;(\["][^\n]*$)',  # indented code
         r"\$\$[^$]*[\\^_=][^$]*\$\$",
         r"\$(?:[^$\n]*\\[a-zA-Z]|[^$\s0-9][^$\n]*[\^_=])(?:[^$\n]*[^$\s])?\$",  # not the text between two prices
         r"\\\[(?:[^\\]|\\[^\[\]])*\\\]|\\\((?:[^\\\n]|\\[^()\n])*\\\)",
         r"\\begin\{(?:equation|align|gather|eqnarray)\*?\}(?:[^\\]|\\[^b]|\\b[^e]|\\be[^g])*?\\end\{[a-z]+\*?\}",
         r"(?m:^[ \t]*\|[^\n]*\|[ \t]*$)",  # a row of a table
-        r"(?m:^[ \t]*[-=*_][-=*_ \t]{2,}$)",
+        r"[-=*_]{4,}|(?:\* ){2,}\*|(?:\. ?){6,}",  # a rule, a blank in a form, or the dots in a table of contents
     )
 )
 
