@@ -49,7 +49,8 @@ class TextRules(Section):
     max_braces: Annotated[Share | None, Rule("most", "brace_ratio", WEB)] = 0.01
     """The share of characters that are `{`."""
     alpha_ratio: Annotated[Share | None, Rule("least", "alpha_ratio", PROSE)] = 0.6
-    """The lowest share of letters, with their combining marks, among a document's characters."""
+    """The lowest share of letters, with their combining marks, among a document's characters. A run of white space
+    is one character, and a Korean syllable is two letters."""
     max_digits: Annotated[Share | None, Rule("most", "digit_ratio", WEB)] = 0.8
     """The share of digits among letters and digits, tables included."""
 
@@ -76,9 +77,9 @@ class TextRules(Section):
     """The share of characters in such lines (Gopher)."""
     max_top_2_gram: Annotated[Share | None, Rule("most", "top_2_gram", WEB)] = 0.3
     """The share of characters in the most repeated pair of words or marks (Gopher)."""
-    max_top_3_gram: Annotated[Share | None, Rule("most", "top_3_gram", WEB)] = 0.3
+    max_top_3_gram: Annotated[Share | None, Rule("most", "top_3_gram", WEB)] = 0.4
     """The same for three."""
-    max_top_4_gram: Annotated[Share | None, Rule("most", "top_4_gram", WEB)] = 0.3
+    max_top_4_gram: Annotated[Share | None, Rule("most", "top_4_gram", WEB)] = None
     """The same for four."""
     max_duplicate_5_grams: Annotated[Share | None, Rule("most", "duplicate_5_grams", WEB)] = 0.4
     """The share of characters in runs of five words or marks that repeat an earlier run (Gopher)."""

@@ -69,7 +69,7 @@ OF_TEXT = {
 
 # Of its prose.
 OF_PROSE = {
-    "alpha_ratio": _ratio(col("letters"), col("characters")),
+    "alpha_ratio": _ratio(col("letters") + col("hangul"), col("characters") + col("hangul")),
     "brace_ratio": _ratio(col("braces"), col("characters")),
     "angle_brackets": pl.min_horizontal("less_than", "greater_than"),
     "html_ratio": _share_matching(_HTML, (col("less_than") > 0) | col("text").str.contains("&", literal=True)),

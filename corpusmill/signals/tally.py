@@ -34,7 +34,8 @@ SHORT_LINE, LONG_LINE, FRAGMENT_WORDS = 30, 500, 3
 
 _FIELDS = (
     # `characters` counts a run of white space once. `extra_length` is what syllables and ideographs add to a length.
-    *("characters", "extra_length", "letters", "digits", "garbled", "braces", "less_than", "greater_than", "hashes"),
+    *("characters", "extra_length", "hangul", "letters", "digits", "garbled"),
+    *("braces", "less_than", "greater_than", "hashes"),
     *("tokens", "words", "alpha_words", "word_characters", "longest_word", "ellipses", "sentences"),
     *("banned_phrases", "ad_phrases", "bad_words", "lorem_ipsum", "stop_words"),
     *("lines", "line_characters", "longest_line", "long_line_characters", "short_lines", "fragment_words"),
@@ -117,7 +118,7 @@ def _length(data: Bytes, start: int, end: int) -> int:
 
 @lean_kernel
 def _count_characters(data: Bytes, start: int, end: int, counts: Any) -> None:
-    characters = extra = letters = digits = garbled = 0
+    characters = extra = hangul = letters = digits = garbled = 0
     position, after_space = start, SPACE
     while position < end:
         code, position = decode(data, position)
@@ -125,15 +126,17 @@ def _count_characters(data: Bytes, start: int, end: int, counts: Any) -> None:
         if code >= 0x80:
             if classes & INVISIBLE:
                 continue
-            syllable = 0x3040 <= code < 0x3100 or 0xAC00 <= code < 0xD7A4
-            extra += (1 if syllable else 2 if classes & IDEOGRAPH else 0) * (classes & LETTER)
+            hangul += 0xAC00 <= code < 0xD7A4
+            if classes & IDEOGRAPH:
+                extra += 1 if 0x3040 <= code < 0x3100 else 2  # kana
         characters += classes & after_space == 0
         after_space = classes & SPACE
         letters += classes & LETTER
         digits += classes & DIGIT != 0
         garbled += classes & GARBLED != 0
     counts.characters += characters - (after_space != 0 and characters > 0)
-    counts.extra_length += extra
+    counts.extra_length += extra + hangul
+    counts.hangul += hangul
     counts.letters += letters
     counts.digits += digits
     counts.garbled += garbled

@@ -14,6 +14,7 @@ from corpusmill.text.words import Words, combine, split_words
 
 _NO_SPACES = IDEOGRAPH | UNSPACED
 _DOT, _DASH, _COMMA, _SLASH, _COLON, _APOSTROPHE, _CURLY_APOSTROPHE, _W = map(ord, ".-,/:'’w")
+_TIBETAN_SPACE, _ETHIOPIC_SPACE = 0x0F0B, 0x1361
 _SPLITS_BEFORE_A_LETTER = np.array([chr(code) in "-~:<>=/" for code in range(128)])
 _SPLITS_NUMBERS = np.array([chr(code) in "+-*^" for code in range(128)])
 _UNKNOWN_WORD = 3  # letters with their marks, in Lao, Khmer and the like
@@ -33,7 +34,7 @@ def split_tokens(data: Bytes, start: int, end: int, dictionary: Hashes, words: W
             opening = position
             code, position = decode(data, position)
             classes = classes_of(code)
-            if classes & (SPACE | INVISIBLE):
+            if classes & (SPACE | INVISIBLE) or code == _TIBETAN_SPACE or code == _ETHIOPIC_SPACE:  # noqa: SIM109
                 continue
             if (code == _APOSTROPHE or code == _CURLY_APOSTROPHE) and position == stop < end:  # noqa: SIM102, SIM109
                 if first and word_ends[first - 1] == opening and word_classes[first] & LETTER:

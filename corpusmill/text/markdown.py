@@ -6,15 +6,17 @@ from corpusmill.text.columns import replace_found
 
 # No pattern can run past the opening of the next match and then fail, so the search stays linear.
 _FENCED_CODE = r"(?m:^[ \t]*```[^`\n]*\n(?s:.*?)(?:^[ \t]*```+[ \t]*$|\z)|^~~~\w*\n(?s:.*?)(?:^~~~+$|\z))"
+_DISPLAY = r"\{(?:equation|align|gather|eqnarray)\*?\}"
 _NOT_PROSE = "|".join(
     (
         _FENCED_CODE,
         r"`[^`\n]+`",
         r'(?m:^(?:    |\t)[^\n]*[{}<>=;(\["][^\n]*$)',  # indented code
         r"\$\$[^$]*[\\^_=][^$]*\$\$",
-        r"\$(?:[^$\n]*\\[a-zA-Z]|[^$\s0-9][^$\n]*[\^_=])(?:[^$\n]*[^$\s])?\$",  # not the text between two prices
-        r"\\\[(?:[^\\]|\\[^\[\]])*\\\]|\\\((?:[^\\\n]|\\[^()\n])*\\\)",
-        r"\\begin\{(?:equation|align|gather|eqnarray)\*?\}(?:[^\\]|\\[^b]|\\b[^e]|\\be[^g])*?\\end\{[a-z]+\*?\}",
+        r"\$[^$\s](?:[^$\n]*[^$\s])?\$|\$[^$\n]*\\[a-zA-Z][^$\n]*\$",  # not the text between two prices
+        r"[0-9][-+*/×÷^0-9 .,$%()<]*=[-+*/×÷^0-9 .,$%()<>=]*[0-9]",  # arithmetic
+        r"\\\[(?s:.*?)(?:\\\]|\n\n|\z)|\\\([^\n]*?(?:\\\)|(?m:$))",
+        rf"\\begin{_DISPLAY}(?s:.*?)(?:\\end{_DISPLAY}|\n\n|\z)",
         r"(?m:^[ \t]*\|[^\n]*\|[ \t]*$)",  # a row of a table
         r"[-=*_]{4,}|(?:\* ){2,}\*|(?:\. ?){6,}",  # a rule, a blank in a form, or the dots in a table of contents
     )
