@@ -14,6 +14,7 @@ filter:
   min_language_score: null
   min_language_share: null
   min_characters: 100
+  max_characters: null
   min_words: 20
   max_words: null
   min_words_before_edits: null
@@ -35,8 +36,8 @@ filter:
   max_duplicate_lines: null
   max_duplicate_line_characters: 0.3
   max_top_2_gram: 0.3
-  max_top_3_gram: 0.3
-  max_top_4_gram: 0.3
+  max_top_3_gram: 0.4
+  max_top_4_gram: null
   max_duplicate_5_grams: 0.4
   max_duplicate_6_grams: null
   max_duplicate_7_grams: null

@@ -14,6 +14,7 @@ filter:
   min_language_score: null
   min_language_share: null
   min_characters: null
+  max_characters: null
   min_words: null
   max_words: null
   min_words_before_edits: null

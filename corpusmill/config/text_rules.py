@@ -29,6 +29,8 @@ class TextRules(Section):
 
     min_characters: Annotated[Count | None, Rule("least", "characters", PROSE)] = 100
     """A Chinese character counts as three, a Japanese or Korean syllable as two, and a run of white space as one."""
+    max_characters: Annotated[Count | None, Rule("most", "characters", WEB)] = None
+    """Counted in the same way."""
     min_words: Annotated[Count | None, Rule("least", "words", WEB)] = 20
     """Words and numbers. Chinese, Japanese and Thai are split by dictionary."""
     max_words: Annotated[Count | None, Rule("most", "words", WEB)] = None
