@@ -17,6 +17,7 @@ _DOT, _DASH, _COMMA, _SLASH, _COLON, _APOSTROPHE, _CURLY_APOSTROPHE, _W = map(or
 _TIBETAN_SPACE, _ETHIOPIC_SPACE = 0x0F0B, 0x1361
 _SPLITS_BEFORE_A_LETTER = np.array([chr(code) in "-~:<>=/" for code in range(128)])
 _SPLITS_NUMBERS = np.array([chr(code) in "+-*^" for code in range(128)])
+_ABBREVIATIONS = np.array([int.from_bytes(word) for word in b"Mr Mrs Ms Dr Prof St Jr Inc Ltd Co Corp vs".split()])
 _UNKNOWN_WORD = 3  # letters with their marks, in Lao, Khmer and the like
 _SEED = np.uint64(1)
 
@@ -55,7 +56,7 @@ def split_tokens(data: Bytes, start: int, end: int, dictionary: Hashes, words: W
         elif position < end and data[position] > 32:
             last = _end_of_compound(data, words, first, word_count)
             position = word_ends[last]
-            position += position < end and _is_initial(data, word_starts[last], position, last > first)
+            position += position < end and _is_abbreviation(data, word_starts[last], position, last > first)
         state, seen = word_hashes[first], word_classes[first]
         for index in range(first + 1, last + 1):
             state, seen = combine(state, word_hashes[index]), seen | word_classes[index]
@@ -101,9 +102,16 @@ def _opens_url(data: Bytes, start: int, end: int, following: int) -> bool:
 
 
 @lean_inline
-def _is_initial(data: Bytes, start: int, end: int, in_compound: bool) -> bool:
-    """Whether a full stop belongs to the letter before it, as in `J.` or `e.g.`."""
-    return bool(end == start + 1 and data[end] == _DOT and data[start] >= 65 and (in_compound or data[start] <= 90))
+def _is_abbreviation(data: Bytes, start: int, end: int, in_compound: bool) -> bool:
+    """Whether the word takes the full stop after it, as in `J.`, `e.g.` or `Dr.`."""
+    if data[end] != _DOT or end - start > 4 or data[start] < 65:
+        return False
+    packed, found = 0, end == start + 1 and (in_compound or data[start] <= 90)
+    for position in range(start, end):
+        packed = packed << 8 | data[position]
+    for index in range(len(_ABBREVIATIONS)):
+        found |= _ABBREVIATIONS[index] == packed
+    return bool(found)
 
 
 @lean_inline
