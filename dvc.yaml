@@ -69,7 +69,7 @@ stages:
   screen:
     desc: Score the survivors by models too costly for every document
     cmd: python -m corpusmill.run screen
-    params: [screen]
+    params: [sources, screen]
     deps: [data/plan/screen.json, data/clean/manifest.json, data/measure/manifest.json, data/filter/manifest.json]
     outs: [data/screen]
   decontaminate:

@@ -5,8 +5,17 @@ sources:
     id_field: null
     url_field: null
     date_field: null
+    title_field: null
+    licence_field: null
+    metadata: []
     encoding: null
+    separator: null
+    unwrap: true
     path: sample/web
+    index: false
+    exclude: []
+    max_files: null
+    keep_downloads: true
     domain: web
     profile: web
     licence: null
@@ -18,8 +27,17 @@ sources:
     id_field: null
     url_field: null
     date_field: null
+    title_field: null
+    licence_field: null
+    metadata: []
     encoding: null
+    separator: null
+    unwrap: true
     path: sample/encyclopedia
+    index: false
+    exclude: []
+    max_files: null
+    keep_downloads: true
     domain: encyclopedia
     profile: prose
     licence: null
@@ -31,8 +49,17 @@ sources:
     id_field: null
     url_field: null
     date_field: null
+    title_field: null
+    licence_field: null
+    metadata: []
     encoding: null
+    separator: null
+    unwrap: true
     path: sample/books
+    index: false
+    exclude: []
+    max_files: null
+    keep_downloads: true
     domain: books
     profile: prose
     licence: null
@@ -44,8 +71,17 @@ sources:
     id_field: null
     url_field: null
     date_field: null
+    title_field: null
+    licence_field: null
+    metadata: []
     encoding: null
+    separator: null
+    unwrap: true
     path: sample/code
+    index: false
+    exclude: []
+    max_files: null
+    keep_downloads: true
     domain: code
     profile: code
     licence: null
@@ -57,8 +93,17 @@ sources:
     id_field: null
     url_field: null
     date_field: null
+    title_field: null
+    licence_field: null
+    metadata: []
     encoding: null
+    separator: null
+    unwrap: true
     path: sample/maths
+    index: false
+    exclude: []
+    max_files: null
+    keep_downloads: true
     domain: maths
     profile: math
     licence: null
@@ -132,6 +177,7 @@ filter:
   min_language_score: null
   min_language_share: null
   min_characters: 100
+  max_characters: null
   min_words: 20
   max_words: null
   min_words_before_edits: null

@@ -37,15 +37,15 @@ class _DeclaredSections:
 def run_stage(name: str) -> None:
     workspace = Workspace.of_running_stage()
     config = load_config(workspace.params)
-    graph = read_graph(workspace, config.sources)
-    if name not in graph or not workspace.script(name).exists():
-        raise BuildError(f"No stage '{name}' is both in dvc.yaml and in stages/. {suggest(name, graph)}")
-    run = runpy.run_path(str(workspace.script(name)))["run"]
+    graph = read_graph(workspace, config)
+    if name not in graph:
+        raise BuildError(f"dvc.yaml has no stage '{name}'. {suggest(name, graph)}")
     if name == "preflight":
-        run(workspace, config, graph)
+        runpy.run_path(str(workspace.script(name)))["run"](workspace, config, graph)
         return
     plan = make_plan(workspace, graph[name], config)
     _check_plan(workspace, plan)
+    run = runpy.run_path(str(workspace.script(name)))["run"]
     gc.freeze()  # the collector need never visit what was imported, here or in the workers
     gc.enable()
     with closing(Engine(config.engine.workers)) as engine, Store(workspace.store).shared():

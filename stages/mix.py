@@ -1,12 +1,12 @@
 """Kept documents -> the order in which each phase uses them."""
 
 import polars as pl
-from corpusmill.tables.duplicates import HASHES
 
 from corpusmill.build.stage import Stage
 from corpusmill.config.sources import domains_of
 from corpusmill.errors import BuildError, suggest
 from corpusmill.mixing.order import mix_documents
+from corpusmill.tables.duplicates import HASHES
 from corpusmill.tables.ledger import LEDGER
 from corpusmill.tables.rewrites import REWRITTEN
 from corpusmill.tables.tokens import ORDER

@@ -18,6 +18,7 @@ from corpusmill.build.paths import Workspace
 from corpusmill.build.pinning import Listing, pin, pin_source
 from corpusmill.config.model import Config
 from corpusmill.config.references import file_references, portable
+from corpusmill.errors import BuildError
 
 # Where an import does not name the distributions that decide its results.
 _DISTRIBUTIONS = {
@@ -49,15 +50,15 @@ def make_plan(workspace: Workspace, node: Node, config: Config) -> Plan:
     parameters: dict[str, Any] = {}
     references, pinned = {}, {}
     for key in node.parameters:
-        section, _, source = key.partition(".")
+        section, _, entry = key.partition(".")
         if section not in Config.model_fields:
             continue
-        if section == "sources" and source:  # only its own `extract` stage opens a source's files
-            parameters[key] = declared = config.sources[source]
-            references[f"{key}.path"], pinned[declared.path] = declared.path, pin_source(workspace, source, declared)
+        if section == "sources" and entry:  # only its own `extract` stage opens a source's files
+            parameters[key] = declared = config.sources[entry]
+            references[f"{key}.path"], pinned[declared.path] = declared.path, pin_source(workspace, entry, declared)
         else:
-            parameters[section] = getattr(config, section)
-            for place, reference, marker in file_references(parameters[section], section):
+            parameters[key] = getattr(config, section)[entry] if entry else getattr(config, section)
+            for place, reference, marker in file_references(parameters[key], key):
                 references[place], pinned[reference] = reference, _pin_once(workspace, place, reference, marker)
     named = [pinned[reference].files for key, reference in references.items() if not key.startswith("sources.")]
     own_code = [files[0].path for files in named if len(files) == 1 and files[0].name.endswith(".py")]
@@ -68,7 +69,7 @@ def _code_digest(workspace: Workspace, node: Node, own_code: list[Path]) -> str:
     """`own_code` is the user's files of functions, whose imports count like the stage's."""
     script = workspace.script(node.name)
     if not script.exists():
-        return ""  # the launcher refuses the stage when its turn comes
+        raise BuildError(f"dvc.yaml has a stage '{node.name}', but there is no stages/{script.name}.")
     codes = [fingerprint.code_of(script)]
     for path in own_code:
         with suppress(SyntaxError, ValueError):  # the stage that loads it says what is wrong

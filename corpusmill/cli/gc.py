@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
         raise BuildError("DVC's cache is outside this workspace, where other projects may need what is in it.")
     store = Store(workspace.store)
     with store.alone():
-        garbage = find_garbage(workspace, read_graph(workspace, load_config(workspace.params).sources))
+        garbage = find_garbage(workspace, read_graph(workspace, load_config(workspace.params)))
         sizes = {identity(path): path.stat().st_size for path in garbage}
         print(
             f"{len(sizes):,} files, {sum(sizes.values()) / 1e6:,.1f} MB, are needed by no commit, experiment or build."

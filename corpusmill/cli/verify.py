@@ -36,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
     config = load_config(workspace.params)
-    graph = read_graph(workspace, config.sources)
+    graph = read_graph(workspace, config)
     _check_hashes(workspace, list(graph))
     _audit_dataset(workspace, config, make_plan(workspace, graph["audit"], config))
 
@@ -84,5 +84,5 @@ def _audit_dataset(workspace: Workspace, config: Config, plan: Plan) -> None:
     )
     print(
         f"The dataset decodes to {counts['documents']:,} documents, {held['row'].n_unique():,} of them for validation: "
-        f"{counts['collisions']:,} hold an item of the {len(sets)} evaluation sets, and {counts['duplicates']:,} are copies."
+        f"{counts['collisions']:,} hold an item of {len(sets)} evaluation sets; {counts['duplicates']:,} are copies."
     )

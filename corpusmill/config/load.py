@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
+from corpusmill.config.filter import unknown_filter_names
 from corpusmill.config.model import Config
 from corpusmill.config.sources import domains_of
 from corpusmill.errors import BuildError, suggest
@@ -44,7 +45,7 @@ def parse_config(values: dict[str, Any]) -> Config:
     except ValidationError as error:
         faults = [_describe(fault) for fault in error.errors()]
     else:
-        faults = list(_mixture_faults(config))
+        faults = [*_mixture_faults(config), *unknown_filter_names(config.filter, config.sources, config.signals)]
     if faults:
         raise BuildError("params.yaml is not valid:\n  " + "\n  ".join(faults))
     return config

@@ -27,4 +27,4 @@ def held_out(documents: pl.DataFrame, share: float) -> pl.Series:
         chosen |= copies.fill_null(False)
         if not chosen.all():
             return chosen
-    return documents["content_hash"] == documents["content_hash"][by_id.arg_min() or 0]
+    return documents["content_hash"].is_in(documents["content_hash"].filter(by_id == by_id.min()).implode())
