@@ -18,6 +18,7 @@ _TABLES = (
     ("clean", "redactions"),
     ("measure", "signals"),
     ("score", "scores"),
+    ("rewrite", "clusters"),
 )
 
 

@@ -1,15 +1,28 @@
 """Counts documents, bytes and tokens by stage, source, language and rule."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from corpusmill.errors import BuildError
+from corpusmill.tables.duplicates import REASONS
 from corpusmill.tables.verdicts import DECIDING_STAGES, KEPT
 
 UNITS = ("documents", "bytes", "tokens")
 _KEYS = ("source", "language", "stage", "reason")
+
+
+def make_ledger(
+    columns: Sequence[pl.DataFrame], rewritten: pl.DataFrame, failures: pl.DataFrame, harmful: Sequence[str]
+) -> pl.DataFrame:
+    """The per-document `columns` side by side, as `rewrite` left them. `harmful` names the rules about harm."""
+    ledger = pl.concat(columns, how="horizontal", strict=True).with_row_index("row")
+    if rewritten.height:
+        ledger = ledger.update(rewritten, on="row", maintain_order="left")
+    flagged = failures.filter(pl.col("rule").is_in(harmful))["row"]
+    is_harmful = pl.col("row").is_in(flagged.implode()) | pl.col("reason").is_in(harmful).fill_null(False)
+    return ledger.with_columns(harmful=is_harmful).drop("row")
 
 
 def tally(ledger: pl.DataFrame) -> pl.DataFrame:
@@ -32,6 +45,44 @@ def funnel(counts: pl.DataFrame) -> dict[str, Any]:
     }
 
 
+def count_failures(failures: pl.DataFrame) -> dict[str, dict[str, int]]:
+    """For each rule, the documents that fail it, and those that fail no other: all that turning it off would free."""
+    alone = failures.with_columns(only=pl.col("row").is_unique())
+    counts = alone.group_by("rule").agg(pl.len(), pl.sum("only"))
+    return {rule: {"fail": fail, "only": only} for rule, fail, only in counts.sort("rule").iter_rows()}
+
+
+def groups_of(counts: pl.DataFrame) -> list[tuple[str, str, int]]:
+    """The readable documents of each source and language, which share their limits."""
+    readable = counts.filter(pl.col("stage").ne_missing("extract"))
+    return readable.group_by("source", "language").agg(pl.sum("documents")).sort("source", "language").rows()
+
+
+def duplicate_rate(retention: Mapping[str, Any]) -> float:
+    """Among the documents that reached `dedup`, those of reference sources aside."""
+    copies = sum(sums["documents"] for rule, sums in retention["rules"].get("dedup", {}).items() if rule in REASONS)
+    return float(copies / ((copies + retention["stages"]["dedup"]["left"]["documents"]) or 1))
+
+
+def summary(retention: Mapping[str, Any]) -> dict[str, float]:
+    """The first columns of `dvc exp show`."""
+    total = retention["total"]
+    return {**total["kept"], "retention": total["retention"], "duplicate_rate": round(duplicate_rate(retention), 6)}
+
+
+def steps(retention: Mapping[str, Any]) -> dict[str, dict[str, int]]:
+    """What was read, then what is left after each stage."""
+    return {"read": retention["total"]["read"]} | {name: retention["stages"][name]["left"] for name in DECIDING_STAGES}
+
+
+def heaviest_rule(rules: Mapping[str, Any], unit: str = "documents") -> tuple[str, int]:
+    """The rule that dropped most by `unit`, as STAGE.RULE, and its documents."""
+    drops = (
+        (sums[unit], f"{stage}.{rule}", sums["documents"]) for stage in rules for rule, sums in rules[stage].items()
+    )
+    return max(drops, key=lambda drop: (drop[1] != "dedup.reference", drop))[1:]
+
+
 def check_accounts(retention: Mapping[str, Any], records_read: Mapping[str, int]) -> None:
     """Every record that `extract` read is kept or dropped, and something is kept."""
     for source, records in records_read.items():
@@ -40,10 +91,9 @@ def check_accounts(retention: Mapping[str, Any], records_read: Mapping[str, int]
         if found != records:
             raise BuildError(f"Source '{source}' had {records:,} records, but {found:,} are accounted for.")
     if not retention["total"]["kept"]["documents"]:
-        rules = retention["rules"]
-        most, name = max(
-            (sums["documents"], f"{stage}.{rule}") for stage in rules for rule, sums in rules[stage].items()
-        )
+        if not retention["rules"]:
+            raise BuildError("The sources hold no records, so the dataset would be empty.")
+        name, most = heaviest_rule(retention["rules"])
         raise BuildError(
             f"No document is kept, so the dataset would be empty. {name} took most: "
             f"{most:,} of {retention['total']['read']['documents']:,}."
@@ -60,7 +110,7 @@ def _sums(counts: pl.DataFrame) -> dict[str, int]:
 
 def _balance(counts: pl.DataFrame) -> dict[str, Any]:
     read, kept = _sums(counts), _sums(counts.filter(KEPT))
-    share = round(kept["documents"] / read["documents"], 6)
+    share = round(kept["documents"] / (read["documents"] or 1), 6)
     return {"read": read, "kept": kept, "dropped": _sums(counts.filter(~KEPT)), "retention": share}
 
 

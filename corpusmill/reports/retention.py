@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from corpusmill.reports.figures import percent
 from corpusmill.reports.funnel import UNITS
-from corpusmill.reports.grids import Grid, to_markdown
+from corpusmill.reports.grids import Grid, to_metric_markdown
 from corpusmill.tables.verdicts import DECIDING_STAGES
 
 Counts = Mapping[str, Any]
@@ -12,16 +13,16 @@ Counts = Mapping[str, Any]
 
 def retention_markdown(retention: Counts) -> str:
     grids = [stage_grid(retention), source_grid(retention), language_grid(retention), rule_grid(retention)]
-    return "# Retention\n\n" + "\n".join(map(to_markdown, grids))
+    return "# Retention\n\n" + "\n".join(map(to_metric_markdown, grids))
 
 
 def stage_grid(retention: Counts) -> Grid:
     read = retention["total"]["read"]
-    rows = [["read", "", *_units(read), _percent(read["documents"], read["documents"])]]
+    rows = [["read", "", *_units(read), percent(read["documents"], read["documents"])]]
     for stage in DECIDING_STAGES:
         dropped, left = (retention["stages"][stage][side] for side in ("dropped", "left"))
         if dropped["documents"] or stage not in ("screen", "rewrite"):  # these two are optional
-            rows.append([stage, dropped["documents"], *_units(left), _percent(left["documents"], read["documents"])])
+            rows.append([stage, dropped["documents"], *_units(left), percent(left["documents"], read["documents"])])
     caption = "What is left after each stage. Bytes and tokens are those of the cleaned text."
     return Grid("By stage", caption, ["Stage", "Dropped", "Documents", "Bytes", "Tokens", "Left"], rows)
 
@@ -36,12 +37,21 @@ def language_grid(retention: Counts) -> Grid:
 
 def rule_grid(retention: Counts) -> Grid:
     rows = [
-        [stage, rule, *_units(sums)]
-        for stage in DECIDING_STAGES
-        for rule, sums in sorted(retention["rules"].get(stage, {}).items(), key=lambda i: (-i[1]["documents"], i[0]))
+        [stage, rule, *_units(counts), counts.get("fail", ""), counts.get("only", "")]
+        for (stage, rule), counts in rule_counts(retention).items()
     ]
-    caption = "What was dropped. A document counts under the first rule that it failed."
-    return Grid("By rule", caption, ["Stage", "Rule", "Documents", "Bytes", "Tokens"], rows, labels=2)
+    caption = "A dropped document counts under the first rule that it failed, but may fail others too."
+    header = ["Stage", "Rule", "Dropped", "Bytes", "Tokens", "Fail it", "Fail only it"]
+    return Grid("By rule", caption, header, rows, labels=2)
+
+
+def rule_counts(retention: Counts) -> dict[tuple[str, str], dict[str, int]]:
+    """By stage and rule, what it dropped, and for a filter also who `fail` it and fail `only` it. Heaviest first."""
+    found = {(stage, rule): sums for stage, rules in retention["rules"].items() for rule, sums in rules.items()}
+    for rule, failing in retention["failures"].items():
+        found["filter", rule] = found.get(("filter", rule), dict.fromkeys(UNITS, 0)) | failing
+    order = sorted(found, key=lambda key: (DECIDING_STAGES.index(key[0]), -found[key]["documents"], key[1]))
+    return {key: found[key] for key in order}
 
 
 def mixture_grid(phases: Counts) -> Grid:
@@ -58,7 +68,7 @@ def mixture_grid(phases: Counts) -> Grid:
 
 def _balances(kind: str, balances: Counts) -> Grid:
     rows = [
-        [name, balance["read"]["documents"], *_units(balance["kept"]), f"{balance['retention']:.1%}"]
+        [name, balance["read"]["documents"], *_units(balance["kept"]), percent(balance["retention"])]
         for name, balance in sorted(balances.items(), key=lambda item: (-item[1]["kept"]["tokens"], item[0]))
     ]
     header = [kind.title(), "Read", "Kept", "Bytes kept", "Tokens kept", "Retention"]
@@ -67,7 +77,3 @@ def _balances(kind: str, balances: Counts) -> Grid:
 
 def _units(sums: Counts) -> list[Any]:
     return [sums[unit] for unit in UNITS]
-
-
-def _percent(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}"

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from corpusmill.tables.contract import Column, Table
+from corpusmill.tables.contract import ROW, Column, Table
 from corpusmill.tables.verdicts import VERDICTS
 
 LEDGER = Table(
@@ -13,7 +13,16 @@ LEDGER = Table(
         "language": Column(pl.String),
         "bytes": Column(pl.Int64, least=0),  # as trained on: cleaned, and rewritten if it was
         "tokens": Column(pl.Int64, least=0),
+        "text_hash": Column(pl.UInt64),
         **VERDICTS.columns,
+        "harmful": Column(pl.Boolean),  # fails a rule about harm, whichever rule dropped it
     },
     invariants={"a kept document has tokens": pl.col("stage").is_not_null() | (pl.col("tokens") > 0)},
+)
+
+# The documents that the report shows, redacted and cut to length.
+EXCERPTS = Table(
+    "excerpts",
+    {"row": ROW, "url": Column(pl.String, nullable=True), "text": Column(pl.String)},
+    per_document=False,
 )

@@ -1,0 +1,24 @@
+"""The three forms in which the commands for review answer."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+
+import orjson
+
+from corpusmill.reports.grids import Grid, Notes, show, to_markdown
+
+
+def add_formats(parser: ArgumentParser) -> None:
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--markdown", "--md", action="store_true", help="write Markdown, as for a pull request")
+    formats.add_argument("--json", action="store_true", help="write JSON")
+
+
+def answer(arguments: Namespace, values: object, blocks: Iterable[Grid | Notes]) -> None:
+    if arguments.json:
+        sys.stdout.buffer.write(orjson.dumps(values, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    elif arguments.markdown:
+        print("\n".join(to_markdown(block, level=4 if index else 3) for index, block in enumerate(blocks)), end="")
+    else:
+        show(*blocks)

@@ -1,0 +1,45 @@
+"""What looks like a mistake in a build, said wherever the build is shown."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from corpusmill.reports.figures import percent
+from corpusmill.reports.funnel import heaviest_rule
+
+_NEARLY_NOTHING = 0.1
+_MOSTLY_UNUSED = 0.5  # epochs
+
+
+def retention_alerts(retention: Mapping[str, Any], parameters: Mapping[str, Any]) -> Iterator[str]:
+    for name, source in parameters["sources"].items():
+        balance = retention["sources"].get(name)
+        if source["reference"]:
+            continue
+        if balance is None:
+            yield f"Source {name} has no records."
+        elif (share := min(balance["retention"], _share(balance, "bytes"))) <= _NEARLY_NOTHING:
+            rule, dropped = heaviest_rule(balance["rules"], "documents" if share == balance["retention"] else "bytes")
+            yield (
+                f"Source {name} loses nearly everything: it keeps {balance['kept']['documents']:,} of "
+                f"{balance['read']['documents']:,} records and {percent(_share(balance, 'bytes'))} of its text. "
+                f"{rule} took most ({dropped:,})."
+            )
+
+
+def mixture_alerts(phases: Mapping[str, Any], mix: Mapping[str, Any]) -> Iterator[str]:
+    """Domains that go unused although nothing in `mix` asks for that."""
+    training = [phases[phase]["domains"] for phase in ("train", "anneal") if phase in phases]
+    epochs = {name: sum(part[name]["epochs"] for part in training if name in part) for name in sorted(training[0])}
+    scarce = max(epochs, key=lambda name: epochs[name] / (mix["max_epochs"].get(name) or 1))
+    for name, used in epochs.items():
+        if not used and mix["weights"].get(name) != 0:
+            yield f"Domain {name} has kept documents but no share of the training tokens. See mix.weights."
+        elif 0 < used < _MOSTLY_UNUSED and name != scarce and not (mix["tokens"] or mix["max_epochs"].get(name)):
+            yield (
+                f"Only {percent(used)} of domain {name} is trained on, because {scarce} runs short at its share. "
+                f"To use more, lower that share or raise mix.max_epochs.{scarce}."
+            )
+
+
+def _share(balance: Mapping[str, Any], unit: str) -> float:
+    return float(balance["kept"][unit] / (balance["read"][unit] or 1))

@@ -1,0 +1,28 @@
+"""The stored tables that rules judge, and the policy that a finished build judged them by."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+
+from corpusmill.build.manifest import Manifest
+from corpusmill.config.filter import Filter
+from corpusmill.config.sources import Source
+from corpusmill.filtering.policy import Policy
+
+JUDGED_TABLES = (
+    ("clean", "catalog"),
+    ("clean", "edits"),
+    ("clean", "redactions"),
+    ("measure", "signals"),
+    ("score", "scores"),
+)
+
+
+def judged_tables(manifest: Callable[[str], Manifest]) -> list[pl.LazyFrame]:
+    return [manifest(stage).tables[table].scan() for stage, table in JUDGED_TABLES]
+
+
+def policy_of(parameters: Mapping[str, Any], file_limits: Mapping[str, Any]) -> Policy:
+    sources = {name: Source.model_validate(source) for name, source in parameters["sources"].items()}
+    return Policy(Filter.model_validate(parameters["filter"]), sources, file_limits)

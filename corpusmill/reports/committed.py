@@ -1,0 +1,49 @@
+"""The files in reports/ that let `diff` compare two builds from git alone. They hold no document's text or URL.
+
+Each is declared as a metric, so that DVC's run cache restores it. Those in review/ are JSON lists, which DVC's tables
+of metrics leave out.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+import polars as pl
+
+SUMMARY = "summary.json"
+RETENTION = "retention.json"
+RETENTION_PAGE = "retention.md"
+MIXTURE = "mixture.json"
+BUILD = "review/build.json"
+DATASET = "review/dataset.json"
+SAMPLE = "review/sample.json"
+FUNNEL_PLOT = "review/funnel.json"
+SIGNALS_PLOT = "review/signals.json"
+
+SAMPLE_COLUMNS = ("id", "source", "text_hash", "stage", "reason", "duplicate_of")
+_SAMPLE_SIZE = 1000
+_LEAST_OF_A_SOURCE = 50
+
+
+def provenance(plans: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The parameters, named files and code of the stages whose `plans` these are."""
+    return {
+        "parameters": {
+            key: value for plan in plans.values() for key, value in plan["parameters"].items() if "." not in key
+        },
+        "files": {key: summary for plan in plans.values() for key, summary in plan["files"].items()},
+        "code": {stage.partition("@")[0]: plan["code"] for stage, plan in plans.items()},
+    }
+
+
+def sample(ledger: pl.DataFrame) -> list[tuple[Any, ...]]:
+    """The records of each source with the lowest ids. An id is a hash, so two builds choose the same ones."""
+    size = max(_SAMPLE_SIZE // ledger["source"].n_unique(), _LEAST_OF_A_SOURCE)
+    parts = ledger.select(SAMPLE_COLUMNS).partition_by("source")
+    chosen = pl.concat(part.bottom_k(size, by="id") for part in parts).sort("source", "id")
+    return chosen.with_columns(pl.col("text_hash") % 2**32).rows()
+
+
+def one_to_a_line(rows: Iterable[object]) -> bytes:
+    """A JSON list whose changes git shows row by row."""
+    return b"[\n" + b",\n".join(map(orjson.dumps, rows)) + b"\n]\n"

@@ -1,0 +1,153 @@
+"""A build as the workspace, a commit or an experiment has it: its reports from git, and its tables from DVC's cache."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+import yaml
+
+from corpusmill.build.manifest import Manifest
+from corpusmill.build.paths import Workspace
+from corpusmill.build.shards import Shards
+from corpusmill.config.load import parse_config, read_params
+from corpusmill.config.references import portable
+from corpusmill.errors import BuildError
+from corpusmill.reports import committed
+from corpusmill.review.revisions import committed_file, resolve
+from corpusmill.review.settings import changed_settings
+
+WORKSPACE = "workspace"
+
+
+class NotAtHand(BuildError):
+    """A build's tables are neither checked out nor in DVC's cache."""
+
+
+class Build:
+    def __init__(self, workspace: Workspace, name: str = WORKSPACE, commit: str | None = None) -> None:
+        self.workspace, self.name, self.commit = workspace, name, commit
+        self._manifests: dict[str, Manifest] = {}
+
+    @classmethod
+    def named(cls, workspace: Workspace, name: str) -> Self:
+        return cls(workspace, name, None if name == WORKSPACE else resolve(workspace.root, name))
+
+    def require(self) -> Self:
+        if not self.exists and self.commit:
+            raise BuildError(f"{self.name} holds no build. Run `dvc repro` there, and commit reports/ and dvc.lock.")
+        if not self.exists:
+            raise BuildError("The workspace holds no finished build. Run `dvc repro`.")
+        return self
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.record and self.retention)
+
+    @cached_property
+    def retention(self) -> dict[str, Any]:
+        return self.report(committed.RETENTION) or {}
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """What the build up to `retention` was made from."""
+        return dict((self.report(committed.BUILD) or [{}])[0])
+
+    @cached_property
+    def dataset(self) -> dict[str, Any]:
+        """The same for the token files, with their `phases`. Empty unless they were made from these verdicts."""
+        dataset = (self.report(committed.DATASET) or [{}])[0]
+        if not self.exists or dataset.get("retention") != self.record["retention"]:
+            return {}
+        return {**dataset, "phases": self.report(committed.MIXTURE) or {}}
+
+    @cached_property
+    def declared(self) -> dict[str, Any]:
+        """params.yaml, unchecked."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, self.workspace.params.name)
+            copy.write_bytes(self._read(self.workspace.params) or b"")
+            return read_params(copy)
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """The values that it was built with, and those of params.yaml for the stages that have not run."""
+        return _with_defaults(self.declared | self.record.get("parameters", {}) | self.dataset.get("parameters", {}))
+
+    @property
+    def groups(self) -> list[tuple[str, str, int]]:
+        return [(*key.split(" ", 1), documents) for key, documents in self.record["groups"].items()]
+
+    def staleness(self) -> str | None:
+        """Why the reports do not describe what params.yaml and dvc.lock declare, if they do not."""
+        if keys := [change["key"] for change in changed_settings(self.parameters, _with_defaults(self.declared))]:
+            more = f" and {len(keys) - 3} more" if len(keys) > 3 else ""
+            return f"params.yaml changed after {self.name} was built ({', '.join(keys[:3])}{more})."
+        for path in (self.workspace.reports / name for name in (committed.BUILD, committed.RETENTION)):
+            found = hashlib.md5(self._read(path) or b"", usedforsecurity=False).hexdigest()
+            if self._locked.get(path, found) != found:
+                return f"reports/ and dvc.lock of {self.name} come from different builds."
+        return None
+
+    def report(self, name: str) -> Any:
+        try:
+            return orjson.loads(self._read(self.workspace.reports / name) or b"null")
+        except orjson.JSONDecodeError:
+            raise BuildError(
+                f"reports/{name} of {self.name} is damaged, perhaps by a merge. `dvc repro` writes it again."
+            ) from None
+
+    def manifest(self, stage: str) -> Manifest:
+        """The one that the reports were made from. data/ may hold another, as it does after `git checkout`."""
+        if stage not in self._manifests:
+            if stage == "retention":
+                digest = self.require().record["retention"]
+            else:
+                digest = (self.dataset.get("inputs", {}) | self.manifest("retention").facts["inputs"]).get(stage)
+            for manifest in self._candidates(stage):
+                if manifest.digest == digest and all(item.path.is_file() for item in manifest.contents().values()):
+                    return self._manifests.setdefault(stage, manifest)
+            raise NotAtHand(f"The tables of {self.name} are not in DVC's cache. Run `dvc pull` or `dvc repro` there.")
+        return self._manifests[stage]
+
+    def table(self, stage: str, name: str) -> Shards:
+        return self.manifest(stage).tables[name]
+
+    def _candidates(self, stage: str) -> Iterator[Manifest]:
+        with suppress(BuildError):
+            yield Manifest.read(self.workspace.manifest(stage))
+        if folder := self._locked.get(self.workspace.output(stage)):
+            cache = self.workspace.dvc_cache / "files" / "md5"
+
+            def cached(md5: str) -> Path:
+                return cache / md5[:2] / md5[2:]
+
+            with suppress(FileNotFoundError):
+                files = {file["relpath"]: cached(file["md5"]) for file in orjson.loads(cached(folder).read_bytes())}
+                yield Manifest.parse(orjson.loads(files["manifest.json"].read_bytes()), files.__getitem__)
+
+    @cached_property
+    def _locked(self) -> dict[Path, str]:
+        """DVC's hash of each output."""
+        try:
+            lock = yaml.load(self._read(self.workspace.graph.with_suffix(".lock")) or b"{}", yaml.CSafeLoader)
+        except yaml.YAMLError:
+            raise BuildError(f"dvc.lock of {self.name} is damaged. Delete it, and run `dvc repro`.") from None
+        outputs = (output for stage in lock.get("stages", {}).values() for output in stage.get("outs", []))
+        return {self.workspace.root / output["path"]: output["md5"] for output in outputs if "md5" in output}
+
+    def _read(self, path: Path) -> bytes | None:
+        if self.commit:
+            return committed_file(self.workspace.root, self.commit, path)
+        return path.read_bytes() if path.is_file() else None
+
+
+def _with_defaults(values: dict[str, Any]) -> dict[str, Any]:
+    """An older commit may have keys that this version refuses, and is then compared as it is written."""
+    with suppress(BuildError):
+        values = parse_config(values).model_dump(mode="json")
+    return {section: value for section, value in portable(values).items() if section != "engine"}
