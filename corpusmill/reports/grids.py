@@ -50,7 +50,7 @@ def show(*blocks: Grid | Notes) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160  # a log has no edge to wrap at
-    for block in blocks:
+    for block in (block for block in blocks if isinstance(block, Grid) or block.lines):
         warning = isinstance(block, Notes) and block.warning
         console.print(_coloured(block.title), style="bold yellow" if warning else "bold")
         if isinstance(block, Notes):
@@ -87,8 +87,16 @@ def to_metric_markdown(grid: Grid) -> str:
     return f"## {grid.title}\n\n- {grid.caption}\n\n" + "".join(f"  {row}\n" for row in rows)
 
 
+def plain(cell: Cell) -> str:
+    return "".join(printable(span if isinstance(span, str) else span.text) for span in _spans(cell))
+
+
+def visible(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("\ufffd", re.sub(r"\s+", " ", text))
+    return visible(re.sub(r"\s+", " ", text))
 
 
 def _spans(cell: Cell) -> Sequence[str | Span]:
@@ -105,7 +113,7 @@ def _coloured(cell: Cell) -> "Text":
 def _table(grid: Grid) -> list[str]:
     rule = ["---" if index < grid.labels else "--:" for index in range(len(grid.header))]
     header, *rows = ([_marked(cell).replace("|", "\\|") for cell in row] for row in (grid.header, *grid.rows))
-    return [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+    return [f"| {' | '.join(header)} |", f"|{'|'.join(rule)}|", *(f"| {' | '.join(row)} |" for row in rows)]
 
 
 def _marked(cell: Cell) -> str:
