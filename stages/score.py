@@ -1,12 +1,69 @@
-"""Cleaned text -> scores from models and block lists."""
+"""Cleaned text -> scores from the trained models, from given ones and from block lists. All are off by default."""
 
 import polars as pl
 
+from corpusmill.build.shards import Shard
 from corpusmill.build.stage import Stage
+from corpusmill.config.given import FastText
+from corpusmill.scoring import shard
+from corpusmill.scoring.given import GivenClassifier, GivenKenLM
+from corpusmill.scoring.shard import ANY_LANGUAGE, Scorer, TrainedClassifier, TrainedNgrams
 from corpusmill.tables.cleaned import TEXTS
-from corpusmill.tables.scores import SCORES
+from corpusmill.tables.models import BLOCKED, NGRAMS, WEIGHTS
+from corpusmill.tables.records import CATALOG
+from corpusmill.tables.scores import LISTED, SCORE, SCORES
+from corpusmill.tables.signals import SIGNALS
 
 
 def run(stage: Stage) -> None:
-    scores = SCORES.empty().clear(stage.input("clean", TEXTS).rows)
-    stage.publish(stage.write(SCORES, pl.DataFrame(scores)))
+    texts, languages = stage.input("clean", TEXTS).only("text"), stage.input("measure", SIGNALS).only("language")
+    scores = SCORES.empty().clear(texts.rows)
+    for column, scorers in choose_scorers(stage).items():
+        if scorers:
+            [part] = stage.map(shard.score_shard, texts, languages, into=[SCORE], scorers=scorers)
+            scores = scores.with_columns(part.read()["score"].alias(column))
+            if note := shard.describe_unscored(column, languages.read()["language"], scorers):
+                print(note)
+    if scores["perplexity"].count():
+        scores = scores.with_columns(shard.perplexity_buckets(scores["perplexity"], languages.read()["language"]))
+    if stage.config.harm.block_lists:
+        scores = scores.with_columns(look_up_urls(stage))
+    stage.publish(stage.write(SCORES, scores))
+
+
+def choose_scorers(stage: Stage) -> dict[str, dict[str, Scorer]]:
+    """For each column of scores, the model of each language."""
+    config, train = stage.config, stage.manifest("train")
+
+    def trained(table: str) -> list[tuple[str, Shard]]:
+        return list(zip(train.facts["languages"].get(table, []), train.tables.get(table, []), strict=True))
+
+    def given(key: str, settings: FastText) -> dict[str, Scorer]:
+        languages = settings.languages or [ANY_LANGUAGE]
+        return dict.fromkeys(languages, GivenClassifier.of(key, settings, stage.files)) if settings.model else {}
+
+    quality = given("classifier", config.classifier)
+    quality |= {language: TrainedClassifier(weights) for language, weights in trained(WEIGHTS.name)}
+    perplexity: dict[str, Scorer] = {language: TrainedNgrams(ngrams) for language, ngrams in trained(NGRAMS.name)}
+    for language, settings in config.perplexity.models.items():
+        perplexity[language] = GivenKenLM.of(f"perplexity.models.{language}", settings, stage.files)
+    harm = {"nsfw": given("harm.nsfw", config.harm.nsfw), "toxic": given("harm.toxic", config.harm.toxic)}
+    return {"quality": quality, "perplexity": perplexity, **harm}
+
+
+def look_up_urls(stage: Stage) -> pl.DataFrame:
+    from corpusmill.scoring.block_lists import UT1_LISTS, check_categories, check_list, find_blocked, read_list
+
+    lists: list[Shard] = []
+    found: set[str] = set()
+    categories = [category.lower() for category in stage.config.harm.categories]
+    for path in stage.config.harm.block_lists:
+        files = stage.files(path)
+        folders = [file.path.parent.name if file.name in UT1_LISTS else "" for file in files]  # as in `adult/domains`
+        [entries] = stage.map(read_list, files, folders, into=[BLOCKED], categories=categories)
+        found |= check_list(path, entries.scan(), categories)
+        lists += entries.only("key")
+    check_categories(categories, found)
+    urls = stage.input("clean", CATALOG).only("url")
+    [listed] = stage.map(find_blocked, urls, into=[LISTED], lists=tuple(lists))
+    return listed.read()

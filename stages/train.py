@@ -1,7 +1,91 @@
-"""Files named in the config -> the quality classifier and the n-gram model."""
+"""Files named in the config -> a quality classifier and an n-gram model for each of their languages.
 
+No source is read, so adding data to the corpus trains nothing again and changes no score.
+"""
+
+from typing import Any
+
+from corpusmill.build.shards import Pinned, Shard, Shards
 from corpusmill.build.stage import Stage
+from corpusmill.errors import BuildError
+
+_FILES_PER_TASK = 64
 
 
 def run(stage: Stage) -> None:
-    stage.publish(facts={"metrics": {}})
+    tables: list[Shards] = []
+    files: list[Pinned] = []
+    facts: dict[str, Any] = {"languages": {}, "metrics": {}}
+    if stage.config.classifier.positive:
+        weights, facts["metrics"]["classifier"] = train_classifiers(stage)
+        tables.append(weights)
+        facts["languages"][weights.table] = list(facts["metrics"]["classifier"])
+    if stage.config.perplexity.text:
+        ngrams, files = train_language_models(stage)
+        tables.append(ngrams)
+        facts["languages"][ngrams.table] = [file.name.removesuffix(".arpa") for file in files]
+    stage.publish(*tables, files=files, facts=facts)
+
+
+def train_classifiers(stage: Stage) -> tuple[Shards, dict[str, Any]]:
+    from corpusmill.scoring.classifier_training import train_classifier
+    from corpusmill.tables.models import HELD_OUT, WEIGHTS
+
+    settings = stage.config.classifier
+    good = examples(stage, "classifier.positive", settings.positive, settings.megabytes)
+    bad = examples(stage, "classifier.negative", settings.negative, settings.megabytes, strays=True)
+    languages = [language for language in good if language in bad]
+    sides = ([side[language] for language in languages] for side in (good, bad))
+    weights, held_out = stage.map(train_classifier, *sides, into=[WEIGHTS, HELD_OUT], seed=settings.seed)
+    metrics = {
+        name: part.read().row(0, named=True) for name, part in zip(languages, held_out, strict=False) if part.rows
+    }
+    if not metrics:
+        raise BuildError(
+            f"classifier: no language has enough documents on both sides; ten pages each is the least. "
+            f"`positive` is in {', '.join(good)}, and `negative` in {', '.join(bad)}."
+        )
+    for language in good:
+        outcome = f"held-out AUC {metrics[language]['auc']}" if language in metrics else "too few examples to train"
+        print(f"classifier, {language}: {outcome}")
+    return Shards(WEIGHTS.name, [part for part in weights if part.rows]), metrics
+
+
+def train_language_models(stage: Stage) -> tuple[Shards, list[Pinned]]:
+    from corpusmill.scoring.kneser_ney import to_arpa, train_ngrams
+    from corpusmill.tables.models import NGRAMS
+
+    settings = stage.config.perplexity
+    texts = examples(stage, "perplexity.text", settings.text, settings.megabytes)
+    [ngrams] = stage.map(
+        train_ngrams, texts.values(), into=[NGRAMS], order=settings.order, min_count=settings.min_count
+    )
+    pairs = zip(texts, ngrams, strict=True)
+    return ngrams, [stage.store.put_file(f"{language}.arpa", to_arpa(part.read())) for language, part in pairs]
+
+
+def examples(stage: Stage, key: str, paths: list[str], megabytes: float, strays: bool = False) -> dict[str, Shard]:
+    """A sample of each language. Those that are only a small part of the files count if `strays` do."""
+    from corpusmill.cleaning.shard import Cleaner
+    from corpusmill.config.sources import Layout
+    from corpusmill.language.identify import LanguageModel
+    from corpusmill.scoring.examples import LEAST_BYTES, Preparation, by_language, read_examples, sample
+    from corpusmill.sources.record import Reading
+    from corpusmill.tables.models import EXAMPLES
+
+    config, most = stage.config, int(megabytes * 1e6)
+    cleaner, languages = Cleaner.of(config.clean, stage.files), LanguageModel.of(config.langid, stage.files)
+    preparation = Preparation(Reading(Layout(), config.extract), cleaner, config.redact, languages)
+    parts: list[Shard] = []
+    for path in paths:
+        files = stage.files(path)
+        size = max(1, min(_FILES_PER_TASK, len(files) // 16))
+        groups = [files[first : first + size] for first in range(0, len(files), size)]
+        [read] = stage.map(read_examples, groups, into=[EXAMPLES], preparation=preparation, most_bytes=most)
+        if not read.rows:
+            raise BuildError(f"{key}: no text in a known language could be read from '{path}'.")
+        parts += read
+    chosen = by_language(sample((part.read() for part in parts), most), most, strays)
+    if not chosen:
+        raise BuildError(f"{key}: a model needs at least {LEAST_BYTES:,} bytes of text in one language. Add more.")
+    return {language: stage.store.put_table(frame) for language, frame in chosen.items()}

@@ -19,17 +19,17 @@ Licence = Annotated[str, AfterValidator(lambda written: spdx_id(written) or "unk
 class ScoreRules(Section):
     """The keys of `filter` for model scores, personal data, harm and licences."""
 
-    blocked_domain: Annotated[Flag | None, Rule("most", "blocked_domain")] = 0
+    blocked_domain: Annotated[Flag | None, Rule("most", "blocked_domain", harmful=True)] = 0
     """0 drops a document whose host is in `harm.block_lists`, or is under one that is."""
-    blocked_url: Annotated[Flag | None, Rule("most", "blocked_url")] = 0
+    blocked_url: Annotated[Flag | None, Rule("most", "blocked_url", harmful=True)] = 0
     """0 drops a document whose URL is in `harm.block_lists`, or is under one that is."""
     licences: Annotated[Annotated[list[Licence], Field(min_length=1)] | None, Rule("one_of", "licence")] = None
     """The licences that are allowed, as SPDX identifiers. `unknown` allows documents that have none."""
     max_redactions: Annotated[Count | None, Rule("most", "redactions")] = None
     """The most values of personal data in a document. 0 drops every document that had any."""
-    max_nsfw: Annotated[Share | None, Rule("most", "nsfw")] = 0.5
+    max_nsfw: Annotated[Share | None, Rule("most", "nsfw", harmful=True)] = 0.5
     """The highest probability by `harm.nsfw`, where that is set."""
-    max_toxic: Annotated[Share | None, Rule("most", "toxic")] = 0.5
+    max_toxic: Annotated[Share | None, Rule("most", "toxic", harmful=True)] = 0.5
     """The highest probability by `harm.toxic`, where that is set."""
     min_quality: Annotated[Share | None, Rule("least", "quality", _PROSE, needs=_CLASSIFIER)] = None
     """The lowest score by the quality classifier."""

@@ -7,27 +7,32 @@ from ipaddress import ip_address
 
 from corpusmill.privacy.spot import Find, Spot, follows
 
-_LETTER = "A-Za-z0-9À-ÖØ-öø-ɏЀ-ӿ"  # not `\w`: Chinese text runs straight into an address
+_ALPHABET = "A-Za-zÀ-ÖØ-öø-ɏЀ-ӿ"  # not `\w`: Chinese text runs straight into an address
+_LETTER = f"{_ALPHABET}0-9"
 _DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
-_LOCAL_BACKWARDS = re.compile(rf"[{_LETTER}_+-](?:(?:[{_LETTER}_%+-]|[.'](?![.'])|_\\){{0,63}}[{_LETTER}])?")
+_LOCAL_BACKWARDS = re.compile(
+    rf"[{_LETTER}_+-](?:(?:[{_LETTER}_%+-]|\.(?!\.)|'(?=[OoDd](?!\w))|(?<=_)\\){{0,63}}[{_LETTER}])?"
+)
 _DOMAIN = re.compile(rf" ?[{_LETTER}][{_LETTER}-]*(?:{_DOT}[{_LETTER}][{_LETTER}-]*)+")
-_LAST_LABEL = re.compile(rf"{_DOT}((?:com|org|net|edu|gov)(?![a-z])|[^\W\d_]+)")
+_LAST_LABEL = re.compile(rf"{_DOT}((?:com|org|net|edu|gov)(?![a-z])|[{_ALPHABET}]+)")
 _USUAL_ENDINGS = frozenset({"com", "org", "net", "edu", "gov", "cn", "de", "uk", "io", "example", "test", "local"})
 # A matrix product, a scaled image, a handle's owner or a Git remote.
 _CODE_DOMAIN = re.compile(r"(?:self|np|torch|\dx)\.|[A-Za-z]\.(?:data|dot|[a-z]?[A-Z])")
+_RUN_ON = re.compile(r"[a-z\d-]{3,}\.com(?!p|m)")  # as in `a@mail.comor call`
 _URL_USER = re.compile(r"://[^\s/@]*\Z")
 
 _IPV4 = re.compile(r"(?<![A-Za-z\d_])(?<![A-Za-z\d]\.)(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z\d_]|\.\d|-[a-z]{2})", re.ASCII)
-_IPV6 = re.compile(r"(?<![\w:])[23][\da-fA-F]{3}(?::{1,2}[\da-fA-F]{1,4}){1,7}(?![\w]|:[\da-fA-F])", re.ASCII)
+_IPV6 = re.compile(r"(?<!\w)(?<![\d:]:)[23][\da-fA-F]{3}(?::{1,2}[\da-fA-F]{1,4}){1,7}(?![\w]|:[\da-fA-F])", re.ASCII)
 _NOT_AN_ADDRESS = re.compile(
     r"(?:(?:versions?|release|build|firmware|driver|update|sections?|chapter|clause|paragraph|table|figure"
     r"|(?<![a-z])(?:v|ver|rev|sec|ec|oid|rule)|版本号?|固件|§)(?: is| to| of|为|是)?[\W_]{0,5}"
     r"|[a-z]/|[a-z]-|[=~<>]=|[a-z] \(= )\Z"
 )
 _NETWORK = re.compile(
-    r"(?<![a-z])(?:ip|ips|ipv4|addr|address|addresses|host|server|nameserver|dns|gateway|proxy|ping|ssh|inet|client)"
+    r"(?<![a-z])(?:ip|ips|ipv4|addr|address|addresses|host|server|nameserver|dns|resolver|gateway|proxy|ping|ssh|inet|client)"
     r"(?![a-z])[^\n]{0,24}\Z|(?://|@)\Z|(?:地址|服务器|主机)[^\n]{0,6}\Z"
 )
+_RESOLVERS = ("8.8.8.8", "8.8.4.4", "9.9.9.9")  # addresses far more often than section numbers
 _PORT = re.compile(r":\d{2,5}(?!\d)")
 
 
@@ -42,14 +47,12 @@ def find_email(spot: Spot) -> Iterator[Find]:
         return
     # The longest domain that exists, since the next sentence often follows with no space.
     for label in reversed(list(_LAST_LABEL.finditer(text, end, domain.end()))):
-        called = text[label.end() : label.end() + 2] == "()"
-        if (
-            not called
-            and _is_top_level(label[1].lower())
-            and not (label[1].istitle() and "." in text[end : label.start()])
-        ):
+        opens_sentence = label[1].istitle() and "." in text[end : label.start()]
+        if not opens_sentence and not text.startswith("()", label.end()) and _is_top_level(label[1].lower()):
             yield Find(last - len(local[0]), label.end(), "email")
             return
+    if run_on := _RUN_ON.match(text, end):
+        yield Find(last - len(local[0]), run_on.end(), "email")
 
 
 @cache
@@ -71,7 +74,8 @@ def find_ipv4(spot: Spot) -> Iterator[Find]:
         # Versions and section numbers are made of small numbers and zeros; few addresses are.
         parts = [int(part) for part in match[0].split(".")]
         doubtful = sum(part > 31 for part in parts) < (2 if parts[0] < 20 else 1) or 0 in (parts[1], parts[3])
-        if not doubtful or _PORT.match(text, match.end()) or follows(_NETWORK, text, match.start(), 40):
+        networked = _PORT.match(text, match.end()) or follows(_NETWORK, text, match.start(), 40)
+        if not doubtful or networked or match[0] in _RESOLVERS:
             yield Find(*match.span(), "ip")
 
 

@@ -1,5 +1,7 @@
 """One pass over the bytes finds the few places that could hold personal data. Patterns then look only there."""
 
+import string
+
 import numpy as np
 
 from corpusmill.text.buffers import Bytes, Positions
@@ -12,15 +14,18 @@ LEAST_DIGITS = 7
 LEAST_TOKEN = 20
 _LONGEST_KEY_BLOCK = 1 << 15
 
-_IN_TOKEN, _NOTABLE, _HEX, _SEPARATOR = 1, 2, 4, 8
+_IN_TOKEN, _NOTABLE, _HEX, _SEPARATOR, _DIGIT, _CAPITAL, _SMALL = (1 << bit for bit in range(7))
 _BYTES = np.zeros(256, np.uint8)
 for _flag, _members in {
-    _IN_TOKEN: bytes(byte for byte in range(128) if chr(byte).isalnum()) + b"_-+/",
-    _NOTABLE: b"0123456789@:[(-\xef",  # the last opens a full-width character
-    _HEX: b"0123456789abcdefABCDEF",
-    _SEPARATOR: b" .-()/",
+    _IN_TOKEN: string.ascii_letters + string.digits + "_-+/",
+    _NOTABLE: string.digits + "@:[(-\xef",  # the last opens a full-width character
+    _HEX: string.hexdigits,
+    _SEPARATOR: " .-()/",
+    _DIGIT: string.digits,
+    _CAPITAL: string.ascii_uppercase,
+    _SMALL: string.ascii_lowercase,
 }.items():
-    _BYTES[list(_members)] |= _flag
+    _BYTES[list(map(ord, _members))] |= _flag
 
 
 @inline
@@ -50,6 +55,21 @@ def _number(data: Bytes, position: int, end: int) -> tuple[int, bool]:
 
 
 @inline
+def _token(data: Bytes, start: int, end: int) -> tuple[int, bool]:
+    """Where a run of key characters ends, and whether it could be a key and not a name or a path made of words."""
+    stop, digits, capitals, changes, last = start, 0, 0, 0, 0
+    while stop < end and _BYTES[data[stop]] & _IN_TOKEN:
+        sort = _BYTES[data[stop]] & (_DIGIT | _CAPITAL | _SMALL)
+        digits, capitals = digits + (sort == _DIGIT), capitals + (sort == _CAPITAL)
+        changes += sort != last and sort != 0 and last != 0 and (last != _CAPITAL or sort != _SMALL)
+        stop, last = stop + 1, sort
+    length = stop - start
+    return stop, (changes >= 4 and (digits > 0 or 8 * changes > length)) or (
+        digits + capitals >= length - 1 and capitals > 3
+    )
+
+
+@inline
 def _five_dashes(data: Bytes, position: int, end: int) -> bool:
     stop = position
     while stop < min(end, position + 5) and data[stop] == 45:
@@ -64,13 +84,13 @@ def _notable(data: Bytes, start: int, position: int, end: int) -> tuple[int, int
     if position == start or position + 3 >= end:
         return 0, 0
     if byte == 64:
-        return AT_SIGN, position + 1
+        return AT_SIGN, position + 1 if min(data[position - 1], data[position + 1]) > 32 else 0
     if byte == 0xEF and data[position + 1] == 0xBC and data[position + 2] == 0xA0:
         return AT_SIGN, position + 3
     if byte in (40, 91) and data[position + 1] | 32 == 97 and data[position + 2] | 32 == 116:  # [at] or (at)
         return AT_SIGN, position + 4 if data[position + 3] in (41, 93) else 0
     if byte == 58 and position - 4 >= start and 50 <= data[position - 4] <= 51:  # public IPv6 is 2000::/3
-        return COLONS, position + 1 if _BYTES[data[position - 1]] & _HEX else 0
+        return COLONS, position + 1 if _BYTES[data[position - 1]] & _BYTES[data[position - 2]] & _HEX else 0
     if byte == 45 and data[position - 1] in (75, 89) and _five_dashes(data, position, end):  # KEY or BLOCK
         stop = position + 5
         while stop < min(end, position + _LONGEST_KEY_BLOCK) and data[stop] < 128 and not _five_dashes(data, stop, end):
@@ -92,10 +112,9 @@ def find_candidates(data: Bytes, offsets: Positions) -> Positions:
             if token != LEAST_TOKEN and not flags & _NOTABLE:
                 continue
             if token == LEAST_TOKEN:
-                stop = position
-                while stop < end and _BYTES[data[stop]] & _IN_TOKEN:
-                    stop += 1
-                found.extend((index, TOKEN, position + 1 - LEAST_TOKEN, stop))
+                stop, random = _token(data, position + 1 - LEAST_TOKEN, end)
+                if random:
+                    found.extend((index, TOKEN, position + 1 - LEAST_TOKEN, stop))
             if 48 <= plain(decode(data, position)[0]) <= 57:
                 if position >= number_end:
                     number_end, enough = _number(data, position, end)

@@ -17,13 +17,14 @@ _ISSUED = re.compile(
     )(?![A-Za-z\d])""",
     re.ASCII | re.VERBOSE,
 )
-_WEB_TOKEN_PART = re.compile(r"eyJ[\w-]+(?:\.eyJ[\w-]+)?(?:\.[\w-]{20,})?", re.ASCII)
+_END_OF_PART = re.compile(r"[\w-]{16}\.\Z")
+_NEXT_PART = re.compile(r"\.[\w-]{16,}", re.ASCII)
 _ASSIGNED = re.compile(
     r"(?:(?:(?:api|access|secret|auth|app|private|license)[_ -]?(?:key|token)|secret|(?<![a-z_])token|password|密钥)"
     r"""(?:["'\]]{0,2} ?(?:[:=]|=>|:=| is) ?)|bearer )["'`]?\Z"""
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@\[\]{}<>$*%]{4,})\Z")
-_STAND_IN = re.compile(r"(?i)example|your|xxxx|pass|secret|0000000|1234567|abcdefg|token|pwd")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@\[\]{}<>$*:,]{6,})\Z")
+_STAND_IN = re.compile(r"(?i)example|your|xxxx|pass|secret|0000000|1234567|abcdefg|token|pwd|%[s(]")
 _KEY_HEADER = re.compile(r"-----begin (?:[a-z\d]+ )*private key(?: block)?\Z")
 # Lines of Base64, perhaps quoted or escaped as in source code.
 _KEY_BODY = re.compile(r"""(?<!\\)[A-Za-z\d+/]{40,}(?:(?:[\s"',#>*]|\\[rn])+[A-Za-z\d+/=]{16,})*+=*""")
@@ -37,16 +38,14 @@ def find_api_keys(spot: Spot) -> Iterator[Find]:
     for match in _ISSUED.finditer(text, start):
         if match.start() < end and _looks_random(match[0]) and "EXAMPLE" not in match[0]:
             yield Find(*match.span(), "api_key")
-    in_web_token = text.startswith(".", start - 1) and follows(_END_OF_PART, text, start)
-    if text.startswith("eyJ", start) and (in_web_token or text.startswith(".eyJ", end)):
-        yield Find(start, end, "api_key")
+    # A JSON web token has three parts. Each find takes in the next part, so that they become one.
+    if text.startswith("eyJ", start) and (text.startswith(".eyJ", end) or follows(_END_OF_PART, text, start)):
+        following = _NEXT_PART.match(text, end)
+        yield Find(start, following.end() if following else end, "api_key")
     elif follows(_ASSIGNED, text, start, 32) and not _STAND_IN.search(text, start, end):
         is_name = sum(map(str.isdigit, text[start:end])) < 2 or text.startswith("(", end)
         if not is_name:
-            yield Find(start, end + len(text[end : end + 2]) - len(text[end : end + 2].lstrip("=")), "api_key")
-
-
-_END_OF_PART = re.compile(r"[\w-]{16}\.\Z")
+            yield Find(start, end + text.startswith("=", end) + text.startswith("==", end), "api_key")
 
 
 def _looks_random(token: str) -> bool:

@@ -3,54 +3,69 @@
 import re
 from collections.abc import Iterator
 
-from corpusmill.privacy.identifiers import ENDS, STARTS, digits_of, in_url_or_sum
+from corpusmill.privacy.identifiers import STARTS, digits_of, in_url_or_sum
 from corpusmill.privacy.spot import Find, Spot, cue, follows
 
-_END = rf"(?:\ ?(?:x|ext\.?)\ ?\d{{1,5}})?{ENDS}"
+# An extension belongs to the number. Pages often run a number into the next word.
+_END = r"(?:\ ?(?:x|[Ee]xt\.?)\ ?\d{1,5})?(?![a-z\d_]|[A-Z](?![a-z])|[.-]\d)"
 _UNMISTAKABLE = re.compile(
     rf"""(?<![\d_])(?<!\d[.-])(?:
-        (?:\+?1[ .-]?|001-)?(?:\([2-9]\d\d\)[ -]?\d{{3}}[ .-]|[2-9]\d\d([.-])\d{{3}}\1)\d{{4}}  # North America
-      | (?:\+?86[ -]?)?1[3-9]\d([ -])\d{{4}}\2\d{{4}}  # a Chinese mobile
-      | (?:\(0[1-9]\d{{1,2}}\)\ ?|0[1-9]\d{{1,2}}-)[2-9]\d{{2,3}}[ -]?\d{{4}}  # a Chinese landline
+        (?:\+?1[ .-]?|0?01-)?(?:\([2-9]\d\d\)[ -]?\d{{3}}[ .-]|[2-9]\d\d(?:\.\d{{3}}\.|(?:-\ ?|[ ./])\d{{3}}-))\d{{4}}
+      | (?:\+?86[ -]?)?1[3-9]\d([ -])\d{{4}}\1\d{{4}}  # above, North America; here, a Chinese mobile
+      | (?:\+?86-0?[1-9]\d{{1,2}}-|\(0[1-9]\d{{1,2}}\)\ ?|0[1-9]\d{{1,2}}-)[2-9]\d{{2,3}}[ -]?\d{{4}}  # and a landline
     ){_END}""",
     re.ASCII | re.VERBOSE,
 )
 _CHINESE_MOBILE = re.compile(r"(?<![\d_])(?<!\d\.)(?:\+?86[ -]?)?1[3-9]\d{9}(?![A-Za-z\d_]|\.\d)", re.ASCII)
 _HAN = re.compile("[\u4e00-\u9fff]")
+
 _GROUPS = re.compile(
-    rf"(?:\(?\+ ?|{STARTS}\(?)(?P<number>\d{{1,15}}(?:(?:[ ./-]|\)[ -]?| ?\(| - )\d{{1,12}}){{0,6}}){_END}", re.ASCII
+    rf"(?:\(?\+{{1,2}}[ (]?|{STARTS}\(?|(?<=(?i:phone))|(?<=(?i:tel|fax)))"
+    rf"(?P<number>\d{{1,15}}(?:(?:[ ./-]|\)[ -]?\(?|[ -]?\(| - )\d{{1,12}}){{0,6}}){_END}",
+    re.ASCII,
 )
 _SOMETHING_ELSE = re.compile(
-    r"""\d+\.\d+\Z  # a decimal
-    | (?:1[5-9]|20)\d\d\ ?[/-]\ ?(?:1[5-9]|20)\d\d(?!\d)  # years
-    | (?:19|20)\d\d([./-]?)[01]\d\1[0-3]\d(?!\d) | (?:19|20)\d\d[./-]\d\d?[./-]\d\d?(?!\d)
-    | [0-3]?\d([ ./-])[0-3]?\d\2(?:19|20)\d\d(?!\d) | \d\d?[.]\d\d\ ?-\ ?\d\d?[.]\d\d  # dates and times
-    | \d{1,3}(?:[ .]\d{3})*(?:[ .]?000){2}\Z | \d+0{5}\Z | [01 ]+\Z | \d(?:\ \d)+\Z | (?:\d{1,3}\.){3}\d{1,3}\Z
-    | .*\d\.\d+[ /-]+\d+\.\d""",
+    r"""\d{2,}\.\d+\Z | \d\.\d{1,9}\Z | .*\d\.\d+[ /-]+\d+\.\d  # decimals
+    | (?:1[5-9]|20)\d\d\ ?[ /-]\ ?(?:1[5-9]|20)\d\d(?!\d)  # years
+    | (?:19|20)\d\d(?:[01]\d[0-3]\d|[./-]\d\d?[./-]\d\d?)(?!\d) | [0-3]?\d([ ./-])[0-3]?\d\1(?:19|20)\d\d(?!\d)  # dates
+    | [1-9]\d{0,2}(?:[ .]\d{3})*(?:[ .]?000){2}\Z | [1-9]\d*0{5}\Z  # round amounts
+    | [01 ]+\Z | \d(?:\ \d)+\Z | .*\.\d\. | \d{1,3}(?:\.\d{1,3}){3}\Z  # bits, digits, versions""",
     re.VERBOSE,
 )
+# Whole runs of digits that are phone numbers far more often than not.
 _NATIONAL = re.compile(
-    r"0[1-9]\d{0,3}(?:\) ?| )(?:\d{3,4} \d{3,4}|\d{3} \d\d \d\d|\d{6,8})|0[1-9]([ .])\d\d(?:\1\d\d){3}"
+    r"""0[1-9]\d{0,3}\)?\ (?:\d{3,4}\ \d{3,4}|\d{3}\ \d\d\ \d\d|\d{6,8}) | 0[1-9]([ .])\d\d(?:\1\d\d){3}
+    | 00[1-9]\d{0,2}(?:[ -]\d{2,3}){1,2}[ -]\d{4,8} | (?:1\ )?[2-9]\d[1-9]\ [2-9]\d\d\ \d{3}[1-9]""",
+    re.VERBOSE,
 )
 _LABEL = cue(
-    r"(?:tele|cell ?|mobile ?)?phone(?:number)?|tel|tél|téléphone|tele?f[oó]no?|telefone|telefax|fax|mobile?|cell|handy"
-    r"|whatsapp|hotline|helpline|landline|ph|tlf|rufnummer|(?:desk|office|contact)(?=:)",
-    "电话|電話|手机|手機|传真|傳真|热线|熱線|座机|拨打|撥打|致电|致電|联系方式|联系|聯繫|聯絡|тел|전화",
+    r"(?:tele|cell ?|mobile ?)?phones?(?:number)?|tel|tél|téléphone|tele?f[oó]no?|telefone|telefax|fax|whatsapp"
+    r"|hotline|helpline|landline|tlf|rufnummer",
+    "电话|電話|手机|手機|传真|傳真|热线|熱線|座机|拨打|撥打|致电|致電|联系方式|聯絡方式|телефон|тел\\.|전화",
     20,
 )
-_VERB = re.compile(
-    r"(?<![a-z])(?:(?:call|dial|text|ring|sms)(?: (?:me|us|him|her|them|now|today))?(?: (?:at|on))?:?"
-    r"|(?:call|called|calling|contact|reach|reached|answering|messages?)(?: [a-z']+){0,3} (?:at|on|to))\s\Z"
+# These have other meanings, so they must stand right before the number.
+_LEAD_IN = re.compile(
+    r"""(?:(?<![a-z.])(?:
+        (?:mobile?|cell|handy|ph|contact)(?:\ (?:no|number|is))*[\s"'.:#=*]{1,5} | (?:desk|office):\s
+      | (?:call|dial|text|ring|sms)(?:\ (?:me|us|him|her|them|now|today))?(?:\ (?:at|on))?:?\s
+      | (?:call|called|calling|contact|reach|reached|answering|messages?)(?:\ [a-z']+){0,3}\ (?:at|on|to):?\s
+    )|(?:联系|聯繫|微信)[^\d\[。]{0,4})\Z""",
+    re.VERBOSE,
 )
-_LABEL_AFTER = re.compile(r"[ -]?\(?(?i:office|fax|mobile|cell|phone)\)?(?![A-Za-z:]| [a-z\d])")
+_LABEL_AFTER = re.compile(r"[ -]?\(?(?i:office|fax|mobile|cell|phone)\)?(?![A-Za-z:]| [A-Za-z\d])")
+_EARLIER_IN_LIST = re.compile(r"(?:[+(]?\d[\d ().-]{5,18} ?(?:[,/;，、或]|or) ?)+\Z")
+_LIST_MARK = re.compile(r"\d ?(?:[,/;，、或]|or) ?\Z")
 _OTHER_NUMBER = re.compile(
-    r"(?:isbn|issn|doi|sku|part|model|patent|order|serial|case|p/n)\W{0,3}(?:no|number)?\W{0,3}\Z"
+    r"(?<![a-z])(?:isbn|issn|doi|sku|part|model|patent|order|serial|case|id|p/n)\W{0,3}(?:no|number)?[ .:#]{0,3}\Z"
 )
+_HEX_DUMP = re.compile(r"(?<!\w)(?:[\da-f]{2} ){2}\Z")
+_OPERATOR = re.compile(r"\)*[*^×=]\(?\d| [*^×=] \(?\d|\)+\$")
 _TERM = re.compile(r"[\w)\]}]\Z|[\d)=] \Z", re.ASCII)
 
 
 def find_phones(spot: Spot) -> Iterator[Find]:
-    text, first, last = spot.text, max(spot.start - 3, 0), spot.end + 12
+    text, first, last = spot.text, max(spot.start - 3, 0), spot.end + 14
     for match in _UNMISTAKABLE.finditer(text, first, last):
         if match.start() < spot.end and not follows(_OTHER_NUMBER, text, match.start(), 20):
             yield Find(*match.span(), "phone")
@@ -61,29 +76,38 @@ def find_phones(spot: Spot) -> Iterator[Find]:
             yield Find(start, end, "phone")
     for match in _GROUPS.finditer(text, first, last):
         if match.start() < spot.end and _is_phone(text, match):
-            yield Find(match.start() + (match[0][0] == "(" and ")" not in match[0]), _end_of(match), "phone")
-
-
-def _end_of(match: re.Match[str]) -> int:
-    """Leave out a bracket that opens after the number, as in `555 0100 (24 hours)`."""
-    opened = re.search(r" ?\([^)]*\Z", match["number"])
-    return match.start("number") + opened.start() if opened else match.end()
+            # A bracket that is not closed inside the number belongs to the sentence.
+            opened = re.search(r" ?\([^)]*\Z", match["number"])
+            end = match.start("number") + opened.start() if opened else match.end()
+            yield Find(match.start() + (match[0][0] == "(" and ")" not in match[0]), end, "phone")
 
 
 def _is_phone(text: str, match: re.Match[str]) -> bool:
     start, number = match.start(), match["number"]
     count = len(digits_of(number))
-    if not 7 <= count <= 15 or _SOMETHING_ELSE.match(number):
+    if not 7 <= count <= 24 or _SOMETHING_ELSE.match(number) or _OPERATOR.match(text, match.end()):
         return False
-    if "+" in match[0] and count >= 10 and number[0] != "0" and not follows(_TERM, text, start, 2):
-        return not in_url_or_sum(text, start, match.end()) and "+ " not in match[0]
-    if count >= 10 and _NATIONAL.fullmatch(number) and not _counts_up(number):
-        return not follows(_OTHER_NUMBER, text, start, 20)
-    labelled = follows(_LABEL, text, start, 40) or follows(_VERB, text, start) or _LABEL_AFTER.match(text, match.end())
-    return bool(labelled) and not follows(_OTHER_NUMBER, text, start, 20)
+    if not (10 <= count <= 15 and _has_a_phone_form(text, match)) and not _is_labelled(text, match, count):
+        return False
+    return not follows(_OTHER_NUMBER, text, start, 20)
 
 
-def _counts_up(number: str) -> bool:
-    """Like lottery numbers or the days of a calendar."""
-    groups = re.split(r"\D+", number)
-    return len(groups) == 5 and groups == sorted(groups)
+def _has_a_phone_form(text: str, match: re.Match[str]) -> bool:
+    groups = re.split(r"\D+", match["number"])
+    if "+" in match[0]:
+        spaced = match["number"].count(" ") > 2
+        in_sum = "+ " in match[0] or follows(_TERM, text, match.start(), 2) or in_url_or_sum(text, *match.span())
+        return groups[0][0] != "0" and (spaced or not (in_sum or re.fullmatch(r"\d\.\d+", match["number"])))
+    counts_up = len(groups) == 5 and groups == sorted(groups)  # like lottery numbers or a calendar
+    return bool(_NATIONAL.fullmatch(match["number"]) and not counts_up and not follows(_HEX_DUMP, text, match.start()))
+
+
+def _is_labelled(text: str, match: re.Match[str], count: int) -> bool:
+    start = match.start()
+    if count > 15 and match["number"].count(" ") < 2:  # more digits than one number has may be two numbers
+        return False
+    if follows(_LIST_MARK, text, start, 5) and (earlier := follows(_EARLIER_IN_LIST, text, start, 80)):
+        start -= len(earlier[0])
+    return bool(
+        follows(_LABEL, text, start, 40) or follows(_LEAD_IN, text, start) or _LABEL_AFTER.match(text, match.end())
+    )

@@ -1,5 +1,6 @@
 """Replaces personal data by placeholders, and counts it by kind."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -14,7 +15,9 @@ from corpusmill.tables.redactions import COUNTS, KINDS
 from corpusmill.text.buffers import to_texts
 
 _CONTEXT_BYTES = 120
-_PLAIN = {code: candidates.plain.py_func(code) for code in (0xA0, *range(0x2000, 0x3001), *range(0xFF01, 0xFF5F))}  # type: ignore[attr-defined]
+_plain = candidates.plain.py_func  # type: ignore[attr-defined]
+_PLAIN = {chr(code): chr(_plain(code)) for code in (*range(0x3001), *range(0xFF01, 0xFF5F)) if _plain(code) != code}
+_NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 
 # Of two finds with the same span, the first here names it.
 _FINDERS: dict[int, tuple[Callable[[Spot], Iterator[Find]], ...]] = {
@@ -32,6 +35,11 @@ _FINDERS: dict[int, tuple[Callable[[Spot], Iterator[Find]], ...]] = {
     candidates.KEY_BLOCK: (credentials.find_private_key,),
 }
 _MOST_PASSES = 4
+# Most long numbers are dates, years, decimals or ISBNs, which no finder need see.
+_HARMLESS = re.compile(
+    rb"(?:19|20)\d\d([./-])\d\d?\1\d\d?(?: \d\d?)?|\d\d?([./-])\d\d?\2(?:19|20)\d\d(?: \d\d?)?"
+    rb"|(?:1[5-9]|20)\d\d ?(?:-|\xe2\x80\x93) ?(?:1[5-9]|20)\d\d|0\.\d+|97[89]-\d-[\d-]{9,11}"
+)
 
 
 def redact(texts: pl.Series, settings: Redact) -> tuple[pl.Series, pl.DataFrame]:
@@ -69,15 +77,17 @@ def find_all(texts: pl.Series, kinds: frozenset[str] = frozenset(KINDS)) -> Iter
     for index, group in groupby(map(np.ndarray.tolist, found), itemgetter(0)):
         text = data[offsets[index] : offsets[index + 1]].tobytes()
         finds = [find for _, *candidate in group for find in _examine(text, *candidate)]
-        if finds := [find for find in _apart(finds) if find.kind in kinds]:
+        if finds := _apart([find for find in finds if find.kind in kinds]):
             yield index, text, finds
 
 
 def _examine(text: bytes, sort: int, start: int, end: int) -> Iterator[Find]:
+    if sort == candidates.NUMBER and _HARMLESS.fullmatch(text, start, end):
+        return
     before = text[max(start - _CONTEXT_BYTES, 0) : start].decode(errors="ignore")
     inside = text[start:end].decode()
     window = before + inside + text[end : end + _CONTEXT_BYTES].decode(errors="ignore")
-    spot = Spot(window if window.isascii() else window.translate(_PLAIN), len(before), len(before) + len(inside))
+    spot = Spot(_NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], window), len(before), len(before) + len(inside))
     for finder in _FINDERS[sort]:
         position, offset = 0, start - len(before.encode())
         for first, last, kind in sorted(finder(spot)):

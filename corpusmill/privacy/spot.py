@@ -24,5 +24,5 @@ def follows(pattern: re.Pattern[str], text: str, position: int, reach: int = 60)
 
 
 def cue(words: str, unspaced: str, gap: int) -> re.Pattern[str]:
-    """One of the words, then at most `gap` characters that hold no other number, placeholder or sentence."""
-    return re.compile(rf"(?:(?<![a-z\[])(?:{words})(?![a-z])|{unspaced})(?:(?![a-z]{{4}}\. )[^\d\[。]){{0,{gap}}}\Z")
+    """One of the words, then at most `gap` characters that hold no other number, price, placeholder or sentence."""
+    return re.compile(rf"(?:(?<![a-z\[])(?:{words})(?![a-z])|{unspaced})(?:(?![a-z]{{4}}\. )[^\d\[$。]){{0,{gap}}}\Z")

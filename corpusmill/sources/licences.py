@@ -1,8 +1,10 @@
 """Licences as SPDX identifiers, from the line that source files carry or from the way people write them."""
 
 import re
+from collections.abc import Iterable
 
 _HEAD = 4096  # characters; the line belongs at the top of a file, and lower down it is more often quoted
+_MOST_TERMS = 200
 _SPDX_LINE = re.compile(r"^[^\w\n\"]*(?:REM |dnl )?SPDX-License-Identifier:[ \t]*([\w(][\w.+:() \t-]*)", re.M | re.I)
 
 _KNOWN = (
@@ -47,6 +49,21 @@ def spdx_id(written: str) -> str | None:
     return _single(written) or None
 
 
+def allows(expression: str, allowed: Iterable[str]) -> bool:
+    """Whether a document can be used under the `allowed` licences alone: `A OR B` needs one, and `A AND B` both."""
+    names = {name.lower() for name in allowed}
+    if expression.lower() in names:
+        return True
+    # An exception only grants more. Each step replaces the innermost operation by its result.
+    terms = re.findall(r"[()]|[^\s()]+", re.sub(r" WITH [^\s()]+", "", expression))[:_MOST_TERMS]
+    marks = {"(": "(", ")": ")", "AND": "&", "OR": "|"}
+    formula = "(" + "".join(marks.get(term) or str(int(term.lower() in names)) for term in terms) + ")"
+    while group := re.search(r"\(([01](?:[&|][01])*)\)", formula):
+        holds = any("0" not in choice for choice in group[1].split("|"))
+        formula = f"{formula[: group.start()]}{holds:d}{formula[group.end() :]}"
+    return formula == "1" and len(terms) < _MOST_TERMS
+
+
 def _single(written: str) -> str:
     name = written.lower()
     if url := _COMMONS_URL.search(name):
@@ -61,7 +78,8 @@ def _single(written: str) -> str:
 
 
 def _words(name: str) -> str:
-    name = re.sub(r"\(.*\)|(?<![a-z])v(?=\.? ?\d)|(?<=pl)v(?=\d)", " ", name)
+    # A short name in brackets only repeats the long one. Other words there may change the terms.
+    name = re.sub(r"\((?:cc[ 0-][^()]*|[a-z]*pl[^() ]*|mit|bsd)\)|(?<![a-z])v(?=\.? ?\d)|(?<=pl)v(?=\d)", " ", name)
     name = " ".join(re.findall(r"[^\W\d_]+|\d+|\+", _FILLER.sub(" ", name)))
     for pattern, short in _WORDS.items():
         name = re.sub(rf"\b(?:{pattern})\b", short, name)

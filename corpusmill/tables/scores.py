@@ -19,3 +19,13 @@ SCORES = Table(
         "toxic": _PROBABILITY,
     },
 )
+
+# What one task makes, on its way into SCORES.
+SCORE = Table("score", {"score": Column(pl.Float64, nullable=True)})
+LISTED = Table("listed", {"blocked_domain": _LISTED, "blocked_url": _LISTED})
+
+# Of the transformer models, for the documents that reached them.
+SCREEN_SCORES = Table(
+    "screen_scores", {f"screen_{name}": Column(pl.Float64, nullable=True) for name in ("quality", "nsfw", "toxic")}
+)
+SCORED_TEXTS = Table("scored_texts", {"hash": Column(pl.UInt64), "score": Column(pl.Float64)}, per_document=False)

@@ -1,0 +1,101 @@
+import json
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+from huggingface_hub import snapshot_download
+
+from corpusmill.build.pinning import hash_files
+from corpusmill.config.screen import Screen, Transformer
+from corpusmill.errors import BuildError
+from corpusmill.scoring.screening import drops_by
+from corpusmill.scoring.transformer import TransformerScorer
+from tests import prose
+
+RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"  # a small BERT with one output, like FineWeb-Edu's
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"  # has no tokenizer.json
+TEXTS = ["The café was fine, I suppose. 你好", "Water boils at a lower temperature on a mountain. " * 90]
+
+
+def scorer(folder, memo, harm=False, **settings):
+    files = hash_files(folder, sorted(path.name for path in folder.iterdir() if path.is_file()), memo / "hashes")
+    return TransformerScorer.of("screen.toxic", Transformer(model="m", **settings), lambda _: files, harm)
+
+
+def from_hub(name):
+    return Path(snapshot_download(name, allow_patterns=["config.json", "model.safetensors", "tok*.json", "vocab.txt"]))
+
+
+def test_the_top_share_is_taken_in_each_language():
+    scored = pl.DataFrame({"row": range(7), "language": ["en"] * 5 + ["zh"] * 2, "score": [5.0, 1, 4, 3, 2, 0.2, 0.1]})
+    settings = Screen(quality={"model": "m"}, top_quality=0.4, min_quality=0.15, max_toxic=4)
+    drops = drops_by("quality", scored, settings).unique("row", keep="first").sort("row")
+    assert drops.select("row", "reason", "limit").rows() == [
+        *((row, "top_quality", 4) for row in (1, 3, 4)),
+        (6, "min_quality", 0.15),
+    ]
+    assert len(drops_by("quality", scored, Screen(quality={"model": "m"}, top_quality=0))) == 7
+    assert drops_by("toxic", scored, settings).rows() == [(0, "max_toxic", 5, 4)]
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"model_type": "deberta-v2"}, "must be a sequence classifier: bert"),
+        ({"architectures": ["BertForMaskedLM"]}, "is a BertForMaskedLM"),
+        ({"position_embedding_type": "relative_key"}, "uses 'relative_key'"),
+        ({"id2label": {"0": "safe", "1": "toxic"}}, "Choose from: safe, toxic"),
+    ],
+)
+def test_a_model_that_would_be_misread_is_refused(tmp_path, config, message):
+    usual = {"model_type": "bert", "architectures": ["BertForSequenceClassification"]}
+    (tmp_path / "config.json").write_text(json.dumps(usual | config))
+    with pytest.raises(BuildError, match=r"has no model\.safetensors"):
+        scorer(tmp_path, tmp_path)
+    for name in ("model.safetensors", "vocab.txt"):
+        (tmp_path / name).touch()
+    with pytest.raises(BuildError, match=message):
+        scorer(tmp_path, tmp_path)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("name", "label", "expected"), [(RANKER, None, [-7.07392, 5.83275]), (SENTIMENT, "NEGATIVE", [0.00086, 0.9897])]
+)
+def test_scores_are_those_of_transformers(tmp_path, name, label, expected):
+    """The expected values come from `transformers` 5.27, with truncation at 512 tokens."""
+    scores = scorer(from_hub(name), tmp_path, label=label)(pl.Series(TEXTS))
+    assert scores.to_list() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.heavy
+def test_more_windows_find_what_is_late_in_a_document(tmp_path):
+    text = pl.Series(["What a lovely, warm and clever film. " * 200 + "A dull, stupid and hateful mess. " * 250])
+    first, spread = (scorer(from_hub(SENTIMENT), tmp_path, True, label="NEGATIVE", windows=n)(text) for n in (1, 2))
+    assert first.item() < 0.5 < spread.item()
+
+
+@pytest.mark.heavy
+def test_only_survivors_are_scored_and_each_only_once(workspace):
+    texts = sorted(prose.documents(12, sentences=6), key=len)
+    workspace.write_jsonl("web.jsonl", texts)
+    workspace.set({"sources.web": {"path": "web.jsonl"}, "screen.quality.model": RANKER, "screen.top_quality": 0.5})
+
+    def newly_scored(shortest):
+        workspace.set({"filter.min_characters": len(texts[shortest])})
+        printed = workspace.dvc("repro", "screen")
+        return tuple(map(int, re.search(r"(\d+) of (\d+) documents have not", printed).groups()))
+
+    assert [newly_scored(4), newly_scored(8), newly_scored(2)] == [(8, 8), (0, 4), (2, 10)]
+    workspace.dvc("repro", "retention")
+    assert workspace.documents()["stage"].value_counts().sort("stage").rows() == [
+        (None, 5),
+        ("filter", 2),
+        ("screen", 5),
+    ]
+
+    built = {path.name: path.read_bytes() for path in (workspace.root / "data/screen").iterdir()}
+    workspace.run("rm", "-r", ".corpusmill/store/keys")
+    assert "10 of 10 documents" in workspace.dvc("repro", "--force", "--single-item", "screen")
+    assert {path.name: path.read_bytes() for path in (workspace.root / "data/screen").iterdir()} == built
