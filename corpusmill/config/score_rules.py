@@ -3,8 +3,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from corpusmill.config.base import Count, Profile, Section, Share
+from corpusmill.config.licences import spdx_id
 from corpusmill.config.rules import Rule
-from corpusmill.sources.licences import spdx_id
 
 _PROSE: tuple[Profile, ...] = ("web", "prose")
 _CLASSIFIER = "set `classifier.model`, or `classifier.positive` and `classifier.negative`"

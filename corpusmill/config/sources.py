@@ -4,7 +4,7 @@ import webencodings
 from pydantic import Field, field_validator
 
 from corpusmill.config.base import Name, Profile, Section
-from corpusmill.sources.licences import spdx_id
+from corpusmill.config.licences import spdx_id
 
 Kind = Literal["warc", "html", "text", "code", "jsonl", "csv", "parquet", "arrow"]
 

@@ -29,9 +29,12 @@ _NOT_AN_ADDRESS = re.compile(
     r"|[a-z]/|[a-z]-|[=~<>]=|[a-z] \(= )\Z"
 )
 _NETWORK = re.compile(
-    r"(?<![a-z])(?:ip|ips|ipv4|addr|address|addresses|host|server|nameserver|dns|resolver|gateway|proxy|ping|ssh|inet|client)"
-    r"(?![a-z])[^\n]{0,24}\Z|(?://|@)\Z|(?:地址|服务器|主机)[^\n]{0,6}\Z"
+    r"(?<![a-z])(?:ip|ipv4|addr|address|host|hostname|server|nameserver|dns|resolve|resolver|gateway|proxy|ping|ssh|inet"
+    r"|client|connect|connection|route|router|traceroute|packet|traffic|firewall|login|curl|nslookup)(?:e?[sd]|ing)?"
+    r"(?![a-z])|地址|服务器|伺服器|主机|网关|解析|连接|登录|访问",
+    re.IGNORECASE,
 )
+_SENTENCE_END = re.compile(r"[\n。]|[a-z][.?!] ")
 _RESOLVERS = ("8.8.8.8", "8.8.4.4", "9.9.9.9")  # addresses far more often than section numbers
 _PORT = re.compile(r":\d{2,5}(?!\d)")
 
@@ -74,9 +77,20 @@ def find_ipv4(spot: Spot) -> Iterator[Find]:
         # Versions and section numbers are made of small numbers and zeros; few addresses are.
         parts = [int(part) for part in match[0].split(".")]
         doubtful = sum(part > 31 for part in parts) < (2 if parts[0] < 20 else 1) or 0 in (parts[1], parts[3])
-        networked = _PORT.match(text, match.end()) or follows(_NETWORK, text, match.start(), 40)
-        if not doubtful or networked or match[0] in _RESOLVERS:
+        if not doubtful or match[0] in _RESOLVERS or _is_networked(text, *match.span()):
             yield Find(*match.span(), "ip")
+
+
+def _is_networked(text: str, start: int, end: int) -> bool:
+    """Whether a doubtful address is used as one, or its sentence is about networks."""
+    if text.endswith(("//", "@"), 0, start) or _PORT.match(text, end):
+        return True
+    before = _SENTENCE_END.split(text[max(start - 60, 0) : start])[-1]
+    after = _SENTENCE_END.split(text[end : end + 40])[0]
+    is_heading = not before.strip("#*-|[ \t") and not re.match(
+        r" [a-z]| ?[是为的]", after
+    )  # as `3.2.1.4 Server errors`
+    return not is_heading and bool(_NETWORK.search(f"{before} {after}"))
 
 
 def find_ipv6(spot: Spot) -> Iterator[Find]:

@@ -12,7 +12,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -90,19 +90,20 @@ def _keys(name: str, text: str) -> NDArray[np.uint64]:
 
 
 def _entries(line: str, is_table: bool) -> list[str]:
+    """A table's row has one, in any column. Another line has those that it opens with."""
+    if is_table:
+        [fields] = csv.reader([line[:4096]], delimiter=max(",;\t", key=line.count))
+        return list(filter(None, map(_entry, fields)))[:1]
+    fields = line.split() if "/" in re.split("[,;]", line)[0] else re.split(r"[\s,;]+", line)
+    return list(takewhile(bool, map(_entry, fields[fields[0] in _SINKS :])))
+
+
+def _entry(field: str) -> str:
     """A domain as it is; a URL, which `www.example.com` is too, as its host and path with a `/` after."""
-    fields = line.partition(" #")[0].split()
-    if in_hosts_file := fields[0] in _SINKS:
-        fields = fields[1:]
-    elif is_table or "/" not in re.split("[,;]", line)[0]:
-        fields = next(csv.reader([line[:4096]], delimiter=max(",;\t", key=line.count)))
-        fields = [field.partition(" #")[0].strip() for field in fields]
-    entries = []
-    for field in fields:
-        host, path = _split(_DECORATION.sub("", field))
-        if "." in host and (host.count(".") == 3 or not host[-1].isdigit()):  # not a rank, a score or a date
-            entries.append(f"{host.removeprefix('www.')}{path}/" if path or host.startswith("www.") else host)
-    return entries if in_hosts_file else entries[:1]
+    host, path = _split(_DECORATION.sub("", field.strip()))
+    if "." not in host or (host[-1].isdigit() and host.count(".") != 3):  # a word, a rank, a score or a date
+        return ""
+    return f"{host.removeprefix('www.')}{path}/" if path or host.startswith("www.") else host
 
 
 def _split(url: str) -> tuple[str, str]:

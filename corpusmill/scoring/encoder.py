@@ -68,7 +68,8 @@ class Encoder:
 
     def _layer(self, name: str, hidden: Tensor, mask: Tensor | None, last: bool) -> Tensor:
         def heads(part: str, states: Tensor) -> Tensor:
-            return self._linear(f"{name}.attention.self.{part}", states).unflatten(2, (self._heads, -1)).transpose(1, 2)
+            projected = self._linear(f"{name}.attention.self.{part}", states)
+            return projected.view(*states.shape[:2], self._heads, -1).transpose(1, 2)
 
         keys, values = heads("key", hidden), heads("value", hidden)
         hidden = hidden[:, :1] if last else hidden  # the head reads only the first token

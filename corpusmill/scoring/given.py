@@ -15,6 +15,7 @@ from corpusmill.config.perplexity import KenLM
 from corpusmill.errors import BuildError, suggest
 from corpusmill.scoring.extras import require
 from corpusmill.text.columns import FileLookup
+from corpusmill.text.fasttext_file import load_classifier
 
 # The replacements that CCNet's models learnt with.
 _CCNET_MARKS = (
@@ -71,13 +72,7 @@ class GivenClassifier:
 
 @cache
 def _load_fasttext(given: GivenClassifier) -> tuple[Any, str]:
-    import fasttext
-
-    try:
-        model = fasttext.load_model(str(given.file.path))
-        model.predict("")  # refuses word vectors, which have no labels
-    except (ValueError, MemoryError, RuntimeError):
-        raise BuildError(f"{given.key}.model: {given.file.name} is not a fastText classifier, or is damaged.") from None
+    model = load_classifier(f"{given.key}.model", given.file)
     labels = {label.removeprefix("__label__"): label for label in model.get_labels()}
     name = (given.label or "").removeprefix("__label__")
     if name not in labels:

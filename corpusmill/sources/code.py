@@ -7,8 +7,8 @@ from functools import lru_cache
 from posixpath import dirname
 
 from corpusmill.build.shards import Pinned
+from corpusmill.config.licences import find_spdx
 from corpusmill.sources.kinds import ending_of
-from corpusmill.sources.licences import find_spdx
 from corpusmill.sources.programming import language_of
 from corpusmill.sources.record import Bundle, Reading, Record, Span
 from corpusmill.sources.text import read_whole

@@ -9,9 +9,9 @@ from typing import Any
 from dateutil import parser
 from pydantic import TypeAdapter
 
+from corpusmill.config.licences import find_spdx, spdx_id
 from corpusmill.config.sources import Layout
 from corpusmill.errors import BuildError
-from corpusmill.sources.licences import find_spdx, spdx_id
 from corpusmill.sources.record import Record, Row, Span
 
 _USUAL = {

@@ -37,6 +37,8 @@ REDACTED = {
     "Tel: 555 0100 (24 hours)": "Tel: [PHONE] (24 hours)",
     '{"phone": "2025550143"}': '{"phone": "[PHONE]"}',
     "Blocked 93.184.216.34, and DNS 8.8.8.8.": "Blocked [IP], and DNS [IP].",
+    "Try 8.8.4.4, or connect to 1.1.1.1": "Try [IP], or connect to [IP]",
+    "1.0.0.1 is a public resolver": "[IP] is a public resolver",
     "来自114.114.114.114的请求": "来自[IP]的请求",
     "http://[2606:4700:4700::1111]:80/": "http://[[IP]]:80/",
     "Paid with 4111 1111 1111 1111 123.": "Paid with [CARD] 123.",
@@ -58,6 +60,7 @@ REDACTED = {
 UNCHANGED = [
     "openresty/1.21.4.1",
     "Section 5.4.3.2, then 6.1.2.3",
+    "Start the server. See 3.2.1.4.\n## 3.2.1.4 Server errors\nThe server runs version 2.4.1.7",
     "Chrome/58.0.3029.83 Mobile; numpy==1.26.44.55; Version=4.0.0.0; EC 2.7.11.1",
     "doi:10.1016/j.cell.2008.10.015 and 10.1111/j.1467-6494.2012.00793.x",
     "ISBN 978-0-306-40615-7, ISBN 0-306-40615-2, 书号9787020002207",

@@ -1,5 +1,6 @@
 import random
 import re
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -76,7 +77,7 @@ def test_one_document_cannot_be_held_out(articles, junk):
 def test_features_are_words_and_pairs(texts):
     features, ends = features_of(pl.Series(texts))
     words = [["", *(w for w in re.findall("[ab1]+|[你好]", text.lower()) if "1" not in w)] for text in texts]
-    names = [name for some in words for pair in zip(some, some[1:], strict=False) for name in (pair[1], pair)]
+    names = [name for some in words for pair in pairwise(some) for name in (pair[1], pair)]
     assert np.diff(ends).tolist() == [2 * len(some) - 2 for some in words]
     buckets = (features % BUCKETS).tolist()
     assert len(set(zip(names, buckets, strict=True))) == len(set(names)) == len(set(buckets))

@@ -29,14 +29,14 @@ def from_hub(name):
 
 def test_the_top_share_is_taken_in_each_language():
     scored = pl.DataFrame({"row": range(7), "language": ["en"] * 5 + ["zh"] * 2, "score": [5.0, 1, 4, 3, 2, 0.2, 0.1]})
-    settings = Screen(quality={"model": "m"}, top_quality=0.4, min_quality=0.15, max_toxic=4)
+    settings = Screen(quality={"model": "m"}, top_quality=0.4, min_quality=0.15, max_toxic=0.15)
     drops = drops_by("quality", scored, settings).unique("row", keep="first").sort("row")
     assert drops.select("row", "reason", "limit").rows() == [
         *((row, "top_quality", 4) for row in (1, 3, 4)),
         (6, "min_quality", 0.15),
     ]
     assert len(drops_by("quality", scored, Screen(quality={"model": "m"}, top_quality=0))) == 7
-    assert drops_by("toxic", scored, settings).rows() == [(0, "max_toxic", 5, 4)]
+    assert drops_by("toxic", scored[5:], settings).rows() == [(5, "max_toxic", 0.2, 0.15)]
 
 
 @pytest.mark.parametrize(

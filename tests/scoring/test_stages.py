@@ -66,11 +66,9 @@ def test_the_models_are_reported_and_exported(built):
 
 def test_new_data_trains_nothing_and_changes_no_score(built):
     before = built.documents().select("id", "quality", "perplexity")
-    added = built.write_jsonl("web/second.jsonl", prose.documents(3, seed=9))
+    built.write_jsonl("web/second.jsonl", prose.documents(3, seed=9))
     assert "train" not in stages_run(built.dvc("repro", "retention"))
     assert built.documents().select(before.columns)[:25].equals(before)
-    added.unlink()
-    built.dvc("repro", "retention")
 
 
 @pytest.mark.parametrize(
@@ -79,7 +77,7 @@ def test_new_data_trains_nothing_and_changes_no_score(built):
         ({"classifier": {"positive": "a"}}, "needs both"),
         ({"classifier": {"positive": "a", "negative": "b", "model": "c"}}, "remove either"),
         ({"screen": {"min_quality": 2.5}}, "no `quality.model`"),
-        ({"perplexity": {"models": {"zh-CN": {"model": "a"}}}}, "should be 'zh'"),
+        ({"perplexity": {"models": {"zh-CN": {"model": "a"}}}}, "should be a language code"),
     ],
 )
 def test_half_a_setting_is_refused(values, message):
