@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks.harness import DATA
 from corpusmill.extraction.charsets import to_utf8
-from corpusmill.extraction.html import MAX_PAGE_BYTES
+from corpusmill.extraction.parsing import MAX_PAGE_BYTES
 from corpusmill.sources.archives import Archive
 from corpusmill.sources.responses import parse_response
 

@@ -6,8 +6,8 @@ from corpusmill.config.base import Section
 class Extract(Section):
     """How a page's main text is found."""
 
-    html: Literal["trafilatura", "resiliparse"] = "trafilatura"
-    """The extractor. `trafilatura` writes Markdown, and `resiliparse` plain text."""
+    html: Literal["corpusmill", "trafilatura", "resiliparse"] = "corpusmill"
+    """The extractor. `corpusmill` and `trafilatura` write Markdown, and `resiliparse` plain text."""
     trafilatura: Literal["markdown", "fineweb"] = "markdown"
     """The settings of trafilatura, where it is the extractor. `fineweb` is its precision mode and plain text, as in
     datatrove, without the cache and the time limit that make datatrove's text depend on order and load."""

@@ -69,7 +69,7 @@ BLOCK_ROW = np.dtype(
 )
 
 _A, _BR, _BUTTON, _H1, _H6, _IMG, _INPUT = (TAG[name] for name in ("a", "br", "button", "h1", "h6", "img", "input"))
-_SAMP, _SUB, _SUP = (TAG[name] for name in ("samp", "sub", "sup"))
+_PRE, _SAMP, _SUP = (TAG[name] for name in ("pre", "samp", "sup"))
 _CLASS, _ITEMPROP, _HIDDEN, _HREF = (ATTRIBUTE[name] for name in ("class", "itemprop", "hidden", "href"))
 _STYLES = np.where(TRAITS & UNSEEN, SKIPPED, 0)
 for _name, _style in {"mark": BOLD, "samp": CODE, "pre": PREFORMATTED, "tex": FORMULA, "tex-block": FORMULA}.items():
@@ -112,7 +112,9 @@ def _cut(data: Bytes, text: Bytes, blocks: Rows, elements: Rows, names: NDArray[
 
         closing = at(data, start + 1) == SLASH
         name, position = read_name(data, start + 1 + closing, SLASH)
-        tag = look_up(TAG_TABLE, name)
+        tag = elements[current]["tag"] if closing else look_up(TAG_TABLE, name)
+        if tag == _SAMP and not style & (CODE | PREFORMATTED) and _has_lines(data, position, name):
+            tag = _PRE
         if (TRAITS[tag] & BLOCK or tag == _BR) and not style & SKIPPED:
             outermost = closing and not elements[elements[current]["parent"]]["style"] & PREFORMATTED
             if style & PREFORMATTED and not outermost:
@@ -141,7 +143,7 @@ def _cut(data: Bytes, text: Bytes, blocks: Rows, elements: Rows, names: NDArray[
             continue
         element = elements[element_count]
         element["tag"], element["parent"], element["source"], element["first_block"] = tag, current, start, count
-        position, name_count = _describe(data, position, elements, element_count, names, name_count)
+        position, end_name = _describe(data, position, elements, element_count, names, name_count)
         block["links"] += tag == _A
         block["pictures"] += tag == _IMG
         block["inputs"] += tag in (_INPUT, _BUTTON)
@@ -152,7 +154,7 @@ def _cut(data: Bytes, text: Bytes, blocks: Rows, elements: Rows, names: NDArray[
         elif tag == _SUP and size > block["start"] and not style & SKIPPED and _is_exponent(text, size, data, position):
             text[size], size = _CARET, size + 1
         if not TRAITS[tag] & VOID:
-            current, element_count = element_count, element_count + 1
+            current, element_count, name_count = element_count, element_count + 1, end_name
     elements[0]["end_block"] = count
     return int(size), int(count), element_count, int(name_count)
 
@@ -165,9 +167,11 @@ def _write_text(data: Bytes, position: int, end: int, verbatim: int, text: Bytes
         position += 1
         if byte == _AMPERSAND:
             letter = at(data, position)
-            byte = OPEN if letter == ord("l") else CLOSE if letter == ord("g") else SPACE if letter == ord("n") else byte
+            byte = (
+                OPEN if letter == ord("l") else CLOSE if letter == ord("g") else SPACE if letter == ord("n") else byte
+            )
             position = find(data, position, _SEMICOLON) + 1
-        elif byte >= 0xE2 and not verbatim and _is_blank(byte << 16 | at(data, position) << 8 | at(data, position + 1)):
+        elif byte >= 0xE2 and not verbatim and _is_blank(data, position - 1, size == block_start):
             position += 2
             if byte != 0xE3:
                 continue
@@ -179,9 +183,10 @@ def _write_text(data: Bytes, position: int, end: int, verbatim: int, text: Bytes
 
 
 @inline
-def _is_blank(sequence: int) -> bool:
-    """The ideographic space, the zero-width space and the byte-order mark, which would make blocks of nothing."""
-    return sequence in (0xE38080, 0xE2808B, 0xEFBBBF)
+def _is_blank(data: Bytes, position: int, is_first: bool) -> bool:
+    """Ideographic and zero-width spaces, and joiners with nothing to join, which would make blocks of nothing."""
+    sequence = at(data, position) << 16 | at(data, position + 1) << 8 | at(data, position + 2)
+    return sequence in (0xE38080, 0xE2808B, 0xEFBBBF) or (is_first and 0xE28080 <= sequence <= 0xE2808F)
 
 
 @kernel
@@ -204,6 +209,7 @@ def _describe(
         for place in range(start, end + 1):
             byte = at(data, place) if place < end else SPACE
             if word and (not is_letter(byte) or byte < ord("a") <= previous):  # camelCase is two words
+                roles |= look_up(ROLE_TABLE, extend(word, ord("$")))
                 names[count], count, word = word, count + 1, 0
                 first_class = first_class or (names[count - 1] if attribute == _CLASS else 0)
             if is_letter(byte):
@@ -220,6 +226,17 @@ def _describe(
     element["frame"] = index if TRAITS[tag] & FRAME else parent["frame"]
     element["path"] = parent["path"] if is_inline else (parent["path"] * 1000003 + tag * 8191 + first_class) % (1 << 40)
     return find(data, position, CLOSE) + 1, count
+
+
+@inline
+def _has_lines(data: Bytes, position: int, name: int) -> bool:
+    """Code that is laid out with line breaks or block tags is a listing, though it lacks a `pre`."""
+    end, found = find_end_tag(data, position, name), False
+    while position < end and not found:
+        position = find(data, position + 1, OPEN)
+        tag = look_up(TAG_TABLE, read_name(data, position + 1, SLASH)[0])
+        found = TRAITS[tag] & BLOCK > 0 or tag == _BR
+    return found
 
 
 @inline

@@ -1,38 +1,49 @@
 """A page's main text and metadata, by the extractor that `extract.html` names."""
 
-from selectolax.lexbor import LexborHTMLParser
-
 from corpusmill.config.extract import Extract
-from corpusmill.errors import BuildError
 from corpusmill.extraction.charsets import to_utf8
+from corpusmill.extraction.choosing import choose_blocks
+from corpusmill.extraction.markdown import write_markdown
 from corpusmill.extraction.metadata import Metadata, read_metadata
+from corpusmill.extraction.model import load_model
+from corpusmill.extraction.parsing import UnreadablePage, cut_page, parse_page
+from corpusmill.extraction.slimming import MAX_DEPTH
 
-MAX_PAGE_BYTES = 16 << 20
-
-
-class UnreadablePage(BuildError):
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(f"The page cannot be read: {detail}.")
-        self.reason = reason
+_DEFAULTS = Extract()
 
 
 def extract_html(html: bytes | str, url: str | None = None) -> str:
     """A page's main text as Markdown. The encoding of `bytes` is worked out from the page."""
     content = html.encode(errors="replace") if isinstance(html, str) else to_utf8(html)
-    return extract_page(content, url, Extract())[0]
+    return extract_page(content, url, _DEFAULTS)[0]
 
 
 def extract_page(html: bytes, url: str | None, settings: Extract) -> tuple[str, Metadata]:
     """`html` is valid UTF-8."""
-    if len(html) > MAX_PAGE_BYTES:
-        raise UnreadablePage("page_too_large", "it has more than 16 MB")
-    metadata = read_metadata(LexborHTMLParser(html), url)
+    page = parse_page(html)
+    metadata = read_metadata(page.tree, url)
+    if settings.html == "corpusmill":
+        outline = cut_page(page)
+        return write_markdown(outline, choose_blocks(load_model(), outline, metadata)), metadata
+    if page.slim.too_deep:  # the others parse the page as it came, in quadratic time
+        raise UnreadablePage("page_too_deep", f"its tags are nested more than {MAX_DEPTH} deep")
+    return _by_library(html.decode(), settings), metadata
+
+
+def _by_library(html: str, settings: Extract) -> str:
     if settings.html == "resiliparse":
         from resiliparse.extract.html2text import extract_plain_text
 
-        return extract_plain_text(html.decode(), main_content=True), metadata
+        return extract_plain_text(html, main_content=True)
     from trafilatura import extract
 
-    if settings.trafilatura == "fineweb":
-        return extract(html.decode(), include_comments=False, favor_precision=True) or "", metadata
-    return extract(html.decode(), include_comments=False, output_format="markdown") or "", metadata
+    is_fineweb = settings.trafilatura == "fineweb"
+    try:
+        text = extract(
+            html, include_comments=False, favor_precision=is_fineweb, output_format="txt" if is_fineweb else "markdown"
+        )
+    except MemoryError:
+        raise
+    except Exception as error:  # a fault of the library on one page must not stop a crawl
+        raise UnreadablePage("extractor_failed", f"trafilatura raised {error!r}") from error
+    return text or ""

@@ -8,6 +8,8 @@ from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from corpusmill.sources.licences import spdx_id
+
 _TITLE_NAMES = ("og:title", "twitter:title", "citation_title", "dc.title")
 _DATE_NAMES = (
     *("article:published_time", "datepublished", "og:published_time", "citation_publication_date", "citation_date"),
@@ -17,9 +19,8 @@ _DATE_NAMES = (
 _LICENCE_NAMES = ("license", "dc.rights", "dcterms.license", "dcterms.rights")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
 _LINKED_DATA_DATE = re.compile(r'"datePublished"\s*:\s*"([^"]{8,40})"')
-_CREATIVE_COMMONS = re.compile(
-    r"//(?:www\.)?creativecommons\.org/(?:licenses/(by(?:-nc)?(?:-sa|-nd)?)|publicdomain/(zero|mark))/(\d\.\d)", re.I
-)
+_LINKED_DATA_TYPE = re.compile(r'"@type"\s*:[\s\[]*"(\w+)')
+_COMMONS_ID = re.compile(r"CC[-0][A-Z\d.-]+")
 _CREDIT = re.compile(r"caption|credit|photo|image|attribution", re.I)
 _CREDIT_TEXT = re.compile(
     r"\b(?:photo|image|picture|foto|bild|flickr|wikimedia commons|icons?\b|music)|图片|照片", re.I
@@ -31,10 +32,13 @@ class Metadata(NamedTuple):
     published: datetime.date | None = None
     canonical_url: str | None = None
     licence: str | None = None
+    summary: str = ""
+    kinds: str = ""  # its Open Graph and schema.org types, and the software that made it
 
 
 def read_metadata(tree: LexborHTMLParser, url: str | None) -> Metadata:
     stated: dict[str, str] = {}
+    kinds: list[str] = []
     marks: list[str] = []
     other_marks: list[str] = []
     for node in tree.css('meta, link, title, time, script, a[href*="creativecommons.org/"]'):
@@ -50,8 +54,9 @@ def read_metadata(tree: LexborHTMLParser, url: str | None) -> Metadata:
         elif tag == "title":
             stated.setdefault("<title>", node.text())
         elif tag == "script":
-            if attributes.get("type") == "application/ld+json" and (found := _LINKED_DATA_DATE.search(node.text())):
+            if found := _LINKED_DATA_DATE.search(linked_data := node.text()):
                 stated.setdefault("datepublished", found[1])
+            kinds += _LINKED_DATA_TYPE.findall(linked_data)
         else:
             relations, target = (attributes.get("rel") or "").lower().split(), attributes.get("href") or ""
             if tag == "link" and "canonical" in relations:
@@ -69,6 +74,8 @@ def read_metadata(tree: LexborHTMLParser, url: str | None) -> Metadata:
         next(filter(None, dates), None),
         _absolute(stated.get("<canonical>"), url),
         _licence(own_marks) or _licence(marks) or _licence(other_marks),
+        stated.get("description") or stated.get("og:description") or "",
+        " ".join([*dict.fromkeys(kinds), stated.get("og:type", ""), stated.get("generator", "")]).lower(),
     )
 
 
@@ -102,9 +109,5 @@ def _absolute(target: str | None, url: str | None) -> str | None:
 
 def _licence(targets: list[str]) -> str | None:
     """The SPDX identifier that the links agree on. A page that links to several licences is only about them."""
-    names = set()
-    for found in filter(None, map(_CREATIVE_COMMONS.search, targets)):
-        terms, dedication, version = found.groups()
-        family = f"CC-{terms.upper()}" if terms else "CC0" if dedication.lower() == "zero" else "CC-PDM"
-        names.add(f"{family}-{version}")
+    names = {name for target in targets if target and _COMMONS_ID.fullmatch(name := spdx_id(target[:200]) or "")}
     return names.pop() if len(names) == 1 else None

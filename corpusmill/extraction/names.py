@@ -42,6 +42,7 @@ ATTRIBUTES = ("", "class", "id", "role", "itemprop", "hidden", "style", "href", 
 ATTRIBUTE = {name: number for number, name in enumerate(ATTRIBUTES)}
 
 # What an element may be for: the tags that say so, and the beginnings of words that say so in a class, id or role.
+# With `$`, it is a whole word.
 _ROLES = {
     "hidden": ("dialog", "hidden hide invisible"),
     "article": ("article", "article artikel story entry hentry blogpost"),
@@ -49,15 +50,15 @@ _ROLES = {
     "content": ("", "content body text prose markdown rich wysiwyg detail inhalt"),
     "post": ("", "post message thread topic answer question reply forum"),
     "comment": ("", "comment kommentar disqus respond discussion review"),
-    "navigation": ("nav menu", "nav menu breadcrumb crumb pagination pager toc toolbar"),
+    "navigation": ("nav menu", "nav menu breadcrumb crumb pagination pager toc$ toolbar"),
     "header": ("header", "header masthead banner hero"),
     "footer": ("footer", "foot copyright contentinfo colophon legal disclaimer"),
     "aside": ("aside", "side aside widget rail complementary secondary"),
-    "related": ("", "related recommend popular trending teaser more similar latest recent hot next prev outbrain"),
+    "related": ("", "related recommend popular trending teaser more similar latest recent hot$ next prev outbrain"),
     "sharing": ("", "share sharing social follow like vote rating reaction"),
-    "advert": ("", "ads advert promo sponsor cta newsletter subscri signup donat paywall"),
+    "advert": ("", "ad$ ads$ adsby advert promo sponsor cta newsletter subscri signup donat paywall"),
     "overlay": ("", "cookie consent gdpr modal popup overlay dialog tooltip dropdown"),
-    "byline": ("time address", "author byline meta date time bio tag categor info source edit"),
+    "byline": ("time address", "author byline meta date time bio$ tag$ tags categor info source edit"),
     "signature": ("", "signature user profile avatar member"),
     "figure": ("figure", "figure gallery image photo slide carousel video media"),
     "caption": ("figcaption", "caption credit"),
@@ -70,8 +71,9 @@ _ROLES = {
     "fallback": ("noscript", ""),
     "details": ("details", "faq accordion"),
 }
-ROLE_COUNT = len(_ROLES)
-HIDDEN = 1
+ROLE = {name: bit for bit, name in enumerate(_ROLES)}
+ROLE_COUNT = len(ROLE)
+HIDDEN = 1 << ROLE["hidden"]
 TAG_ROLES = np.array([sum(1 << i for i, (tags, _) in enumerate(_ROLES.values()) if t in tags.split()) for t in TAGS])
 
 # Whole class names of what is not meant to be read: line numbers, edit links, and labels for screen readers.

@@ -110,7 +110,9 @@ def _slim(data: Bytes, output: Bytes, stack: NDArray[np.int64]) -> tuple[int, in
         elif closing:
             depth = _close(stack, depth, tag, name)
         elif TRAITS[tag] & VOID:
-            stated = tag == _LINK and (contains(output, before, size, _CANONICAL) or contains(output, before, size, _LICENSE))
+            stated = tag == _LINK and (
+                contains(output, before, size, _CANONICAL) or contains(output, before, size, _LICENSE)
+            )
             if stated or tag in (_BR, _HR, _IMG, _INPUT, _META):
                 tags += 1
             else:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from corpusmill.build.shards import Pinned
 from corpusmill.extraction.charsets import to_utf8
-from corpusmill.extraction.html import MAX_PAGE_BYTES, UnreadablePage, extract_page
+from corpusmill.extraction.html import extract_page
+from corpusmill.extraction.parsing import MAX_PAGE_BYTES, UnreadablePage
 from corpusmill.sources.record import Reading, Record, Span
 from corpusmill.sources.streams import open_stream
 
@@ -24,4 +25,5 @@ def with_page(record: Record, content: bytes, charset: str | None, reading: Read
         text, metadata = extract_page(to_utf8(content, charset), record.url, reading.extract)
     except UnreadablePage as fault:
         return record._replace(error=fault.reason)
-    return record._replace(text=text, **metadata._asdict())
+    title, published, canonical_url, licence, *_ = metadata
+    return record._replace(text=text, title=title, published=published, canonical_url=canonical_url, licence=licence)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from corpusmill.build.shards import Pinned
 from corpusmill.extraction.charsets import to_utf8
-from corpusmill.extraction.html import MAX_PAGE_BYTES
+from corpusmill.extraction.parsing import MAX_PAGE_BYTES
 from corpusmill.sources.archives import Archive, Entry
 from corpusmill.sources.html import with_page
 from corpusmill.sources.record import SPAN_BYTES, Reading, Record, Span

@@ -1,0 +1,47 @@
+"""From the model's chances to the blocks that are written."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpusmill.extraction.blocks import FORMULA, INVISIBLE, PREFORMATTED, Outline, Rows
+from corpusmill.extraction.context import CONTEXT_COUNT
+from corpusmill.extraction.features import Matrix, describe
+from corpusmill.extraction.metadata import Metadata
+from corpusmill.extraction.model import Model, predict
+from corpusmill.text.jit import kernel
+
+_LIKELY = 0.48
+_POSSIBLE = 0.1
+
+
+def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray[np.bool_]:
+    chosen = np.zeros(len(outline.blocks), np.bool_)
+    if len(chosen):
+        features, layout, *_ = describe(outline, metadata, model.lexicon, CONTEXT_COUNT)
+        _choose(predict(model.rounds, features, layout), outline.blocks, outline.elements, chosen)
+    kept = outline.blocks[chosen]
+    is_menu = kept["link_bytes"].sum() > 0.85 * (kept["end"] - kept["start"]).sum()
+    return np.zeros_like(chosen) if is_menu else chosen
+
+
+@kernel
+def _choose(chances: Matrix, blocks: Rows, elements: Rows, chosen: NDArray[np.bool_]) -> None:
+    """The likely blocks, with what a reader would miss: the heading over one, and the code or formula after one."""
+    surest = shown = hidden = 0.0
+    for chance in chances:
+        surest = max(surest, chance)
+    threshold = max(min(_LIKELY, 0.7 * surest), 2 * _POSSIBLE)
+    for index in range(len(blocks)):
+        style, size = elements[blocks[index]["element"]]["style"], blocks[index]["end"] - blocks[index]["start"]
+        follows = style & (PREFORMATTED | FORMULA) > 0 and index > 0 and chosen[index - 1]
+        chosen[index] = chances[index] > (_POSSIBLE if follows else threshold)
+        hidden += size if chosen[index] and style & INVISIBLE else 0
+        shown += size if chosen[index] and not style & INVISIBLE else 0
+
+    for index in range(len(blocks) - 1, -1, -1):
+        element = elements[blocks[index]["element"]]
+        if element["heading"] and index + 1 < len(blocks) and chosen[index + 1] and chances[index] > _POSSIBLE:
+            chosen[index] = True
+        # Where most of the text is hidden, a script was meant to show it.
+        if element["style"] & INVISIBLE and hidden < shown:
+            chosen[index] = False

@@ -1,0 +1,156 @@
+"""Rebuilds corpusmill/extraction/model.npz from the labelled pages of the test data.
+
+usage: python -m scripts.train_extractor
+
+Whatever feeds a later step (the lexicon, the chances of a round) is worked out for each page without that page's site,
+so that the later step learns how far to trust it on new sites.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import lightgbm
+import numpy as np
+import trafilatura
+from xxhash import xxh3_64_intdigest
+
+from benchmarks.pages import GOLD_SETS, real_pages
+from corpusmill.extraction.charsets import to_utf8
+from corpusmill.extraction.context import CONTEXT_COUNT, add_context
+from corpusmill.extraction.features import FEATURE_COUNT, LEXICON_SIZE, Description, Lexicon, describe
+from corpusmill.extraction.model import DEPTH, HOPELESS, MODEL_FILE, Forest, Model, revise
+from scripts.label_pages import Example, label_page
+
+ROUNDS = ((60, 0.2), (140, 0.07))  # trees and learning rate
+_LEXICON_FOLDS = 5
+_LEAST_SITES = 4  # that use a word, for it to enter the lexicon
+_SURE_WEIGHT = 0.01  # lighter blocks are sampled, which makes training several times faster
+_SETTINGS = {
+    "objective": "cross_entropy",
+    "max_depth": DEPTH,
+    "num_leaves": 48,
+    "max_bin": 63,
+    "feature_fraction": 0.3,
+    "min_data_in_leaf": 40,
+    "min_sum_hessian_in_leaf": 20,
+    "lambda_l2": 100,
+    "num_threads": 1,
+    "force_col_wise": True,
+    "deterministic": True,
+    "verbose": -1,
+}
+
+
+def fold_of(example: Example, folds: int, seed: int) -> int:
+    return xxh3_64_intdigest(example.site.encode(), seed) % folds
+
+
+def train(examples: Sequence[Example]) -> Model:
+    examples = [example for example in examples if example.weights.any()]
+    totals = _lexicon_totals(examples)
+    lexicons = [_lexicon(totals.sum(axis=0) - own) for own in totals]
+    described = [_describe(example, lexicons[fold_of(example, _LEXICON_FOLDS, 1)]) for example in examples]
+
+    starts = np.cumsum([0, *(len(example.labels) for example in examples)])
+    pages_of_site = Counter(example.site for example in examples)
+    labels = np.concatenate([example.labels for example in examples])
+    weights = np.concatenate([example.weights / pages_of_site[example.site] ** 0.5 for example in examples])
+    halves = np.repeat([fold_of(example, 2, 2) for example in examples], np.diff(starts))
+    layouts = [description.layout for description in described]
+    features = np.concatenate([description.features for description in described])
+    del described
+
+    rounds, chances = [], np.ones(len(labels), np.float32)
+    for number, (trees, rate) in enumerate(ROUNDS):
+        for layout, start, end in zip(layouts if number else (), starts, starts[1:], strict=False):
+            add_context(chances[start:end], *layout, features[start:end])
+        draws = np.random.default_rng(number).random(len(labels))
+        rows = np.flatnonzero((draws * _SURE_WEIGHT < weights) & (chances >= HOPELESS))
+        columns = features.shape[1] if number else FEATURE_COUNT
+        sample = features[rows, :columns], labels[rows], np.maximum(weights[rows] / _SURE_WEIGHT, 1)
+        rounds.append(_fit(*sample, trees, rate))
+        for half in (0, 1) if number + 1 < len(ROUNDS) else ():
+            forest = _fit(*(part[halves[rows] != half] for part in sample), trees, rate)
+            revised = np.where(halves == half, chances, 0)
+            revise(revised, features, *forest)
+            chances = np.where(halves == half, revised, chances)
+    return Model(_lexicon(totals.sum(axis=0)), rounds)
+
+
+def _describe(example: Example, lexicon: Lexicon) -> Description:
+    return describe(example.outline, example.metadata, lexicon, CONTEXT_COUNT)
+
+
+def _lexicon_totals(examples: Sequence[Example]) -> np.ndarray:
+    """For each fold and word: how many sites use it, and the sum of their blocks' surprise.
+
+    A block's surprise is its label less the usual label of blocks of its length and link share, so a word scores only
+    for what those do not tell.
+    """
+    kinds = []
+    for example in examples:
+        blocks = example.outline.blocks
+        lengths = blocks["end"] - blocks["start"]
+        kinds.append(np.minimum(np.log2(lengths), 9).astype(int) * 2 + (blocks["link_bytes"] * 2 > lengths))
+    every_kind, known = np.concatenate(kinds), np.concatenate([example.weights for example in examples])
+    usual = np.bincount(every_kind, np.concatenate([e.labels for e in examples]) * known) / np.bincount(
+        every_kind, known
+    )
+
+    totals = np.zeros((_LEXICON_FOLDS, 2, LEXICON_SIZE), np.float32)
+    pages_of_site, empty = Counter(example.site for example in examples), np.zeros(LEXICON_SIZE, np.int8)
+    for example, kind in zip(examples, kinds, strict=True):
+        *_, terms, term_ends = _describe(example, empty)
+        elements, weights = example.outline.elements, example.weights
+        surprises = (example.labels - usual[kind]) * weights
+        term_blocks = np.repeat(np.arange(len(weights)), np.diff(term_ends, prepend=0))
+        holders = np.repeat(elements[["first_block", "end_block"]], elements["end_name"] - elements["first_name"])
+        sums = []
+        for values in (weights, surprises):
+            running = np.concatenate([[0], np.cumsum(values)])
+            sums.append(
+                np.concatenate([values[term_blocks], running[holders["end_block"]] - running[holders["first_block"]]])
+            )
+        words, places = np.unique(
+            np.concatenate([terms[: term_ends[-1]], example.outline.names % LEXICON_SIZE]), return_inverse=True
+        )
+        weight, surprise = (np.bincount(places, values) for values in sums)
+        seen = np.stack([weight > 1e-9, surprise / np.maximum(weight, 1e-9)])
+        totals[fold_of(example, _LEXICON_FOLDS, 1)][:, words] += seen / pages_of_site[example.site]
+    return totals
+
+
+def _lexicon(totals: np.ndarray) -> Lexicon:
+    sites, surprise = totals
+    return np.where(sites >= _LEAST_SITES, np.round(100 * surprise / (sites + 8)), 0).astype(np.int8)
+
+
+def _fit(features: np.ndarray, labels: np.ndarray, weights: np.ndarray, trees: int, rate: float) -> Forest:
+    booster = lightgbm.train(
+        _SETTINGS | {"learning_rate": rate}, lightgbm.Dataset(features, labels, weight=weights), trees
+    )
+    roots = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
+    shape = (len(roots), 1 << DEPTH)
+    forest = Forest(np.zeros(shape, np.uint8), np.zeros(shape, np.float32), np.zeros(shape, np.float32))
+    for tree, root in enumerate(roots):
+        waiting = [(root, 1)]
+        for node, place in waiting:
+            if place >= shape[1]:
+                forest.leaves[tree, place - shape[1]] = node["leaf_value"]
+                continue
+            forest.columns[tree, place], forest.thresholds[tree, place] = (
+                node.get("split_feature", 0),
+                node.get("threshold", 0),
+            )
+            # A leaf above the last level becomes a node with itself on both sides.
+            waiting += (node.get("left_child", node), 2 * place), (node.get("right_child", node), 2 * place + 1)
+    return forest
+
+
+def peer_text(content: bytes) -> str:
+    return trafilatura.extract(to_utf8(content).decode(), include_comments=False) or ""
+
+
+if __name__ == "__main__":
+    pages = real_pages(GOLD_SETS)
+    train([label_page(page, "" if "text" in page.gold else peer_text(page.content)) for page in pages]).save(MODEL_FILE)
