@@ -31,7 +31,7 @@ class Example:
 
 
 def label_page(page: Page, peer_text: str) -> Example:
-    """`peer_text` is trafilatura's. Where gold is only snippets, it stands in for the rest if it gets them all right."""
+    """`peer_text` is trafilatura's. Where gold is only snippets, it labels the rest if it gets them all right."""
     parsed = parse_page(to_utf8(page.content))
     metadata, outline = read_metadata(parsed.tree, page.url), cut_page(parsed)
     text = outline.text.tobytes()
@@ -66,7 +66,7 @@ def _words(text: str) -> list[str]:
 
 
 def _align(blocks: list[list[str]], sizes: np.ndarray, gold_text: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each gold word is given to one block, longest matches first, so a table of contents gets no credit for headings."""
+    """Each gold word is given to one block, longest matches first, so a contents list gets no credit for headings."""
     words, gold = [word for block in blocks for word in block], _words(gold_text)
     found, claimed = np.zeros(len(words), bool), np.zeros(len(gold), bool)
     for length, start, gold_start in sorted(_matches(words, gold), key=lambda match: -match[0]):

@@ -17,7 +17,8 @@ from xxhash import xxh3_64_intdigest
 from benchmarks.pages import GOLD_SETS, real_pages
 from corpusmill.extraction.charsets import to_utf8
 from corpusmill.extraction.context import CONTEXT_COUNT, add_context
-from corpusmill.extraction.features import FEATURE_COUNT, LEXICON_SIZE, Description, Lexicon, describe
+from corpusmill.extraction.features import FEATURE_COUNT, describe
+from corpusmill.extraction.measures import LEXICON_SIZE, Lexicon, measure_blocks
 from corpusmill.extraction.model import DEPTH, HOPELESS, MODEL_FILE, Forest, Model, revise
 from scripts.label_pages import Example, label_page
 
@@ -49,15 +50,18 @@ def train(examples: Sequence[Example]) -> Model:
     examples = [example for example in examples if example.weights.any()]
     totals = _lexicon_totals(examples)
     lexicons = [_lexicon(totals.sum(axis=0) - own) for own in totals]
-    described = [_describe(example, lexicons[fold_of(example, _LEXICON_FOLDS, 1)]) for example in examples]
+    described = [
+        describe(example.outline, example.metadata, lexicons[fold_of(example, _LEXICON_FOLDS, 1)], CONTEXT_COUNT)
+        for example in examples
+    ]
 
     starts = np.cumsum([0, *(len(example.labels) for example in examples)])
     pages_of_site = Counter(example.site for example in examples)
     labels = np.concatenate([example.labels for example in examples])
     weights = np.concatenate([example.weights / pages_of_site[example.site] ** 0.5 for example in examples])
     halves = np.repeat([fold_of(example, 2, 2) for example in examples], np.diff(starts))
-    layouts = [description.layout for description in described]
-    features = np.concatenate([description.features for description in described])
+    layouts = [layout for _, layout in described]
+    features = np.concatenate([rows for rows, _ in described])
     del described
 
     rounds, chances = [], np.ones(len(labels), np.float32)
@@ -75,10 +79,6 @@ def train(examples: Sequence[Example]) -> Model:
             revise(revised, features, *forest)
             chances = np.where(halves == half, revised, chances)
     return Model(_lexicon(totals.sum(axis=0)), rounds)
-
-
-def _describe(example: Example, lexicon: Lexicon) -> Description:
-    return describe(example.outline, example.metadata, lexicon, CONTEXT_COUNT)
 
 
 def _lexicon_totals(examples: Sequence[Example]) -> np.ndarray:
@@ -100,7 +100,7 @@ def _lexicon_totals(examples: Sequence[Example]) -> np.ndarray:
     totals = np.zeros((_LEXICON_FOLDS, 2, LEXICON_SIZE), np.float32)
     pages_of_site, empty = Counter(example.site for example in examples), np.zeros(LEXICON_SIZE, np.int8)
     for example, kind in zip(examples, kinds, strict=True):
-        *_, terms, term_ends = _describe(example, empty)
+        _, terms, term_ends = measure_blocks(example.outline, example.metadata, empty)
         elements, weights = example.outline.elements, example.weights
         surprises = (example.labels - usual[kind]) * weights
         term_blocks = np.repeat(np.arange(len(weights)), np.diff(term_ends, prepend=0))

@@ -88,14 +88,15 @@ class Outline(NamedTuple):
 def outline_of(html: bytes) -> Outline:
     data = np.frombuffer(html, np.uint8)
     most = html.count(b"<") + 2
-    room = np.empty(len(data) + 8, np.uint8), np.zeros(most, BLOCK_ROW), np.zeros(most, ELEMENT)
-    arrays = (*room, np.empty(len(data) // 2 + 1, np.int64))
-    return Outline(data, *(array[:size] for array, size in zip(arrays, _cut(data, *arrays), strict=True)))
+    text, blocks, elements = np.empty(len(data) + 8, np.uint8), np.zeros(most, BLOCK_ROW), np.zeros(most, ELEMENT)
+    names = np.empty(len(data) // 2 + 1, np.int64)
+    size, block_count, element_count, name_count = _cut(data, text, blocks, elements, names)
+    return Outline(data, text[:size], blocks[:block_count], elements[:element_count], names[:name_count])
 
 
 @kernel
 def _cut(data: Bytes, text: Bytes, blocks: Rows, elements: Rows, names: NDArray[np.int64]) -> tuple[int, int, int, int]:
-    position = size = count = current = shallowest = name_count = np.int64(0)
+    position = size = count = current = shallowest = name_count = int(np.int64(0))
     element_count = 1
     while position < len(data):
         block, style = blocks[count], elements[current]["style"]
@@ -156,7 +157,7 @@ def _cut(data: Bytes, text: Bytes, blocks: Rows, elements: Rows, names: NDArray[
         if not TRAITS[tag] & VOID:
             current, element_count, name_count = element_count, element_count + 1, end_name
     elements[0]["end_block"] = count
-    return int(size), int(count), element_count, int(name_count)
+    return size, count, element_count, name_count
 
 
 @kernel

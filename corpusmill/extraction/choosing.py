@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from corpusmill.extraction.blocks import FORMULA, INVISIBLE, PREFORMATTED, Outline, Rows
 from corpusmill.extraction.context import CONTEXT_COUNT
-from corpusmill.extraction.features import Matrix, describe
+from corpusmill.extraction.features import describe
+from corpusmill.extraction.measures import Matrix
 from corpusmill.extraction.metadata import Metadata
 from corpusmill.extraction.model import Model, predict
 from corpusmill.text.jit import kernel
@@ -17,7 +18,7 @@ _POSSIBLE = 0.1
 def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray[np.bool_]:
     chosen = np.zeros(len(outline.blocks), np.bool_)
     if len(chosen):
-        features, layout, *_ = describe(outline, metadata, model.lexicon, CONTEXT_COUNT)
+        features, layout = describe(outline, metadata, model.lexicon, CONTEXT_COUNT)
         _choose(predict(model.rounds, features, layout), outline.blocks, outline.elements, chosen)
     kept = outline.blocks[chosen]
     is_menu = kept["link_bytes"].sum() > 0.85 * (kept["end"] - kept["start"]).sum()

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from corpusmill.extraction.features import LEVELS, Indexes, Matrix, put
+from corpusmill.extraction.features import LEVELS, put
+from corpusmill.extraction.measures import Indexes, Matrix
 from corpusmill.text.jit import kernel
 
 CONTEXT_COUNT = 23 + 3 * LEVELS

@@ -9,16 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.extraction.blocks import Outline, Rows
+from corpusmill.extraction.measures import (
+    ENDING,
+    IN_TITLE,
+    INPUTS,
+    LEXICON_SIZE,
+    LINKED,
+    MEASURES,
+    ONE,
+    PICTURES,
+    PROSE,
+    SIZE,
+    STOPS,
+    TONE,
+    WORDS,
+    WORST,
+    Indexes,
+    Lexicon,
+    Matrix,
+    first_places,
+    measure_blocks,
+)
 from corpusmill.extraction.metadata import Metadata
 from corpusmill.extraction.names import BLOCK, ROLE, ROLE_COUNT, TAG, TRAITS
-from corpusmill.text.buffers import Bytes
-from corpusmill.text.characters import DIGIT, LETTER, PUNCTUATION, SENTENCE_END, UPPER, classes_of, decode
 from corpusmill.text.jit import inline, kernel
-from corpusmill.text.words import Words, combine, room_for_words, split_words
-
-Matrix = NDArray[np.float32]
-Indexes = NDArray[np.int32]
-Lexicon = NDArray[np.int8]  # by hash: how much a word of text, or of a class name, speaks for main text
 
 _KINDS = (
     "newsarticle",
@@ -27,17 +41,10 @@ _KINDS = (
     "product",
     "wordpress",
 )
-LEXICON_SIZE = 1 << 20
 LEVELS = 4  # of elements around a block
-FEATURE_COUNT = 117 + ROLE_COUNT + len(_KINDS)
-_READ_BYTES = 320  # of a block, for the lexicon
+FEATURE_COUNT = 106 + ROLE_COUNT + len(_KINDS)
 _P = TAG["p"]
 _PAGE_ROLES = tuple(ROLE[name] for name in ("article", "post", "comment", "signature", "card"))
-
-# The measures of a block. Those up to PROSE add up over blocks.
-ONE, SIZE, LINKED, STOPS, PICTURES, INPUTS, TONE, PROSE = range(8)
-_WORDS, _MARKS, _DIGITS, _CAPITALS, _ENDING, _WORST, _BEST, _IN_TITLE, _IN_SUMMARY, _COPIES, _EARLIER = range(8, 19)
-_MEASURES = 19
 
 
 class Layout(NamedTuple):
@@ -49,40 +56,15 @@ class Layout(NamedTuple):
     remarks: Matrix  # above 0 in what is named as a comment
 
 
-class Description(NamedTuple):
-    features: Matrix
-    layout: Layout
-    terms: Indexes  # places in the lexicon of each block's words and word pairs
-    term_ends: Indexes
-
-
-def describe(outline: Outline, metadata: Metadata, lexicon: Lexicon, spare_columns: int = 0) -> Description:
-    _, text, blocks, elements, names = outline
+def describe(outline: Outline, metadata: Metadata, lexicon: Lexicon, spare_columns: int = 0) -> tuple[Matrix, Layout]:
+    *_, blocks, elements, names = outline
     count = len(blocks)
-    words = room_for_words(np.array([0, _READ_BYTES + 4]))
-    stated = np.zeros((2, 1 << 13), np.bool_)
-    for marks, words_stated in zip(stated, (metadata.title or "", metadata.summary), strict=True):
-        _mark_pairs(
-            np.frombuffer(words_stated.encode()[:_READ_BYTES].decode(errors="ignore").encode(), np.uint8).copy(),
-            words,
-            marks,
-        )
-
-    measures, features = (
-        np.zeros((count, _MEASURES), np.float32),
-        np.zeros((count, FEATURE_COUNT + spare_columns), np.float32),
-    )
-    terms, term_ends, hashes = (
-        np.empty(len(text) + 2 * count, np.int32),
-        np.empty(count, np.int32),
-        np.empty(count, np.int64),
-    )
-    _measure(text, blocks, words, stated, lexicon, measures, terms, term_ends, hashes)
-    _count_copies(_number(hashes), measures)
+    measures = measure_blocks(outline, metadata, lexicon).measures
+    features = np.zeros((count, FEATURE_COUNT + spare_columns), np.float32)
     sums = np.zeros((count + 1, PROSE + 1), np.float64)
     np.cumsum(measures[:, : PROSE + 1], axis=0, out=sums[1:])
 
-    ranges, families = np.empty((count, LEVELS, 2), np.int32), _number(elements["path"][blocks["element"]])
+    ranges, families = np.empty((count, LEVELS, 2), np.int32), first_places(elements["path"][blocks["element"]])
     column = _describe_text(blocks, elements, measures, sums, features)
     column = _describe_surroundings(blocks, elements, measures, sums, ranges, families, features, column)
     roles = _describe_names(blocks, elements, names, lexicon, sums, features, column)
@@ -90,7 +72,7 @@ def describe(outline: Outline, metadata: Metadata, lexicon: Lexicon, spare_colum
         any(word in metadata.kinds for word in kind.split()) for kind in _KINDS
     ]
     layout = Layout(measures[:, SIZE].copy(), ranges, families, features[:, roles + ROLE["comment"]].copy())
-    return Description(features, layout, terms, term_ends)
+    return features, layout
 
 
 @inline
@@ -101,105 +83,12 @@ def put(row: Matrix, column: int, values: tuple[float, ...]) -> int:
 
 
 @kernel
-def _number(keys: NDArray[np.int64]) -> Indexes:
-    """For each key, the place of its first occurrence."""
-    firsts, slots = np.empty(len(keys), np.int32), np.zeros(2 * len(keys) + 1, np.int32)
-    for index in range(len(keys)):
-        slot = keys[index] % len(slots)
-        while slots[slot] and keys[slots[slot] - 1] != keys[index]:
-            slot = (slot + 1) % len(slots)
-        slots[slot] = slots[slot] or index + 1
-        firsts[index] = slots[slot] - 1
-    return firsts
-
-
-@kernel
-def _count_copies(firsts: Indexes, measures: Matrix) -> None:
-    for index in range(len(firsts)):
-        measures[index, _EARLIER] = measures[firsts[index], _COPIES]
-        measures[firsts[index], _COPIES] += 1
-    for index in range(len(firsts)):
-        measures[index, _COPIES] = measures[firsts[index], _COPIES]
-
-
-@kernel
-def _mark_pairs(text: Bytes, words: Words, marks: NDArray[np.bool_]) -> None:
-    for index in range(1, split_words(text, 0, len(text), words)):
-        marks[np.int64(combine(words.hashes[index - 1] >> np.uint64(1), words.hashes[index])) & (len(marks) - 1)] = True
-
-
-@kernel
-def _measure(
-    text: Bytes,
-    blocks: Rows,
-    words: Words,
-    stated: NDArray[np.bool_],
-    lexicon: Lexicon,
-    measures: Matrix,
-    terms: Indexes,
-    term_ends: Indexes,
-    hashes: NDArray[np.int64],
-) -> None:
-    term_count = 0
-    for index in range(len(blocks)):
-        block, row = blocks[index], measures[index]
-        position, end = np.int64(block["start"]), np.int64(block["end"])
-        size = stops = marks = digits = capitals = letters = classes = before = 0
-        while position < end:
-            before = classes
-            code, position = decode(text, position)
-            classes = classes_of(code)
-            size += 1 + (code >= 0x2E80) * 2  # a character of Chinese, Japanese or Korean says as much as three letters
-            letters += classes & LETTER > 0
-            stops += classes & SENTENCE_END > 0
-            marks += classes & PUNCTUATION > 0
-            digits += classes & DIGIT > 0
-            capitals += classes & UPPER > 0
-        ends_sentence = classes & SENTENCE_END or (classes & PUNCTUATION and before & SENTENCE_END)
-        linked = min(1.0, block["link_bytes"] / (end - block["start"]))
-        row[ONE], row[SIZE], row[LINKED], row[STOPS] = 1, size, size * linked, stops
-        row[PICTURES], row[INPUTS] = block["pictures"], block["inputs"]
-        row[PROSE] = max(0.0, size * (1 - linked) - 40) * (1.0 if stops or marks > 1 else 0.5)
-        row[_MARKS], row[_DIGITS], row[_CAPITALS] = marks / size, digits / size, capitals / (letters + 1)
-        row[_ENDING] = 3 if ends_sentence else 2 if code in (0x3A, 0xFF1A) else 1 if classes & PUNCTUATION else 0
-        row[_ENDING] = -1 if code == 0x2026 or (code == 0x2E and before & SENTENCE_END) else row[_ENDING]
-
-        count = split_words(text, np.int64(block["start"]), min(end, block["start"] + _READ_BYTES), words)
-        first_term, whole, in_title, in_summary = term_count, np.uint64(size), 0, 0
-        for place in range(count):
-            word = (
-                words.hashes[place]
-                if words.classes[place] & LETTER
-                else np.uint64(words.ends[place] - words.starts[place])
-            )
-            terms[term_count], term_count = np.int64(word) & (LEXICON_SIZE - 1), term_count + 1
-            whole = combine(whole, words.hashes[place])
-            if place:
-                pair = np.int64(combine(words.hashes[place - 1] >> np.uint64(1), words.hashes[place]))
-                terms[term_count], term_count = pair & (LEXICON_SIZE - 1), term_count + 1
-                in_title += stated[0, pair & (stated.shape[1] - 1)]
-                in_summary += stated[1, pair & (stated.shape[1] - 1)]
-        total = worst = best = 0
-        for place in range(first_term, term_count):
-            weight = lexicon[terms[place]]
-            total, worst, best = total + weight, min(worst, weight), max(best, weight)
-        row[_WORDS], row[TONE], row[_WORST], row[_BEST] = (
-            count,
-            size * total / (term_count - first_term + 2),
-            worst,
-            best,
-        )
-        row[_IN_TITLE], row[_IN_SUMMARY] = in_title / max(count - 1, 2), in_summary / max(count - 1, 6)
-        term_ends[index], hashes[index] = term_count, np.int64(whole >> np.uint64(1))
-
-
-@kernel
 def _describe_text(blocks: Rows, elements: Rows, measures: Matrix, sums: NDArray[np.float64], features: Matrix) -> int:
     """The block itself, its neighbours, and its place after the page's title and the last heading."""
     count, title, best, column = len(blocks), 0, 0.0, 0
     for index in range(count):
         level = elements[blocks[index]["element"]]["heading"]
-        likeness = measures[index, _IN_TITLE] * min(measures[index, _WORDS], 8) / 8 + (0.6 / level if level else 0)
+        likeness = measures[index, IN_TITLE] * min(measures[index, WORDS], 8) / 8 + (0.6 / level if level else 0)
         if likeness > best:
             title, best = index, likeness
     all_size, all_prose, heading = sums[count, SIZE], sums[count, PROSE] + 1, 0
@@ -213,7 +102,7 @@ def _describe_text(blocks: Rows, elements: Rows, measures: Matrix, sums: NDArray
         column = put(
             row, 0, (own[SIZE], own[LINKED] / own[SIZE], own[TONE] / own[SIZE], own[STOPS], own[PICTURES], own[INPUTS])
         )
-        for measure in range(_WORDS, _MEASURES):
+        for measure in range(WORDS, MEASURES):
             row[column], column = own[measure], column + 1
         column = put(row, column, (block["bold_bytes"] / length, block["code_bytes"] / length, block["links"] / 1))
         column = put(row, column, (block["breaks"] / 1, element["heading"] / 1, (holder["tag"] == _P) / 1))
@@ -233,12 +122,12 @@ def _describe_text(blocks: Rows, elements: Rows, measures: Matrix, sums: NDArray
         column = put(
             row,
             column,
-            ((index - heading) / 1, above[TONE] / above[SIZE] / 1, above[_WORST] / 1, above[LINKED] / above[SIZE] / 1),
+            ((index - heading) / 1, above[TONE] / above[SIZE] / 1, above[WORST] / 1, above[LINKED] / above[SIZE] / 1),
         )
         for step in (-1, 1):
             other = min(max(index + step, 0), count - 1)
             near, depth = measures[other], elements[blocks[other]["element"]]["depth"]
-            column = put(row, column, (near[SIZE], near[LINKED] / near[SIZE], near[TONE] / near[SIZE], near[_ENDING]))
+            column = put(row, column, (near[SIZE], near[LINKED] / near[SIZE], near[TONE] / near[SIZE], near[ENDING]))
             first, end = (max(index - 5, 0), index) if step < 0 else (index + 1, min(index + 6, count))
             size = sums[end, SIZE] - sums[first, SIZE] + 1
             column = put(

@@ -1,4 +1,4 @@
-"""Replaces each formula by its LaTeX, once. MathJax, KaTeX and MediaWiki each put two or three forms of it in a page."""
+"""Replaces each formula by its LaTeX, once. MathJax, KaTeX and MediaWiki put two or three forms of it in a page."""
 
 import re
 

@@ -1,16 +1,18 @@
 """Steps over the tags of HTML in kernels, by the tokenizer rules of the HTML standard."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
 from corpusmill.extraction.names import extend
 from corpusmill.text.buffers import Bytes
-from corpusmill.text.jit import inline
+from corpusmill.text.jit import inline, kernel
 
 OPEN, CLOSE, SLASH, EQUALS, QUOTE, APOSTROPHE, SPACE, NEWLINE = b"<>/=\"' \n"
 
 # Most of a page is scripts and attribute values, which the C library skips many times faster than a loop can.
-_memchr = numba.types.ExternalFunction("memchr", numba.intp(numba.intp, numba.intc, numba.intp))
+_memchr: Any = numba.types.ExternalFunction("memchr", numba.intp(numba.intp, numba.intc, numba.intp))
 
 
 def literal(text: str) -> Bytes:
@@ -47,7 +49,7 @@ def starts_with(data: Bytes, position: int, word: Bytes) -> bool:
     return index == len(word)
 
 
-@numba.njit
+@kernel
 def contains(data: Bytes, start: int, end: int, word: Bytes) -> bool:
     while start + len(word) <= end and not starts_with(data, start, word):
         start += 1

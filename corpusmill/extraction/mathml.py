@@ -5,8 +5,9 @@ import re
 from selectolax.lexbor import LexborNode
 
 _DEEPEST = 60
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
 _SIGNS = (
+    "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi ρrho σsigma τtau "
+    "υupsilon φvarphi χchi ψpsi ωomega "
     "∑sum ∏prod ∫int ∬iint ∮oint ∞infty ∂partial ∇nabla ±pm ∓mp ×times ÷div ⋅cdot ·cdot ∘circ ≤le ≥ge ≠ne ≈approx "
     "≡equiv ∼sim ≅cong ∝propto ≪ll ≫gg ∈in ∉notin ⊂subset ⊆subseteq ⊃supset ⊇supseteq ∪cup ∩cap ∅emptyset ∀forall "
     "∃exists ¬neg ∧wedge ∨vee ⊕oplus ⊗otimes →to ←leftarrow ↔leftrightarrow ⇒Rightarrow ⇔Leftrightarrow ↦mapsto "
@@ -14,8 +15,7 @@ _SIGNS = (
     "ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma ΦPhi ΨPsi ΩOmega \\backslash"
 )
 _SYMBOLS = str.maketrans(
-    {letter: f"\\{name} " for letter, name in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK.split(), strict=True)}
-    | {sign[0]: f"\\{sign[1:]} " for sign in _SIGNS.split()}
+    {sign[0]: f"\\{sign[1:]} " for sign in _SIGNS.split()}
     | {sign: f"\\{sign}" for sign in "{}%#&$_"}
     | {"−": "-", "′": "'", "∗": "*", "\xa0": " "}
     | dict.fromkeys("\u2061\u2062\u2063\u2064", "")  # invisible operators

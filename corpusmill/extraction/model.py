@@ -1,4 +1,4 @@
-"""How likely each block is to be main text, by rounds of boosted trees. Each round sees the opinions of the one before."""
+"""How likely each block is to be main text, by rounds of boosted trees. Each sees the opinions of the one before."""
 
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.extraction.context import add_context
-from corpusmill.extraction.features import Layout, Lexicon, Matrix
+from corpusmill.extraction.features import Layout
+from corpusmill.extraction.measures import Lexicon, Matrix
 from corpusmill.text.jit import kernel
 
 MODEL_FILE = Path(__file__).with_name("model.npz")

@@ -78,8 +78,8 @@ TAG_ROLES = np.array([sum(1 << i for i, (tags, _) in enumerate(_ROLES.values()) 
 
 # Whole class names of what is not meant to be read: line numbers, edit links, and labels for screen readers.
 _FURNITURE = (
-    "lineno linenos linenodiv line-numbers-rows gutter hljs-ln-numbers pre-numbering headerlink hash-link anchorjs-link "
-    "header-anchor mw-editsection sr-only visually-hidden visuallyhidden screen-reader-text material-icons"
+    "lineno linenos linenodiv line-numbers-rows gutter hljs-ln-numbers pre-numbering headerlink hash-link "
+    "anchorjs-link header-anchor mw-editsection sr-only visually-hidden visuallyhidden screen-reader-text"
 )
 
 

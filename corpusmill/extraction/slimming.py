@@ -64,13 +64,17 @@ class Slim(NamedTuple):
 
 def slim_page(html: bytes) -> Slim:
     output = np.empty(4 * len(html) + 16, np.uint8)  # a lone `<` grows most
-    size, *facts = _slim(np.frombuffer(html, np.uint8), output, np.zeros((2, MAX_DEPTH + 1), np.int64))
-    return Slim(output[:size].tobytes(), *facts)
+    size, tags, too_deep, has_formulas = _slim(
+        np.frombuffer(html, np.uint8), output, np.zeros((2, MAX_DEPTH + 1), np.int64)
+    )
+    return Slim(output[:size].tobytes(), tags, too_deep, has_formulas)
 
 
 @kernel
 def _slim(data: Bytes, output: Bytes, stack: NDArray[np.int64]) -> tuple[int, int, bool, bool]:
-    position = size = depth = tags = math_end = np.int64(0)
+    position = size = depth = tags = math_end = int(
+        np.int64(0)
+    )  # not a literal, for which each helper would be compiled again
     too_deep = has_formulas = False
     never_closed = np.zeros(len(TRAITS), np.bool_)
     while position < len(data):
@@ -129,7 +133,7 @@ def _slim(data: Bytes, output: Bytes, stack: NDArray[np.int64]) -> tuple[int, in
             else:
                 too_deep = True
                 size = copy(_BREAK, 0, 4 if TRAITS[tag] & BLOCK else 0, output, before)
-    return int(size), int(tags), too_deep, has_formulas
+    return size, tags, too_deep, has_formulas
 
 
 @inline
@@ -191,7 +195,7 @@ def _names_formula(data: Bytes, start: int, end: int) -> bool:
 
 @inline
 def _close(stack: NDArray[np.int64], depth: int, tag: int, name: int) -> int:
-    """The depth after an end tag. As in a parser, an inline one does not reach past a block, nor a block past a table."""
+    """The depth after an end tag. As in a parser, an inline one stops at a block, and a block at a table."""
     barrier = 0 if TRAITS[tag] & TABLE_PART else TABLE_PART if TRAITS[tag] & BLOCK else BLOCK
     for level in range(depth, 0, -1):
         if stack[0, level] == tag and (tag or stack[1, level] == name):

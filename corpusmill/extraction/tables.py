@@ -24,7 +24,7 @@ def format_table(rows: list[list[str]]) -> str:
 
 
 def lay_out(rows: list[list[Cell]]) -> list[list[str]]:
-    """A cell's text goes in the first place that it spans. Columns that hold nothing are left out, whatever the spans."""
+    """A cell's text goes in the first place that it spans. Empty columns are left out, whatever the spans."""
     covered_until = [0] * _MOST_COLUMNS
     placed: list[dict[int, str]] = []
     for number, row in enumerate(rows):

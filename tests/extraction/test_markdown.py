@@ -21,7 +21,7 @@ STRUCTURE = {
     "": "",
 }
 CODE = {
-    "<pre>\ndef f():\n    <span>if</span> a &lt; b:\n\n\t\treturn</pre>": "```\ndef f():\n    if a < b:\n\n\t\treturn\n```",
+    "<pre>\ndef f():\n    <span>if</span> a &lt; b:\n\n\t\tx</pre>": "```\ndef f():\n    if a < b:\n\n\t\tx\n```",
     '<pre><code class="language-c++">  x;\r\n  y;\n</code></pre>': "```c++\n  x;\n  y;\n```",
     "<pre><div>a</div><div>  b</div>c<br>d</pre>": "```\na\n  b\nc\nd\n```",
     "<code>if a:<br>&nbsp;&nbsp;b</code>": "```\nif a:\n  b\n```",
