@@ -31,9 +31,11 @@ def extract_page(html: bytes, url: str | None, settings: Extract) -> tuple[str, 
 
 
 def _by_library(html: str, settings: Extract) -> str:
-    if settings.html == "resiliparse":
+    if settings.html != "trafilatura":
         from resiliparse.extract.html2text import extract_plain_text
 
+        if settings.html == "everything":
+            return extract_plain_text(html, list_bullets=False, alt_texts=False)
         return extract_plain_text(html, main_content=True)
     from trafilatura import extract
 

@@ -99,6 +99,11 @@ def test_metadata_is_the_same_for_every_extractor(tmp_path, settings):
     assert (record.canonical_url, record.licence) == ("https://post.example/ferry", "CC-BY-SA-4.0")
 
 
+def test_everything_keeps_the_boilerplate(tmp_path):
+    [record] = read(tmp_path / "page.html", page().encode(), html="everything")
+    assert PARAGRAPHS[0] in record.text and "Privacy policy" in record.text
+
+
 def commons(path):
     return f'<a href="//creativecommons.org/{path}">CC</a>'
 
