@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from corpusmill.sources.licences import spdx_id
+from corpusmill.config.licences import spdx_id
 
 _TITLE_NAMES = ("og:title", "twitter:title", "citation_title", "dc.title")
 _DATE_NAMES = (
