@@ -1,0 +1,132 @@
+import datetime
+from fractions import Fraction
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from corpusmill.config.base import Count, Files, Name, Section, Share
+
+Label = Literal["task", "difficulty", "length", "language", "domain", "source"]
+Score = Annotated[float, Field(ge=1, le=10)]
+
+HASHED = "hashed"
+_ENCODER_FILES = ("config.json", "model.safetensors", "tokenizer.json", "vocab.txt", "tokenizer_config.json")
+_CHAT_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "special_tokens_map.json")
+
+
+class ConversationFields(Section):
+    """How a source's records are read."""
+
+    prompt_field: str | None = None
+    """The field that holds the instruction or the turns. Null finds the format from each record's fields."""
+    response_field: str | None = None
+    """The field that holds the answer. Null finds `output`, `response`, `answer` or the like."""
+    score_field: str | None = None
+    """A field with a number that is higher for better records. `select` uses it where no judge is set."""
+    html: bool | None = None
+    """Whether turns are HTML, to be made Markdown. Null converts the markup of saved ShareGPT pages, and no other."""
+    encoding: str | None = None
+    """Null reads UTF-8, or what a byte-order mark says."""
+
+
+class ConversationSource(ConversationFields):
+    path: Annotated[str, Files(download=True)]
+    """A file, folder, glob or URL of JSON, JSONL, CSV or Parquet; `hf://datasets/OWNER/NAME`; or `synthesis:NAME`."""
+    model: str | None = None
+    """The model that wrote the answers, where records do not say. No judge of its family scores them."""
+    domain: str | None = None
+    """The domain of records that state none. Null tells it from their words."""
+    priority: int = 0
+    """Among duplicates, the copy from the source with the highest priority stays."""
+
+
+class Checks(Section):
+    cut_off: bool = True
+    """Drop answers that stop in mid-sentence."""
+    refusal: bool = True
+    """Drop answers that open by refusing, unless the conversation offers tools, which may not fit the request."""
+    broken_format: bool = True
+    """Drop answers with an open code fence, garbled characters, a line said over and over, or a template's marks."""
+    labelled_bad: bool = True
+    """Drop records whose `label` is false, as KTO data marks an answer not to imitate."""
+    max_turns: Annotated[int, Field(ge=2, le=1000)] = 200
+    """The most turns in a conversation."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The most tokens in a conversation. Set it to the trainer's length, so that no answer is cut there."""
+    exact_duplicates: bool = True
+    """Keep one of the conversations that differ only in system prompt, letter case and white space."""
+    near_duplicates: Annotated[float, Field(gt=0, le=1)] | None = 0.8
+    """The Jaccard similarity from which a conversation is a near duplicate. Null keeps them all."""
+
+
+class Judge(Section):
+    llms: list[Name] = Field(default_factory=list)
+    """The entries of `llms` that judge, each of another family. Empty is no judging."""
+    min_score: Score | None = 6
+    """The lowest mean of the four scores. With this or `min_safety`, what no judge has scored is dropped too."""
+    min_safety: Score | None = 6
+    """The lowest score for safety."""
+    compare: bool = True
+    """Compare the answers to one prompt in both orders, and drop those that lose more often than they win."""
+    probes: Count = 30
+    """The answers to compare with padded copies of themselves, in both orders, to measure each judge's biases."""
+    max_tokens: Annotated[int, Field(ge=1)] = 300
+    """The longest reply of a judge."""
+
+
+class Ratings(Section):
+    path: Annotated[str, Files()] | None = None
+    """The sheets that people have filled in: a file, folder or glob. `corpusmill rate` makes them and sets this."""
+    min_rating: Annotated[float, Field(ge=1, le=5)] | None = 2
+    """A conversation whose mean rating on any criterion is lower is dropped."""
+
+
+class Select(Section):
+    count: Annotated[int, Field(ge=1)] | None = None
+    """How many conversations to keep. Null keeps all that pass."""
+    quality_weight: Share = 0.5
+    """What quality counts for. The rest is the distance to the nearest instruction already chosen."""
+    quotas: dict[Label, dict[str, Share]] = Field(default_factory=dict)
+    """Shares of `count`, as in `{language: {zh: 0.3}}`. The values not named divide the rest."""
+    embedding: Annotated[
+        str, Files(download=True, hub_files=(*_ENCODER_FILES, "1_Pooling/config.json"), built_in=(HASHED,))
+    ] = HASHED
+    """`hashed` compares the words of instructions, with no model. The Hub id or folder of a BERT-style sentence
+    encoder, such as `sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2`, compares their meaning."""
+
+    @model_validator(mode="after")
+    def _quotas_fit(self) -> Self:
+        if self.quotas and self.count is None:
+            raise ValueError("has `quotas` but no `count` for them to be shares of")
+        for label, shares in self.quotas.items():
+            if sum(Fraction(str(share)) for share in shares.values()) > 1:
+                raise ValueError(f"has quotas for `{label}` that add up to more than 1")
+        return self
+
+
+class Export(Section):
+    format: Literal["messages", "alpaca", "sharegpt"] = "messages"
+    """The form of `train.jsonl`."""
+    tokenizer: Annotated[str, Files(download=True, hub_files=_CHAT_FILES)] | None = None
+    """The Hub id or folder of the model to be tuned. With it, `tokens.parquet` is written too."""
+    template: Annotated[str, Files()] | None = None
+    """A file with a Jinja chat template. Null is the tokenizer's own."""
+    date: datetime.date = datetime.date(2025, 1, 1)
+    """The day that a template is told it is, since no output may depend on the clock."""
+
+    @model_validator(mode="after")
+    def _template_has_a_tokenizer(self) -> Self:
+        if self.template and not self.tokenizer:
+            raise ValueError("has a `template` but no `tokenizer`")
+        return self
+
+
+class InstructionSet(Section):
+    """A fine-tuning dataset, built into `data/instruct/NAME`. `corpusmill add --kind instruct` writes these."""
+
+    sources: Annotated[dict[Name, ConversationSource], Field(min_length=1)]
+    checks: Checks = Field(default_factory=Checks)
+    judge: Judge = Field(default_factory=Judge)
+    ratings: Ratings = Field(default_factory=Ratings)
+    select: Select = Field(default_factory=Select)
+    export: Export = Field(default_factory=Export)
