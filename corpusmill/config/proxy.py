@@ -5,7 +5,28 @@ from pydantic import Field, model_validator
 from corpusmill.config.base import Files, Section
 
 
-class Proxy(Section):
+class Training(Section):
+    """A model and how it is trained."""
+
+    tokens: Annotated[int, Field(ge=1000, le=1_000_000_000)] = 2_500_000
+    """The bytes of text that each model is trained on."""
+    layers: Annotated[int, Field(ge=1, le=48)] = 2
+    """The model's layers."""
+    width: Annotated[int, Field(ge=32, le=2048, multiple_of=32)] = 96
+    """The model's width, a multiple of 32."""
+    length: Annotated[int, Field(ge=16, le=4096)] = 128
+    """The tokens in a row."""
+    rows: Annotated[int, Field(ge=1, le=4096)] = 16
+    """The rows in a batch."""
+    learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 0.006
+    """The peak learning rate. Wider models need less."""
+
+    @property
+    def steps(self) -> int:
+        return self.tokens // (self.rows * self.length)
+
+
+class Proxy(Training):
     """A run of tiny GPTs that tests the data. Their tokens are bytes. Needs the `torch` extra."""
 
     method: Literal["ablation", "doremi"] = "ablation"
@@ -19,18 +40,6 @@ class Proxy(Section):
     """Whether an ablation trains on the raw text too. Comparing two experiments does not need it."""
     seeds: Annotated[int, Field(ge=2, le=100)] = 3
     """How often to repeat the run, each time with other initial weights and another sample of the text."""
-    tokens: Annotated[int, Field(ge=1000, le=1_000_000_000)] = 2_500_000
-    """The bytes of text that each model is trained on."""
-    layers: Annotated[int, Field(ge=1, le=48)] = 2
-    """The model's layers."""
-    width: Annotated[int, Field(ge=32, le=2048, multiple_of=32)] = 96
-    """The model's width, a multiple of 32."""
-    length: Annotated[int, Field(ge=16, le=4096)] = 128
-    """The tokens in a row."""
-    rows: Annotated[int, Field(ge=1, le=4096)] = 16
-    """The rows in a batch."""
-    learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 0.006
-    """The peak learning rate. Wider models need less."""
     step_size: Annotated[float, Field(gt=0, le=100)] = 1.0
     """How far DoReMi moves the weights at each step (η)."""
     smoothing: Annotated[float, Field(gt=0, le=1)] = 0.001
@@ -39,8 +48,8 @@ class Proxy(Section):
     """Train on a GPU where there is one. Only a CPU gives the same digits every time."""
 
     @property
-    def steps(self) -> int:
-        return self.tokens // (self.rows * self.length)
+    def training(self) -> Training:
+        return Training(**self.model_dump(include=set(Training.model_fields)))
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:

@@ -1,0 +1,1 @@
+"""Tiny models that test the data: the ablation, and DoReMi."""

@@ -1,0 +1,53 @@
+"""One seed's training, as a task. The rows arrive as files, so a run on the same text is never made twice."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from corpusmill.build.shards import Pinned
+from corpusmill.config.proxy import Training
+from corpusmill.proxy.sampling import SEPARATOR
+from corpusmill.proxy.training import Learner, train_weights
+from corpusmill.proxy.weights import DomainWeights
+from corpusmill.tables.proxy import CURVES
+
+
+def train_side(
+    seed: int, side: str, rows: Pinned, *, held_out: Pinned, settings: Training, device: str
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The CURVES and HELD_OUT_SCORES of one model of an ablation."""
+    learner = Learner(settings, seed, device)
+    curve = learner.train(_load(rows))
+    score = learner.bits_per_byte(_load(held_out), SEPARATOR)
+    scores = pl.DataFrame({"seed": [seed], "side": side, "bits_per_byte": score})
+    return _curves(seed, pl.DataFrame({side: curve})), scores
+
+
+def learn_weights(
+    seed: int,
+    natural: Pinned,
+    in_turns: Pinned,
+    *,
+    domains: list[str],
+    step_size: float,
+    smoothing: float,
+    settings: Training,
+    device: str,
+) -> pl.DataFrame:
+    """The CURVES of DoReMi's weights. The reference model learns from the `natural` mixture."""
+    reference, weights = Learner(settings, seed, device), DomainWeights(len(domains), step_size, smoothing)
+    reference.train(_load(natural))
+    train_weights(Learner(settings, seed, device), reference, _load(in_turns), weights)
+    return _curves(seed, pl.DataFrame(np.array(weights.history), domains, orient="row"))
+
+
+def _load(rows: Pinned) -> NDArray[np.uint8]:
+    return np.asarray(np.load(rows.path, mmap_mode="r"))
+
+
+def _curves(seed: int, series: pl.DataFrame) -> pl.DataFrame:
+    steps = range(1, series.height + 1)
+    return pl.concat(
+        pl.DataFrame({"seed": seed, "series": values.name, "step": steps, "value": values}, CURVES.schema)
+        for values in series
+    )
