@@ -48,9 +48,9 @@ def doremi_metrics(curves: pl.DataFrame, sizes: pl.DataFrame) -> dict[str, dict[
     }
 
 
-def mix_preset(mix: Mix, domains: Mapping[str, Mapping[str, Any]]) -> str:
+def mix_preset(mix: Mix, metrics: Mapping[str, Any]) -> str:
     """The mixture as it stands, with the learned weights."""
-    weights = mix.weights | {domain: found["weight"]["mean"] for domain, found in domains.items()}
+    weights = mix.weights | {domain: found["weight"]["mean"] for domain, found in metrics["domains"].items()}
     return "# Weights learned by DoReMi.\n" + format_params(mix.model_dump(mode="json") | {"weights": weights})
 
 
@@ -61,8 +61,8 @@ def plot_csv(curves: pl.DataFrame) -> str:
     return points.sort("step", "series").select("step", "series", "value").write_csv(float_precision=4)
 
 
-def describe(metrics: Mapping[str, Any]) -> list[str]:
-    """Lines for the terminal."""
+def describe(metrics: Mapping[str, Any]) -> str:
+    """For the terminal."""
 
     def written(value: Mapping[str, float]) -> str:
         return f"{value['mean']:.3f} ± {value['sd']:.3f}"
@@ -77,4 +77,4 @@ def describe(metrics: Mapping[str, Any]) -> list[str]:
             f"{side}: {written(found['bits_per_byte'])} bits per byte, perplexity {written(found['perplexity'])}, "
             f"after {found['epochs']:.3g} passes over its text"
         )
-    return lines
+    return "\n".join(lines)

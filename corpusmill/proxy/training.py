@@ -21,10 +21,6 @@ Rows = NDArray[np.uint8]
 _WARMUP = 0.1  # of the steps; the rate then falls in a straight line to zero
 
 
-def choose_device(gpu: bool) -> str:
-    return "cuda" if gpu and torch.cuda.is_available() else "cpu"
-
-
 class Learner:
     def __init__(self, settings: "Training", seed: int, device: str) -> None:
         torch.set_num_threads(1)  # the order of a sum depends on the threads
