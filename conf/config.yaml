@@ -7,6 +7,7 @@ defaults:
   - tokenizer: null
   - mix: null
   - pack: null
+  - engine: null
   - _self_
 hydra:
   searchpath: ["file://."]

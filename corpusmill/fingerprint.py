@@ -2,8 +2,10 @@
 
 import ast
 import dataclasses
+import hashlib
 from collections.abc import Iterator
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ def of_bytes(content: bytes | memoryview) -> str:
 
 def of_file(path: Path) -> str:
     digest = xxhash.xxh3_128()
-    with path.open("rb", buffering=0) as file:
+    with path.open("rb") as file:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
@@ -39,6 +41,17 @@ def _as_json(value: Any) -> object:
     if hasattr(value, "tobytes") and not value.dtype.hasobject:
         return [str(value.dtype), value.shape, of_bytes(value.tobytes())]
     raise TypeError(f"a {type(value).__name__} cannot be part of a cache key")
+
+
+@cache
+def version_of(distribution: str) -> str | None:
+    # The folder's name has the version; parsing each METADATA file would add a tenth of a second to every stage.
+    found = next(iter(metadata.distributions(name=distribution)), None)
+    return None if found is None else getattr(getattr(found, "_path", None), "name", None) or found.version
+
+
+def of_file_as_dvc(path: Path) -> str:
+    return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import orjson
 
-from corpusmill.build.engine import Engine, use_one_thread_per_process
+from corpusmill.build.cluster import ClusterEngine
+from corpusmill.build.engine import Engine, LocalEngine, use_one_thread_per_process
 from corpusmill.build.graph import read_graph
 from corpusmill.build.paths import Workspace
 from corpusmill.build.plan import Plan, make_plan
@@ -48,8 +49,16 @@ def run_stage(name: str) -> None:
     run = runpy.run_path(str(workspace.script(name)))["run"]
     gc.freeze()  # the collector need never visit what was imported, here or in the workers
     gc.enable()
-    with closing(Engine(config.engine.workers)) as engine, Store(workspace.store).shared():
-        run(Stage(workspace, plan, cast("Config", _DeclaredSections(plan)), engine))
+    with closing(_engine(workspace, config, plan)) as engine:
+        store = Store.of(workspace, config.engine.store)
+        with store.in_use():
+            run(Stage(workspace, plan, cast("Config", _DeclaredSections(plan)), engine, store))
+
+
+def _engine(workspace: Workspace, config: "Config", plan: Plan) -> Engine:
+    if config.engine.scheduler:
+        return ClusterEngine(config.engine.scheduler, workspace.plan(plan.node.name), plan.libraries)
+    return LocalEngine(config.engine.workers)
 
 
 def _check_plan(workspace: Workspace, plan: Plan) -> None:

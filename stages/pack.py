@@ -9,10 +9,11 @@ import polars as pl
 
 from corpusmill.build.files import write_json
 from corpusmill.build.manifest import FORMAT
+from corpusmill.build.spill import Exchange
 from corpusmill.build.stage import Stage
 from corpusmill.packing.files import FORMATS, checksums, convert_text_file, place_documents, start_token_file
 from corpusmill.packing.formats.base import TextFormat, TokenFormat
-from corpusmill.packing.scatter import Copying, copying_tasks
+from corpusmill.packing.scatter import Copying, Target, shuffle
 from corpusmill.tables.cleaned import TEXTS
 from corpusmill.tables.ledger import LEDGER
 from corpusmill.tables.rewrites import REWRITTEN
@@ -52,16 +53,16 @@ def run(stage: Stage) -> None:
 
 
 def write_tokens(stage: Stage, places: pl.DataFrame, kind: TokenFormat, tokenizer: dict[str, Any]) -> dict[str, Any]:
-    folder = stage.workspace.dataset
-    files = {
-        name: start_token_file(folder / name, part, kind, stage.config.pack, tokenizer)
-        for (name,), part in places.partition_by("file", as_dict=True).items()
-    }
-    header = files[places["file"][0]]["header_bytes"]
-    how = Copying("ids", folder, np.dtype(tokenizer["dtype"]).itemsize, header, kind.end_token_first)
+    targets, entries = {}, {}
+    for (name,), part in places.partition_by("file", as_dict=True).items():
+        path = stage.workspace.dataset / name
+        targets[name], entries[name] = start_token_file(path, part, kind, stage.config.pack, tokenizer)
+    padding = np.array(tokenizer["end_token"], tokenizer["dtype"]).tobytes()
+    how = Copying("ids", padding, entries[name]["header_bytes"], kind.end_token_first)
     tokens, rewritten = stage.input("tokenize", TOKEN_IDS), stage.input("rewrite", REWRITTEN)
-    stage.engine.run(stage.name, list(copying_tasks(places.rename({"tokens": "size"}), tokens, rewritten, how)))
-    return files
+    with stage.scratch() as scratch:
+        shuffle(places.rename({"tokens": "size"}), tokens, rewritten, targets, how, Exchange(stage.engine, scratch))
+    return entries
 
 
 def write_text(stage: Stage, places: pl.DataFrame, kind: TextFormat) -> dict[str, Any]:
@@ -71,11 +72,9 @@ def write_text(stage: Stage, places: pl.DataFrame, kind: TextFormat) -> dict[str
     files = {name: part for (name,), part in places.partition_by("file", as_dict=True).items()}
     texts, rewritten = stage.input("clean", TEXTS), stage.input("rewrite", REWRITTEN)
     with stage.scratch() as scratch:
-        for name in files:
-            (scratch / name).touch()
-        stage.engine.run(stage.name, list(copying_tasks(places, texts, rewritten, Copying("text", scratch))))
+        targets = {name: Target(scratch / name, int(part["size"].sum())) for name, part in files.items()}
+        shuffle(places, texts, rewritten, targets, Copying("text"), Exchange(stage.engine, scratch))
         folder = stage.workspace.dataset
-        stage.engine.run(
-            "convert", [partial(convert_text_file, scratch / n, p, kind, folder / n) for n, p in files.items()]
-        )
+        tasks = [partial(convert_text_file, scratch / name, part, kind, folder / name) for name, part in files.items()]
+        stage.engine.run("convert", tasks)
     return {name: {"documents": part.height} for name, part in files.items()}

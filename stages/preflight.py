@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from corpusmill.build.files import write_json
 from corpusmill.build.plan import make_plan
-from corpusmill.build.upkeep import discard, find_damage, refill_store, remove_old_sources
+from corpusmill.build.store import Store
+from corpusmill.build.upkeep import discard, find_damage, match_store, remove_old_sources
 from corpusmill.config.presets import check_hydra_root
 from corpusmill.errors import BuildError
 from corpusmill.sources.kinds import check_readable
@@ -31,8 +32,10 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
     damaged = list(find_damage(workspace, plans))
     for path in damaged:
         print(f"{path.relative_to(workspace.root)} is damaged, and will be built again.")
-    discard(workspace, damaged)
-    refill_store(workspace, plans)
+    store = Store.of(workspace, config.engine.store)
+    discard(workspace, store, damaged)
+    for name in match_store(workspace, store, plans):
+        print(f"Shards of {name} are not in the store, and will be built again.")
     for name, plan in plans.items():
         write_json(workspace.plan(name), plan.as_json())
     # All that led to the verdicts, from which `diff` tells the cause of a change.

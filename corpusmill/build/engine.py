@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -14,12 +15,38 @@ from corpusmill.errors import BuildError
 
 Value = TypeVar("Value")
 
+WORKER_KILLED = (
+    "A worker was killed, most often for lack of memory. Finished shards are kept: run `dvc repro` again, with fewer "
+    "workers if it recurs."
+)
+
 
 def use_one_thread_per_process() -> None:
     """Parallel work is the pool's job, and a thread count must not reach an output. Call before importing Polars."""
     for library in ("POLARS_MAX", "RAYON_NUM", "OMP_NUM", "OPENBLAS_NUM", "NUMBA_NUM"):
         os.environ[f"{library}_THREADS"] = "1"
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+
+class Engine(ABC):
+    """A task may be run again after a fault, even while its first run lasts."""
+
+    def run(self, title: str, tasks: Sequence[Callable[[], Value]]) -> list[Value]:
+        """The results of `tasks`, in their order."""
+        if not tasks:
+            return []
+        from tqdm import tqdm
+
+        # A log file gets a line now and then; a terminal gets a live bar.
+        interval = 0.2 if sys.stderr.isatty() else 10
+        results = dict(tqdm(self._finish(tasks), title, len(tasks), unit="shard", mininterval=interval, delay=1))
+        return [results[index] for index in range(len(tasks))]
+
+    @abstractmethod
+    def _finish(self, tasks: Sequence[Callable[[], Value]]) -> Iterator[tuple[int, Value]]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 def _serve_parent() -> None:
@@ -34,29 +61,17 @@ def _serve_parent() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-class Engine:
+class LocalEngine(Engine):
     def __init__(self, workers: int | None) -> None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-        self.workers = workers or cores or 1
+        workers = workers or cores or 1
         self._pool: ProcessPoolExecutor | None = None
-        if self.workers > 1:
+        if workers > 1:
             # A forked worker has the stage's imports for free. Forking is safe only until Polars first runs
             # and starts its threads, so it happens now and not when the first task comes.
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-            self._pool = ProcessPoolExecutor(self.workers, context, initializer=_serve_parent)
+            self._pool = ProcessPoolExecutor(workers, context, initializer=_serve_parent)
             self._pool.submit(int)
-
-    def run(self, title: str, tasks: Sequence[Callable[[], Value]]) -> list[Value]:
-        """The results of `tasks`, in their order."""
-        if not tasks:
-            return []
-        from tqdm import tqdm
-
-        # A log file gets a line now and then; a terminal gets a live bar.
-        interval = 0.2 if sys.stderr.isatty() else 10
-        finished = tqdm(self._finish(tasks), title, len(tasks), unit="shard", mininterval=interval, delay=1)
-        results = dict(finished)
-        return [results[index] for index in range(len(tasks))]
 
     def _finish(self, tasks: Sequence[Callable[[], Value]]) -> Iterator[tuple[int, Value]]:
         if self._pool is None or len(tasks) == 1:
@@ -66,10 +81,7 @@ class Engine:
             indexes = {self._pool.submit(task): index for index, task in enumerate(tasks)}
             yield from ((indexes[future], future.result()) for future in as_completed(indexes))
         except BrokenProcessPool:
-            raise BuildError(
-                "A worker was killed, most often for lack of memory. Finished shards are kept: "
-                "run `dvc repro` again, with a lower `engine.workers` if it recurs."
-            ) from None
+            raise BuildError(WORKER_KILLED) from None
 
     def close(self) -> None:
         for worker in multiprocessing.active_children():

@@ -22,7 +22,15 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def is_local(path: Path) -> bool:
+    """A path in a store on S3 only acts like a `Path`."""
+    return not getattr(path, "protocol", "")
+
+
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    if not is_local(path):  # where an object appears whole or not at all
+        path.write_bytes(bytes(content))
+        return
     with replacing(path) as temporary:
         temporary.write_bytes(content)
 
@@ -34,6 +42,9 @@ def write_json(path: Path, value: object) -> None:
 
 def link(source: Path, target: Path) -> None:
     """A hard link, or a copy on a file system that has none."""
+    if not (is_local(source) and is_local(target)):
+        write_bytes(target, source.read_bytes())
+        return
     with replacing(target) as temporary:
         try:
             os.link(source, temporary)
@@ -41,7 +52,9 @@ def link(source: Path, target: Path) -> None:
             shutil.copyfile(source, temporary)
 
 
-def identity(path: Path) -> tuple[int, int]:
+def identity(path: Path) -> object:
     """The same for all hard links to one file."""
+    if not is_local(path):
+        return path
     status = path.stat()
     return status.st_dev, status.st_ino

@@ -4,36 +4,29 @@ The two hold the same files by hard links, so neither `dvc gc` nor emptying the 
 files that our stages made are considered: a user's own DVC data is never touched.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import orjson
 import yaml
 
-from corpusmill.build.files import identity
 from corpusmill.build.graph import LAUNCHER
 from corpusmill.build.paths import Workspace
 from corpusmill.build.store import Store
-from corpusmill.build.upkeep import task_results
 
 
-def find_garbage(workspace: Workspace, stages: Iterable[str]) -> list[Path]:
-    store, cache = Store(workspace.store), workspace.dvc_cache
-    used = {path for path in (_cached(cache, digest) for digest in _used_by_dvc(workspace)) if path.exists()}
-    needed = set(map(identity, [*used, *filter(Path.is_file, workspace.data.rglob("*"))]))
-    for stage in stages:  # results that a stage keeps for itself, and does not publish
-        digests = (
-            d for result in task_results(workspace, stage).values() for parts in result.values() for d, _ in parts
-        )
-        needed.update(identity(path) for path in map(store.object, digests) if path.exists())
-    candidates = {*store.objects(), *_made_by_our_stages(cache)}
-    leftovers = (store.folder / "scratch").rglob("*")  # of builds that were killed
-    return sorted({path for path in candidates if identity(path) not in needed} | set(filter(Path.is_file, leftovers)))
-
-
-def _cached(cache: Path, digest: str) -> Path:
-    return cache / "files" / "md5" / digest[:2] / digest[2:]
+def find_garbage(workspace: Workspace, store: Store) -> list[Path]:
+    """What other workspaces claim in a shared store stays, until they collect it themselves."""
+    used, claims = _used_by_dvc(workspace), store.claims()
+    expired = {claim for claim in claims if claim.parent.name == workspace.name and claim.name not in used}
+    needed = {digest for claim in set(claims) - expired for digest in orjson.loads(claim.read_bytes())}
+    garbage = [*expired, *(path for path in store.objects() if path.name not in needed)]
+    if workspace.dvc_cache.resolve().is_relative_to(workspace.root):  # elsewhere, other projects may need it
+        garbage += map(workspace.cached, set(_made_by_our_stages(workspace)) - used)
+    # What killed builds left.
+    garbage += [*workspace.scratch.rglob("*"), *store.folder.glob("objects/*/.*.tmp")]
+    return [path for path in garbage if path.is_file()]
 
 
 def _used_by_dvc(workspace: Workspace) -> set[str]:
@@ -44,11 +37,12 @@ def _used_by_dvc(workspace: Workspace) -> set[str]:
     return {info.value for infos in used.values() for info in infos}
 
 
-def _made_by_our_stages(cache: Path) -> Iterator[Path]:
-    for entry in cache.glob("runs/*/*/*"):
+def _made_by_our_stages(workspace: Workspace) -> Iterator[str]:
+    """From DVC's run cache, which has no entry for a stage with a persistent output, such as paid replies."""
+    for entry in workspace.dvc_cache.glob("runs/*/*/*"):
         run = yaml.load(entry.read_bytes(), yaml.CSafeLoader)
-        for output in run["outs"] if LAUNCHER in run["cmd"] else []:
+        for digest in (output["md5"] for output in run["outs"] if LAUNCHER in run["cmd"]):
+            yield digest
             with suppress(FileNotFoundError):
-                folder = _cached(cache, output["md5"])
-                inside = orjson.loads(folder.read_bytes()) if folder.suffix == ".dir" else []
-                yield from filter(Path.exists, [folder, *(_cached(cache, file["md5"]) for file in inside)])
+                if digest.endswith(".dir"):
+                    yield from (file["md5"] for file in orjson.loads(workspace.cached(digest).read_bytes()))

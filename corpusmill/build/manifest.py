@@ -9,7 +9,9 @@ import orjson
 
 from corpusmill import fingerprint
 from corpusmill.build.files import write_json
+from corpusmill.build.paths import Workspace
 from corpusmill.build.shards import Pinned, Shard, Shards
+from corpusmill.build.store import configured_store
 from corpusmill.errors import BuildError
 
 FORMAT = 1
@@ -31,7 +33,11 @@ class Manifest:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls.parse(read_manifest(path), path.with_name)
+        def locate(name: str) -> Path:
+            beside = path.with_name(name)
+            return beside if beside.exists() else configured_store(Workspace.find(path)).object(beside.stem)
+
+        return cls.parse(read_manifest(path), locate)
 
     @classmethod
     def parse(cls, stored: dict[str, Any], locate: Callable[[str], Path]) -> Self:
@@ -58,5 +64,5 @@ class Manifest:
         return fingerprint.of_value(self)
 
     def contents(self) -> dict[str, Shard | Pinned]:
-        """Everything that lies beside the manifest, by file name."""
+        """Everything that it lists, by its name in the stage's folder. A shard may be in a shared store instead."""
         return {f"{shard.digest}.parquet": shard for shards in self.tables.values() for shard in shards} | self.files

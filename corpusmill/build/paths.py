@@ -1,10 +1,13 @@
 """Where everything lives. No other module spells a workspace's path."""
 
 import os
+import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from corpusmill.build.files import write_bytes
 from corpusmill.errors import BuildError
 from corpusmill.fingerprint import PACKAGE
 
@@ -68,6 +71,18 @@ class Workspace:
         return self.home / ".corpusmill" / "store"
 
     @property
+    def scratch(self) -> Path:
+        return self.home / ".corpusmill" / "scratch"
+
+    @property
+    def name(self) -> str:
+        """Tells this workspace from others that share a store, wherever it is moved."""
+        path = self.home / ".corpusmill" / "name"
+        if not path.exists():
+            write_bytes(path, uuid.uuid4().hex.encode())
+        return path.read_text()
+
+    @property
     def downloads(self) -> Path:
         return self.home / ".corpusmill" / "downloads"
 
@@ -75,11 +90,14 @@ class Workspace:
     def known_hashes(self) -> Path:
         return self.home / ".corpusmill" / "hashes"
 
-    @property
+    @cached_property
     def dvc_cache(self) -> Path:
         from dvc.config import Config
 
         return Path(Config(str(self.home / ".dvc"))["cache"].get("dir") or self.home / ".dvc" / "cache")
+
+    def cached(self, md5: str) -> Path:
+        return self.dvc_cache / "files" / "md5" / md5[:2] / md5[2:]
 
     def pin(self, source: str) -> Path:
         """The committed listing of a remote source."""

@@ -8,7 +8,6 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ _DISTRIBUTIONS = {
 }
 # These fetch, display or check, and never shape an output.
 _WITHOUT_EFFECT = {"dvc", "huggingface_hub", "pandera", "requests", "rich", "tqdm", "yaml", *sys.stdlib_module_names}
-_WITHOUT_EFFECT |= {"botocore", "s3fs", "urllib3"}
+_WITHOUT_EFFECT |= {"botocore", "distributed", "omegaconf", "s3fs", "upath", "urllib3"}
 
 _pin_once = cache(pin)
 
@@ -37,6 +36,7 @@ _pin_once = cache(pin)
 class Plan:
     node: Node
     code: str
+    libraries: dict[str, str | None]  # with their versions, which `code` includes
     parameters: dict[str, Any]
     references: dict[str, str]  # by dotted key
     pinned: dict[str, Listing]  # by reference
@@ -62,10 +62,10 @@ def make_plan(workspace: Workspace, node: Node, config: Config) -> Plan:
                 references[place], pinned[reference] = reference, _pin_once(workspace, place, reference, marker)
     named = [pinned[reference].files for key, reference in references.items() if not key.startswith("sources.")]
     own_code = [files[0].path for files in named if len(files) == 1 and files[0].name.endswith(".py")]
-    return Plan(node, _code_digest(workspace, node, own_code), parameters, references, pinned)
+    return Plan(node, *_code_and_libraries(workspace, node, own_code), parameters, references, pinned)
 
 
-def _code_digest(workspace: Workspace, node: Node, own_code: list[Path]) -> str:
+def _code_and_libraries(workspace: Workspace, node: Node, own_code: list[Path]) -> tuple[str, dict[str, str | None]]:
     """`own_code` is the user's files of functions, whose imports count like the stage's."""
     script = workspace.script(node.name)
     if not script.exists():
@@ -76,11 +76,5 @@ def _code_digest(workspace: Workspace, node: Node, own_code: list[Path]) -> str:
             codes.append(fingerprint.code_of(path))
     modules = {module for code in codes for module in code.libraries} - _WITHOUT_EFFECT
     names = (name for module in modules for name in _DISTRIBUTIONS.get(module, [module]))
-    return fingerprint.of_value([[code.digest for code in codes], {name: _version(name) for name in names}])
-
-
-@cache
-def _version(distribution: str) -> str | None:
-    # The folder's name has the version; parsing each METADATA file would add a tenth of a second to every stage.
-    found = next(iter(metadata.distributions(name=distribution)), None)
-    return None if found is None else getattr(getattr(found, "_path", None), "name", None) or found.version
+    libraries = {name: fingerprint.version_of(name) for name in names}
+    return fingerprint.of_value([[code.digest for code in codes], libraries]), libraries

@@ -1,11 +1,14 @@
 """Handles to immutable files that are known by their content. As cache keys, only that content counts."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from corpusmill import fingerprint
+from corpusmill.build.files import is_local
 from corpusmill.errors import BuildError
 
 if TYPE_CHECKING:  # `preflight` handles shards on every run, and must not wait for Polars to load
@@ -32,10 +35,18 @@ class Shard:
     source: str | None = field(default=None, compare=False)  # for a shard of one source's documents
     columns: tuple[str, ...] | None = None  # those to read
 
+    def only(self, *columns: str) -> Self:
+        return replace(self, columns=columns)
+
+    def scan(self) -> "pl.LazyFrame":
+        return Shards("", [self]).scan()
+
     def read(self) -> "pl.DataFrame":
         import polars as pl
 
-        content = self.path.read_bytes() if self.path.exists() else b""
+        content = b""
+        with suppress(FileNotFoundError):
+            content = self.path.read_bytes()
         if fingerprint.of_bytes(content) != self.digest:
             raise BuildError(f"The shard {self.path} is damaged or missing. Run `dvc repro` to rebuild it.")
         return pl.read_parquet(content, columns=list(self.columns) if self.columns else None)
@@ -59,7 +70,7 @@ class Shards:
         return sum(shard.rows for shard in self)
 
     def only(self, *columns: str) -> Self:
-        return replace(self, parts=[replace(shard, columns=columns) for shard in self])
+        return replace(self, parts=[shard.only(*columns) for shard in self])
 
     def spans(self) -> Iterator[tuple[Shard, int]]:
         """Each shard with the number of its first row."""
@@ -75,9 +86,21 @@ class Shards:
         return pl.concat(shard.read() for shard in (self.only(*columns) if columns else self))
 
     def scan(self) -> "pl.LazyFrame":
+        """Reads only the columns that a query needs, and so cannot check the files' hashes."""
         import polars as pl
 
-        return pl.scan_parquet([shard.path for shard in self], glob=False, hive_partitioning=False)
+        paths: list[Any] = [shard.path for shard in self]
+        if all(map(is_local, paths)):
+            return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+        from pyarrow import dataset
+
+        # Through fsspec, so that one client and one set of credentials serve the whole store.
+        runs = [list(run) for _, run in groupby(paths, is_local)]
+        files = (
+            dataset.dataset(run) if is_local(run[0]) else dataset.dataset([p.path for p in run], filesystem=run[0].fs)
+            for run in runs
+        )
+        return pl.concat(pl.scan_pyarrow_dataset(part) for part in files)
 
     def take(self, rows: Sequence[int]) -> "pl.DataFrame":
         """The given rows in the given order, reading only the shards that hold them."""

@@ -13,6 +13,7 @@ from corpusmill.build.manifest import Manifest
 from corpusmill.build.shards import Pinned, Shard, Shards
 from corpusmill.build.store import Result, Store
 from corpusmill.build.tasks import Task
+from corpusmill.build.upkeep import claim
 from corpusmill.errors import BuildError
 
 if TYPE_CHECKING:
@@ -30,13 +31,13 @@ ROWS_PER_FILE = 1_000_000  # for narrow tables; DVC pays for each file
 class Stage:
     """A stage can reach only the parameters and inputs that dvc.yaml lists for it, so DVC misses no change."""
 
-    def __init__(self, workspace: "Workspace", plan: "Plan", config: "Config", engine: "Engine") -> None:
+    def __init__(self, workspace: "Workspace", plan: "Plan", config: "Config", engine: "Engine", store: Store) -> None:
         self.name = plan.node.name
         self.workspace = workspace
         self.plan = plan
         self.config = config
         self.engine = engine
-        self.store = Store(workspace.store)
+        self.store = store
         self._results: dict[str, Result] = {}
         self._documents: int | None = None
 
@@ -72,7 +73,7 @@ class Stage:
             Task(function, items, arguments, tuple(into), context, self.store, f"Stage {self.name}, shard {number}")
             for number, items in enumerate(zip(*inputs, strict=True))
         ]
-        self._results |= {task.key: result for task in tasks if (result := self.store.recall(task.key))}
+        self._results |= self.store.recall_all([task.key for task in tasks])
         waiting = {task.key: task for task in tasks if task.key not in self._results}
         self._results |= zip(waiting, self.engine.run(self.name, list(waiting.values())), strict=True)
         if len(tasks) > 1:
@@ -125,9 +126,9 @@ class Stage:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder for spilling to disk, beside the store because /tmp is often memory."""
-        (self.store.folder / "scratch").mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.store.folder / "scratch") as folder:
+        """A folder for spilling to disk, in the workspace: every worker sees that, and /tmp is often memory."""
+        self.workspace.scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.workspace.scratch, ignore_cleanup_errors=True) as folder:
             yield Path(folder)
 
     def publish(self, *tables: Shards, files: Iterable[Pinned] = (), facts: dict[str, Any] | None = None) -> None:
@@ -135,7 +136,8 @@ class Stage:
         manifest = Manifest({shards.table: shards for shards in tables}, {f.name: f for f in files}, facts or {})
         folder = self.workspace.output(self.name)
         shutil.rmtree(folder, ignore_errors=True)
-        for name, item in manifest.contents().items():
+        for name, item in (manifest.files if self.store.is_shared else manifest.contents()).items():
             link(item.path, folder / name)
         write_json(self.workspace.task_keys(self.name), self._results)  # lets a clone refill its store from `dvc pull`
         manifest.write(self.workspace.manifest(self.name))
+        claim(self.workspace, self.store, self.name, manifest)

@@ -1,17 +1,26 @@
-"""The shard store: immutable objects named by their content, and the result of each task under the task's key."""
+"""The shard store: a folder, here or on S3, of
+
+objects/   immutable files named by their content
+keys/      the result of each task, under the task's key
+claims/    for each workspace, the objects behind each manifest that it published, which `gc` keeps
+"""
 
 import fcntl
 import io
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, cast
 
 import orjson
 
 from corpusmill import fingerprint
-from corpusmill.build.files import write_bytes, write_json
+from corpusmill.build.files import is_local, write_bytes, write_json
+from corpusmill.build.paths import Workspace
 from corpusmill.build.shards import Pinned, Shard
 from corpusmill.errors import BuildError
 
@@ -25,12 +34,20 @@ Result = dict[str, list[tuple[str, int]]]
 @dataclass(frozen=True)
 class Store:
     folder: Path
+    is_shared: bool = False  # then stages' folders hold no shards
+
+    @classmethod
+    def of(cls, workspace: Workspace, location: str | None) -> Self:
+        """`location` is `engine.store`."""
+        if location is None:
+            return cls(workspace.store)
+        return cls(_on_s3(location) if location.startswith("s3://") else Path(location).expanduser(), is_shared=True)
 
     def object(self, digest: str) -> Path:
         return self.folder / "objects" / digest[:2] / digest
 
-    def objects(self) -> Iterator[Path]:
-        return self.folder.glob("objects/*/*")
+    def objects(self) -> list[Path]:
+        return self._list("objects")
 
     def entry(self, key: str) -> Path:
         return self.folder / "keys" / key[:2] / key
@@ -39,7 +56,7 @@ class Store:
         digest = fingerprint.of_bytes(content)
         path = self.object(digest)
         # Leave a sound object untouched, or DVC hashes it again and keeps a second copy.
-        if not path.exists() or fingerprint.of_file(path) != digest:
+        if not (is_local(path) and path.exists() and fingerprint.of_file(path) == digest):
             write_bytes(path, content)
         return Pinned(name, len(content), digest, path)
 
@@ -59,15 +76,30 @@ class Store:
             result: Result = orjson.loads(self.entry(key).read_bytes())
         except (FileNotFoundError, orjson.JSONDecodeError):
             return None
-        whole = all(self.object(digest).exists() for parts in result.values() for digest, _ in parts)
-        return result if whole else None
+        return result if all(self.object(digest).exists() for digest in digests_of([result])) else None
+
+    def recall_all(self, keys: list[str]) -> dict[str, Result]:
+        with ThreadPoolExecutor(32) as threads:  # a shared store answers each request slowly
+            found = (threads.map if self.is_shared else map)(self.recall, keys)
+            return {key: result for key, result in zip(keys, found, strict=True) if result}
 
     def forget_broken(self) -> None:
-        for entry in self.folder.glob("keys/*/*"):
-            if self.recall(entry.name) is None:
+        entries = self._list("keys")
+        whole = self.recall_all([entry.name for entry in entries])
+        for entry in entries:
+            if entry.name not in whole:
                 entry.unlink()
 
-    def shared(self) -> AbstractContextManager[None]:
+    def claim(self, owner: str, manifest: str, digests: Iterable[str]) -> None:
+        write_json(self.folder / "claims" / owner / manifest, sorted(set(digests)))
+
+    def claims(self) -> list[Path]:
+        return self._list("claims")
+
+    def _list(self, part: str) -> list[Path]:
+        return [path for path in self.folder.glob(f"{part}/*/*") if not path.name.startswith(".")]
+
+    def in_use(self) -> AbstractContextManager[None]:
         """Held by every running stage."""
         return self._locked(fcntl.LOCK_SH)
 
@@ -76,6 +108,9 @@ class Store:
 
     @contextmanager
     def _locked(self, mode: int) -> Iterator[None]:
+        if not is_local(self.folder):  # S3 has no locks; a build that loses a shard there fails, and its rerun mends it
+            yield
+            return
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("a+") as file:
             try:
@@ -83,3 +118,34 @@ class Store:
             except BlockingIOError:
                 raise BuildError("A build is using the store. Try again when it has finished.") from None
             yield
+
+
+def digests_of(results: Iterable[Result]) -> Iterator[str]:
+    return (digest for result in results for parts in result.values() for digest, _ in parts)
+
+
+@cache
+def configured_store(workspace: Workspace) -> Store:
+    """For readers of a build, which have not loaded the config."""
+    from omegaconf import OmegaConf
+
+    return Store.of(workspace, OmegaConf.select(OmegaConf.load(workspace.params), "engine.store"))
+
+
+def keep_to_named_hosts() -> None:
+    """Without this, botocore looks for credentials at a cloud's metadata address."""
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+
+
+def _on_s3(url: str) -> Path:
+    keep_to_named_hosts()
+    try:
+        from upath import UPath
+
+        folder = UPath(url, use_listings_cache=False)
+        folder.fs.info(folder.drive)
+    except ImportError:
+        raise BuildError('A store on S3 needs an extra. In a clone of corpusmill: pip install ".[s3]"') from None
+    except Exception as error:  # s3fs, botocore and aiohttp each have their own families of errors
+        raise BuildError(f"engine.store: the bucket of {url} cannot be reached: {error!r}") from None
+    return cast(Path, folder)  # it has all of Path's methods that a store uses

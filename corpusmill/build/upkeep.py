@@ -12,7 +12,7 @@ from corpusmill.build.files import identity, link
 from corpusmill.build.manifest import Manifest, read_manifest
 from corpusmill.build.paths import Workspace
 from corpusmill.build.pinning import hash_files
-from corpusmill.build.store import Result, Store
+from corpusmill.build.store import Result, Store, digests_of
 from corpusmill.errors import BuildError
 
 
@@ -34,35 +34,51 @@ def find_damage(workspace: Workspace, stages: Iterable[str]) -> Iterator[Path]:
 
 
 def promised_files(workspace: Workspace, manifest: Path) -> dict[str, str]:
-    """The digest of each file that lies beside a manifest."""
+    """The digest of each file that a manifest lists."""
     if manifest == workspace.dataset_manifest:
         return {name: file["xxh128"] for name, file in read_manifest(manifest)["files"].items()}
-    return {name: item.digest for name, item in Manifest.read(manifest).contents().items()}
+    return {
+        name: item.digest
+        for name, item in Manifest.parse(read_manifest(manifest), manifest.with_name).contents().items()
+    }
 
 
-def discard(workspace: Workspace, damaged: list[Path]) -> None:
+def discard(workspace: Workspace, store: Store, damaged: list[Path]) -> None:
     """Remove files under all of their names. DVC trusts its cache, and would restore the damage from there."""
     if doomed := set(map(identity, damaged)):
-        for path in [*damaged, *Store(workspace.store).objects(), *workspace.dvc_cache.glob("files/md5/*/*")]:
+        for path in [*damaged, *store.objects(), *workspace.dvc_cache.glob("files/md5/*/*")]:
             with suppress(FileNotFoundError):
                 if identity(path) in doomed:
                     path.unlink()
 
 
-def refill_store(workspace: Workspace, stages: Iterable[str]) -> None:
-    """Link into the store what `dvc pull` brought.
+def match_store(workspace: Workspace, store: Store, stages: Iterable[str]) -> Iterator[str]:
+    """Give the store what `dvc pull` brought, and yield the stages that must run because shards of theirs are gone.
 
     DVC deletes a stage's folder before running it, so the next change would otherwise compute every shard again.
     """
-    store = Store(workspace.store)
+    stored = {path.name for path in store.objects()}
     for stage in stages:
-        with suppress(BuildError):
-            contents = Manifest.read(workspace.manifest(stage)).contents().values()
-            if lacking := [item for item in contents if not store.object(item.digest).exists() and item.path.exists()]:
-                for item in lacking:
-                    link(item.path, store.object(item.digest))
-                for key, result in task_results(workspace, stage).items():
-                    store.remember(key, result)
+        if not (path := workspace.manifest(stage)).exists():
+            continue
+        manifest = Manifest.parse(read_manifest(path), path.with_name)
+        lacking = [item for item in manifest.contents().values() if item.digest not in stored]
+        if not all(item.path.exists() for item in lacking):
+            workspace.cached(fingerprint.of_file_as_dvc(path)).unlink(missing_ok=True)
+            path.unlink()
+            yield stage
+        elif lacking:
+            for item in lacking:
+                link(item.path, store.object(item.digest))
+            for key, result in task_results(workspace, stage).items():
+                store.remember(key, result)
+            claim(workspace, store, stage, manifest)
+
+
+def claim(workspace: Workspace, store: Store, stage: str, manifest: Manifest) -> None:
+    """Tell `gc` what a published manifest needs: its contents, and the results that the stage keeps for itself."""
+    digests = [*digests_of(task_results(workspace, stage).values()), *(i.digest for i in manifest.contents().values())]
+    store.claim(workspace.name, fingerprint.of_file_as_dvc(workspace.manifest(stage)), digests)
 
 
 def task_results(workspace: Workspace, stage: str) -> dict[str, Result]:

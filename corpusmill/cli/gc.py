@@ -5,25 +5,23 @@ from argparse import ArgumentParser, Namespace
 
 from corpusmill.build.files import identity
 from corpusmill.build.garbage import find_garbage
-from corpusmill.build.graph import read_graph
 from corpusmill.build.paths import Workspace
-from corpusmill.build.store import Store
-from corpusmill.config.load import load_config
-from corpusmill.errors import BuildError
+from corpusmill.build.store import configured_store
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.epilog = "Keeps all that the workspace, any commit or any experiment needs. Never touches raw data."
+    parser.epilog = (
+        "Keeps all that the workspace, any commit or experiment, or another user of a shared store needs. "
+        "Never touches raw data, downloads or paid replies."
+    )
     parser.add_argument("-y", "--yes", action="store_true", help="free the space without asking")
 
 
 def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
-    if not workspace.dvc_cache.resolve().is_relative_to(workspace.root):
-        raise BuildError("DVC's cache is outside this workspace, where other projects may need what is in it.")
-    store = Store(workspace.store)
+    store = configured_store(workspace)
     with store.alone():
-        garbage = find_garbage(workspace, read_graph(workspace, load_config(workspace.params)))
+        garbage = find_garbage(workspace, store)
         sizes = {identity(path): path.stat().st_size for path in garbage}
         print(
             f"{len(sizes):,} files, {sum(sizes.values()) / 1e6:,.1f} MB, are needed by no commit, experiment or build."

@@ -1,5 +1,7 @@
 """`corpusmill verify`"""
 
+import subprocess
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -23,12 +25,13 @@ from corpusmill.dedup.content import content_hashes
 from corpusmill.errors import BuildError
 from corpusmill.packing.reading import read_back
 from corpusmill.tables.contamination import HITS
+from corpusmill.tables.contract import all_tables
 from corpusmill.tokens.codecs import TokenizerChoice
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.epilog = (
-        "Hashes every stored file, and removes a damaged one so that `dvc repro` builds it again. "
+        "Hashes every stored file, rebuilds what is damaged or missing, and checks every table's contract. "
         "Then decodes the dataset's own files, and looks in them for benchmark items and duplicates."
     )
 
@@ -37,24 +40,41 @@ def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
     config = load_config(workspace.params)
     graph = read_graph(workspace, config)
-    _check_hashes(workspace, list(graph))
+    _check_hashes(workspace, Store.of(workspace, config.engine.store), list(graph))
+    _check_contracts(workspace, list(graph))
     _audit_dataset(workspace, config, make_plan(workspace, graph["audit"], config))
 
 
-def _check_hashes(workspace: Workspace, stages: list[str]) -> None:
-    manifests = [*filter(Path.exists, map(workspace.manifest, stages)), workspace.dataset_manifest]
-    expected = {path: path.name for path in Store(workspace.store).objects()} | {
-        manifest.with_name(name): digest
-        for manifest in manifests
-        for name, digest in promised_files(workspace, manifest).items()
-    }
-    missing = [path for path in expected if not path.exists()]
-    by_identity = {identity(path): path for path in expected if path.exists()}
+def _check_hashes(workspace: Workspace, store: Store, stages: list[str]) -> None:
+    expected = {path: path.name for path in store.objects()}
+    for manifest in [*filter(Path.exists, map(workspace.manifest, stages)), workspace.dataset_manifest]:
+        for name, digest in promised_files(workspace, manifest).items():
+            if manifest.with_name(name).exists() or store.object(digest) not in expected:
+                expected[manifest.with_name(name)] = digest
+    missing = {path for path in expected if not path.exists()}
+    by_identity = {identity(path): path for path in expected if path not in missing}
     damaged = [path for path in by_identity.values() if fingerprint.of_file(path) != expected[path]]
-    discard(workspace, damaged)
-    if faults := [f"{path} is missing" for path in missing] + [f"{path} was damaged" for path in damaged]:
-        raise BuildError("\n  ".join(["The build is not whole. `dvc repro` now repairs it.", *faults]))
-    print(f"{len(by_identity):,} files match their hashes.")
+    discard(workspace, store, damaged)
+    for path in sorted(missing) + damaged:
+        print(f"{path} is {'missing' if path in missing else 'damaged'}.")
+    if missing or damaged:
+        print("Building again what is lost.", flush=True)
+        if subprocess.run([sys.executable, "-m", "dvc", "repro"], cwd=workspace.root).returncode:
+            raise BuildError("The repair failed, for the reason above.")
+    else:
+        print(f"{len(by_identity):,} files match their hashes.")
+
+
+def _check_contracts(workspace: Workspace, stages: list[str]) -> None:
+    declared = all_tables()
+    checked = 0
+    for stage in stages:
+        if workspace.manifest(stage).exists():
+            for name, shards in Manifest.read(workspace.manifest(stage)).tables.items():
+                for shard in shards if name in declared else []:  # a user's own stage may have tables of its own
+                    declared[name].checked(shard.read(), f"Stage {stage}, shard {shard.digest}")
+                    checked += 1
+    print(f"{checked:,} shards keep their contracts.")
 
 
 def _audit_dataset(workspace: Workspace, config: Config, plan: Plan) -> None:

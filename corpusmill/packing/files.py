@@ -13,6 +13,7 @@ from corpusmill.config.pack import Pack
 from corpusmill.packing.formats import jsonl, llmc, megatron, nanogpt, nanotron, parquet
 from corpusmill.packing.formats.base import TextFormat, TokenFile, TokenFormat
 from corpusmill.packing.layouts import lay_out
+from corpusmill.packing.scatter import Target
 
 FORMATS: dict[str, TokenFormat | TextFormat] = {
     module.__name__.rpartition(".")[2]: module.FORMAT for module in (jsonl, llmc, megatron, nanogpt, nanotron, parquet)
@@ -34,22 +35,17 @@ def place_documents(order: pl.DataFrame, pack: Pack) -> pl.DataFrame:
 
 def start_token_file(
     path: Path, places: pl.DataFrame, kind: TokenFormat, pack: Pack, tokenizer: dict[str, Any]
-) -> dict[str, Any]:
-    """Write the header, the padding and the companions of one token file, and describe it."""
+) -> tuple[Target, dict[str, Any]]:
+    """Write the companions of one token file. Returns what is left to write, and its entry in the manifest."""
     spans = places.select("offset", end=pl.col("offset") + pl.col("tokens")).to_numpy(order="c").astype("<i8")
     row = 1 if pack.layout == "stream" else pack.length
     file = TokenFile(-(-int(spans[-1, 1]) // row) * row, spans, np.dtype(tokenizer["dtype"]), tokenizer["name"])
-    header, pad = kind.header(file), np.array(tokenizer["end_token"], file.dtype).tobytes()
-    gaps = np.append(spans[1:, 0], file.tokens) - spans[:, 1]
-    with path.open("wb") as stream:
-        stream.write(header)
-        for start, size in zip(spans[gaps > 0, 1].tolist(), gaps[gaps > 0].tolist(), strict=True):
-            stream.seek(len(header) + start * len(pad))
-            stream.write(pad * size)
     for ending, content in kind.companions(file).items():
         path.with_suffix(ending).write_bytes(content)
     np.save(spans_path := path.with_suffix(".spans.npy"), spans)
-    return {"tokens": file.tokens, "padding": int(gaps.sum()), "header_bytes": len(header), "spans": spans_path.name}
+    header, padding = kind.header(file), file.tokens - int(places["tokens"].sum())
+    entry = {"tokens": file.tokens, "padding": padding, "header_bytes": len(header), "spans": spans_path.name}
+    return Target(path, len(header) + file.tokens * file.dtype.itemsize, header), entry
 
 
 def convert_text_file(shuffled: Path, documents: pl.DataFrame, kind: TextFormat, path: Path) -> None:

@@ -1,10 +1,12 @@
-"""The global shuffle: writes each piece of each document straight to its place in a file.
+"""The global shuffle, in two passes that both spread over the workers.
 
-Every place is known beforehand, so each shard is read once and memory follows the shard, however large the dataset.
+Every piece's place is known beforehand. The first pass reads each shard once and sets its pieces aside by the block of
+the output that they fall in; the second puts each block together in memory and writes it. So the disk is read and
+written in order, no two workers write one page, and memory follows the shard and the block, not the dataset.
 """
 
-import os
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,41 +14,80 @@ from pathlib import Path
 import polars as pl
 
 from corpusmill.build.shards import Shard, Shards
-from corpusmill.errors import BuildError
+from corpusmill.build.spill import Exchange, Piles, Spill
+
+BLOCK_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
 class Copying:
     column: str  # of the shards
-    folder: Path
-    unit: int = 1  # the bytes that one step of `start`, `offset` or `size` stands for
+    padding: bytes = b"\0"  # fills what no piece covers, and is as long as one step of `start`, `offset` or `size`
     header: int = 0  # bytes before offset 0
-    last_first: bool = False  # move each document's last unit to its front
+    last_first: bool = False  # move each document's last step to its front
 
 
-def copying_tasks(
-    places: pl.DataFrame, shards: Shards, rewritten: Shards, how: Copying
-) -> Iterator[Callable[[], None]]:
+@dataclass(frozen=True)
+class Target:
+    path: Path
+    size: int  # in bytes, header included
+    header: bytes = b""
+
+
+def shuffle(
+    places: pl.DataFrame,
+    shards: Shards,
+    rewritten: Shards,
+    targets: Mapping[str, Target],
+    how: Copying,
+    exchange: Exchange,
+) -> None:
     """`places` have `row`, `file`, `start`, `offset` and `size`. A document that `rewrite` edited comes from there."""
-    for shard in rewritten.only(how.column) if rewritten.rows else []:
-        rows = pl.scan_parquet(shard.path, glob=False).select("row").with_row_index("index").collect()
-        yield partial(_copy, shard, places.join(rows, on="row"), how)
+    step = len(how.padding)
+    places = places.select("row", "file", pl.col("start", "size") * step, offset=pl.col("offset") * step + how.header)
+    piles = exchange.scatter("shuffle", partial(_set_aside, how=how), list(_by_shard(places, shards, rewritten)))
+    for target in targets.values():
+        target.path.touch()
+    blocks = [(target, start) for target in targets.values() for start in range(0, target.size, BLOCK_BYTES)]
+    exchange.gather("write", partial(_write_block, piles=piles, padding=how.padding), blocks)
+
+
+def _by_shard(places: pl.DataFrame, shards: Shards, rewritten: Shards) -> Iterator[tuple[Shard, pl.DataFrame]]:
+    for shard in rewritten if rewritten.rows else []:
+        rows = shard.scan().select("row").with_row_index("index").collect()
+        yield shard, places.join(rows, on="row")
         places = places.join(rows, on="row", how="anti")
     places = places.sort("row")
-    for shard, first in shards.only(how.column).spans():
+    for shard, first in shards.spans():
         begin, end = (places["row"].search_sorted(row, side="left") for row in (first, first + shard.rows))
         if end > begin:
-            yield partial(_copy, shard, places[begin:end].with_columns(index=pl.col("row") - first), how)
+            yield shard, places[begin:end].with_columns(index=pl.col("row") - first)
 
 
-def _copy(shard: Shard, places: pl.DataFrame, how: Copying) -> None:
-    documents = shard.read()[how.column].cast(pl.Binary).to_list()
+def _set_aside(item: tuple[Shard, pl.DataFrame], spill: Spill, how: Copying) -> None:
+    shard, places = item
+    documents = shard.only(how.column).read().to_series().cast(pl.Binary).to_list()
     if how.last_first:
-        documents = [content[-how.unit :] + content[: -how.unit] for content in documents]
-    for (name,), part in places.sort("offset").partition_by("file", as_dict=True).items():
-        pieces = part.select("index", pl.col("start", "size", "offset") * how.unit)
-        with (how.folder / name).open("r+b", buffering=0) as file:
-            descriptor = file.fileno()
-            for index, start, size, offset in pieces.iter_rows():
-                if os.pwrite(descriptor, documents[index][start : start + size], how.header + offset) != size:
-                    raise BuildError(f"{name} could not be written whole. Is the disk full?")
+        documents = [content[-len(how.padding) :] + content[: -len(how.padding)] for content in documents]
+    piles = defaultdict(list)
+    for index, name, start, size, offset in places.select("index", "file", "start", "size", "offset").iter_rows():
+        piece = documents[index][start : start + size]
+        block, at = divmod(offset, BLOCK_BYTES)
+        while piece:  # more than once only where it crosses the end of a block
+            piles[name, block].append((at, piece[: BLOCK_BYTES - at]))
+            piece, block, at = piece[BLOCK_BYTES - at :], block + 1, 0
+    for (name, block), pieces in piles.items():
+        spill.add(f"{name}-{block}", pieces)
+
+
+def _write_block(item: tuple[Target, int], piles: Piles, padding: bytes) -> None:
+    target, start = item
+    block = memoryview(bytearray(padding) * (min(BLOCK_BYTES, target.size - start) // len(padding)))
+    if start == 0:
+        block[: len(target.header)] = target.header
+    for pieces in piles.values(f"{target.path.name}-{start // BLOCK_BYTES}"):
+        for at, piece in pieces:
+            block[at : at + len(piece)] = piece
+    with target.path.open("r+b") as file:
+        file.seek(start)
+        file.write(block)

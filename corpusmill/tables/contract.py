@@ -5,6 +5,8 @@ Such tables join by position, and other tables point into them with a `row` colu
 """
 
 from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -71,3 +73,8 @@ class Table:
             )
             raise BuildError(f"{where}: table '{self.name}' breaks its contract:\n  " + "\n  ".join(faults)) from None
         return frame.select(list(columns))
+
+
+def all_tables() -> dict[str, Table]:
+    modules = (import_module(f"{__package__}.{path.stem}") for path in sorted(Path(__file__).parent.glob("[!_]*.py")))
+    return {value.name: value for module in modules for value in vars(module).values() if isinstance(value, Table)}

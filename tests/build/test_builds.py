@@ -113,8 +113,7 @@ def test_verify_finds_damage_that_left_size_and_time_alone(built):
     path.chmod(0o644)
     path.write_bytes(path.read_bytes()[::-1])
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert path.name in built.corpusmill("verify", fails=True)
-    built.dvc("repro")
+    assert f"{path.name} is damaged" in built.corpusmill("verify")
     assert outputs(built) == before
 
 

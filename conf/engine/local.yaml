@@ -1,0 +1,4 @@
+# All cores of this machine, and a store in the workspace.
+workers: null
+scheduler: null
+store: null
