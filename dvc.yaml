@@ -112,8 +112,13 @@ stages:
       - data/rewrite/manifest.json
     outs: [data/retention]
     metrics:  # under `outs`, a committed file would turn the run cache off
+      - reports/summary.json: {cache: false}
       - reports/retention.json: {cache: false}
       - reports/retention.md: {cache: false}
+      - reports/review/build.json: {cache: false}
+      - reports/review/sample.json: {cache: false}
+      - reports/review/funnel.json: {cache: false}
+      - reports/review/signals.json: {cache: false}
 
   # These stages make the dataset.
   audit:
@@ -158,10 +163,11 @@ stages:
       - data/plan/mix.json
       - data/plan/pack.json
       - data/clean/manifest.json
+      - data/measure/manifest.json
       - data/overlap/manifest.json
+      - data/score/manifest.json
       - data/filter/manifest.json
       - data/screen/manifest.json
-      - data/decontaminate/manifest.json
       - data/dedup/manifest.json
       - data/rewrite/manifest.json
       - data/retention/manifest.json
@@ -170,3 +176,26 @@ stages:
       - data/dataset/manifest.json
     metrics:
       - reports/mixture.json: {cache: false}
+      - reports/review/dataset.json: {cache: false}
+
+  # These stages run once for each entry of a map that is empty by default.
+  proxy:
+    foreach: ${proxies}
+    do:
+      desc: Train tiny models to score the data, or to learn the domains' weights
+      cmd: python -m corpusmill.run proxy@${key}
+      params: ["proxies.${key}", sources, redact, mix]
+      deps:
+        - data/plan/proxy@${key}.json
+        - data/extract
+        - data/clean/manifest.json
+        - data/rewrite/manifest.json
+        - data/retention/manifest.json
+        - data/mix/manifest.json
+      outs: ["data/proxy/${key}"]
+      metrics: [{"reports/proxy/${key}.json": {cache: false}}]
+      plots: [{"reports/proxy/${key}.csv": {cache: false, template: conf/plots/proxy.json, x: step, y: value}}]
+
+plots:
+  - Funnel: {template: conf/plots/funnel.json, x: stage, y: {reports/review/funnel.json: documents}}
+  - Signals: {template: conf/plots/signals.json, x: value, y: {reports/review/signals.json: kept}}

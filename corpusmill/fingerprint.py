@@ -85,7 +85,7 @@ def code_of(start: Path) -> Code:
 
 @cache
 def _direct_code(path: Path) -> Code:
-    source = path.read_text(encoding="utf-8")
+    source = path.read_text(encoding="utf-8-sig")
     names = [name.split(".") for name in _imports(ast.parse(source).body)]
     modules = (PACKAGE.joinpath(*parts[1:]) for parts in names if parts[0] == PACKAGE.name and parts[1:])
     files = {file for module in modules for file in (module.with_suffix(".py"), module / "__init__.py")}

@@ -1,4 +1,4 @@
-"""Runs tasks on the workers of a Dask scheduler. Only handles to shards travel; each worker reads and writes its own."""
+"""Runs tasks on the workers of a Dask scheduler. Only handles travel: each worker reads and writes shards itself."""
 
 import pickle
 import sys

@@ -25,6 +25,11 @@ def read_manifest(path: Path) -> dict[str, Any]:
         raise BuildError(f"{path} is missing or damaged. Run `dvc repro` to build it, or `dvc pull`.") from None
 
 
+def in_store(workspace: Workspace, name: str) -> Path:
+    """Where a shard is that its stage's folder does not hold, as with a shared store."""
+    return configured_store(workspace).object(Path(name).stem)
+
+
 @dataclass(frozen=True)
 class Manifest:
     tables: dict[str, Shards]
@@ -34,8 +39,7 @@ class Manifest:
     @classmethod
     def read(cls, path: Path) -> Self:
         def locate(name: str) -> Path:
-            beside = path.with_name(name)
-            return beside if beside.exists() else configured_store(Workspace.find(path)).object(beside.stem)
+            return beside if (beside := path.with_name(name)).exists() else in_store(Workspace.find(path), name)
 
         return cls.parse(read_manifest(path), locate)
 

@@ -47,6 +47,10 @@ class Workspace:
         return self.root / "conf"
 
     @property
+    def own_stages(self) -> Path:
+        return self.root / "stages"
+
+    @property
     def reports(self) -> Path:
         return self.root / "reports"
 
@@ -119,7 +123,7 @@ class Workspace:
     def script(self, stage: str) -> Path:
         """A stage's file: the workspace's own if it has one, or else the installed one."""
         name = f"{stage.partition('@')[0]}.py"
-        own = self.root / "stages" / name
+        own = self.own_stages / name
         return own if own.is_file() else TEMPLATE / "stages" / name
 
     def locate(self, path: str) -> Path:

@@ -48,7 +48,7 @@ class Shard:
         with suppress(FileNotFoundError):
             content = self.path.read_bytes()
         if fingerprint.of_bytes(content) != self.digest:
-            raise BuildError(f"The shard {self.path} is damaged or missing. Run `dvc repro` to rebuild it.")
+            raise BuildError(f"The shard {self.path} is damaged or missing. `corpusmill verify` rebuilds it.")
         return pl.read_parquet(content, columns=list(self.columns) if self.columns else None)
 
 

@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> None:
     _start_git_and_dvc(root)
     shutil.copytree(TEMPLATE / "conf", workspace.presets)
     shutil.copyfile(TEMPLATE / "dvc.yaml", workspace.graph)
-    if (TEMPLATE / _WORKFLOW).exists() and not (root / _WORKFLOW).exists():
+    if not (root / _WORKFLOW).exists():
         (root / _WORKFLOW).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(TEMPLATE / _WORKFLOW, root / _WORKFLOW)
     for name, patterns in _IGNORED.items():

@@ -11,6 +11,7 @@ COMMANDS = {
     "add": "declare a source or an evaluation set",
     "refresh": "list a remote source again, and pin what it holds now",
     "crawl": "fetch a site politely into WARC files",
+    "estimate": "estimate the time, disk and retention of a build from a sample of its input",
     "diff": "show what changed in the data between two builds",
     "explain": "show what happened to one document",
     "preview": "show the retention that other thresholds would give, without a build",

@@ -19,6 +19,7 @@ from corpusmill.config.mix import Mix
 from corpusmill.config.overlap import Overlap
 from corpusmill.config.pack import Pack
 from corpusmill.config.perplexity import Perplexity
+from corpusmill.config.proxy import Proxy
 from corpusmill.config.redact import Redact
 from corpusmill.config.report import Report
 from corpusmill.config.rewrite import Rewrite
@@ -51,4 +52,5 @@ class Config(Section):
     pack: Pack = Field(default_factory=Pack)
     budgets: Budgets = Field(default_factory=Budgets)
     report: Report = Field(default_factory=Report)
+    proxies: dict[Name, Proxy] = Field(default_factory=dict)
     engine: Engine = Field(default_factory=Engine)

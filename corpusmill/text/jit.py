@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
@@ -46,14 +46,14 @@ class _ImportAwareCache(caching.FunctionCache):
             super().save_overload(signature, compiled)  # type: ignore[no-untyped-call]
 
 
-def kernel(function: Function, **options: bool) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls."""
     compiled = numba.njit(error_model="numpy", nogil=True, **options)(function)
     compiled._cache = _ImportAwareCache(function)  # type: ignore[attr-defined]
     return cast(Function, compiled)
 
 
-def inline(function: Function, **options: bool) -> Function:
+def inline(function: Function, **options: Any) -> Function:
     """Compile a small helper into the kernels that call it."""
     return cast(Function, numba.njit(error_model="numpy", forceinline=True, **options)(function))
 

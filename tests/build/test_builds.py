@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from tests import prose
-from tests.workspace import Workspace, stages_run
+from tests.build.outputs import clone, outputs, shards
+from tests.workspace import stages_run
 
 BELOW_THRESHOLDS = {
     "filter",
@@ -26,21 +27,6 @@ BELOW_THRESHOLDS = {
     "pack",
     "report",
 }
-
-
-def outputs(workspace):
-    files = [path for folder in ("data", "reports") for path in (workspace.root / folder).rglob("*") if path.is_file()]
-    return {str(path.relative_to(workspace.root)): path.read_bytes() for path in files}
-
-
-def clone(workspace, folder):
-    workspace.run("git", "clone", "--quiet", ".", folder)
-    return Workspace(folder)
-
-
-def shards(workspace, stage, table):
-    manifest = json.loads((workspace.root / f"data/{stage}/manifest.json").read_text())
-    return {f"{shard['digest']}.parquet" for shard in manifest["tables"][table]}
 
 
 def test_a_shard_with_no_survivors_and_a_corpus_with_no_duplicates_build(original):

@@ -1,0 +1,86 @@
+"""`corpusmill estimate`"""
+
+import os
+import tempfile
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from corpusmill.build.engine import use_one_thread_per_process
+from corpusmill.build.graph import read_graph
+from corpusmill.build.manifest import Manifest
+from corpusmill.build.paths import Workspace
+from corpusmill.build.pinning import pin_source
+from corpusmill.config.load import load_config
+from corpusmill.errors import BuildError
+
+_FEW_RECORDS = 20
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.epilog = "Reads up to six pieces of each source, and runs the real stages on them. Changes no build."
+    parser.add_argument("--megabytes", type=float, default=100, help="of text to try (default: 100)")
+
+
+def run(arguments: Namespace) -> None:
+    use_one_thread_per_process()
+    from corpusmill.estimating.sample import sample_source
+    from corpusmill.estimating.trial import Trial
+    from corpusmill.reports.grids import Grid, show
+    from corpusmill.sources.record import Reading
+
+    workspace = Workspace.find()
+    config = load_config(workspace.params)
+    if not config.sources:
+        raise BuildError("There is no source to estimate. Declare one with `corpusmill add NAME PATH`.")
+    stages = [name for name in read_graph(workspace, config) if "@" not in name and name != "preflight"]
+    files = {name: pin_source(workspace, name, source).files for name, source in config.sources.items()}
+    sizes = {name: sum(file.size for file in listed) for name, listed in files.items()}
+
+    workspace.scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
+        samples = {}
+        for name, source in config.sources.items():
+            print(f"Sampling {name}", flush=True)
+            budget = max(1e6, 1e6 * arguments.megabytes * sizes[name] / (sum(sizes.values()) or 1))
+            samples[name] = sample_source(name, files[name], Reading(source.layout, config.extract, scratch=Path(folder)), budget)
+        print("Building the sample", flush=True)
+        trial = Trial(workspace, Path(folder), stages)
+        # The first trial compiles and trains, and the second shows what a stage costs to start.
+        trial.build({name: sample.records.head(_FEW_RECORDS) for name, sample in samples.items()}, "rewrite")
+        start_up = trial.build({name: s.records.tail(_FEW_RECORDS + 1) for name, s in samples.items()}, "rewrite")
+        stored_before = trial.stored_bytes()
+        seconds = trial.build({name: sample.records for name, sample in samples.items()}, "pack")
+        stored = trial.stored_bytes() - stored_before
+        retention = Manifest.read(trial.workspace.manifest("retention")).facts["retention"]["sources"]
+
+    rows: list[list[str | int]] = []
+    tried = {name: int(sample.records["raw_bytes"].sum()) for name, sample in samples.items()}
+    for name, sample in samples.items():
+        tokens = retention[name]["kept"]["tokens"] * sample.text_bytes / (tried[name] or 1)
+        figures = [_size(sizes[name]), _size(sample.text_bytes), _rough(sample.all_records)]
+        rows.append([name, *figures, f"{retention[name]['retention']:.0%}", _rough(tokens)])
+    show(Grid("Estimate", "", ["Source", "Files", "Text", "Records", "Retention", "Tokens kept"], rows))
+
+    scale = sum(sample.text_bytes for sample in samples.values()) / sum(tried.values())
+    fixed = {stage: min(cost, start_up.get(stage, start_up["filter"])) for stage, cost in seconds.items()}
+    total = sum(fixed.values()) + scale * (sum(seconds.values()) - sum(fixed.values()))
+    total += sum(sample.reading_seconds for sample in samples.values())
+    workers = config.engine.workers or os.cpu_count() or 1
+    print(f"Time: {_duration(total)} of one core, or {_duration(total / workers)} on {workers} workers at best.")
+    print(f"Disk: {_size(stored * scale)}, besides the raw files and any downloads.")
+    if scale > 1.01:
+        print(f"From {1 / scale:.2%} of the text. A sample shows few duplicates: a crawl usually loses 30 to 50% more.")
+
+
+def _rough(count: float) -> int:
+    return int(float(f"{count:.3g}"))
+
+
+def _size(size: float) -> str:
+    unit, name = next(pair for pair in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if max(size, 1e3) >= pair[0])
+    return f"{size / unit:,.1f} {name}"
+
+
+def _duration(seconds: float) -> str:
+    unit, name = next(pair for pair in ((3600, "hours"), (60, "minutes"), (1, "seconds")) if max(seconds, 2) >= 2 * pair[0])
+    return f"{seconds / unit:,.0f} {name}"

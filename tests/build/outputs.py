@@ -1,0 +1,20 @@
+import json
+
+from tests.workspace import Workspace
+
+
+def outputs(workspace):
+    files = [path for folder in ("data", "reports") for path in (workspace.root / folder).rglob("*") if path.is_file()]
+    return {str(path.relative_to(workspace.root)): path.read_bytes() for path in files}
+
+
+def clone(workspace, folder):
+    workspace.run("git", "clone", "--quiet", ".", folder)
+    return Workspace(folder)
+
+
+def shards(workspace, stage, table):
+    manifest = json.loads((workspace.root / f"data/{stage}/manifest.json").read_text())
+    return {f"{shard['digest']}.parquet" for shard in manifest["tables"][table]}
+
+
