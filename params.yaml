@@ -169,9 +169,37 @@ overlap:
   ngram: 13
   min_words: 8
   max_items: 10
-classifier: {}
-perplexity: {}
-harm: {}
+classifier:
+  split: spaces
+  lowercase: false
+  model: null
+  label: null
+  languages: []
+  positive: []
+  negative: []
+  megabytes: 10.0
+  seed: 0
+perplexity:
+  text: []
+  order: 5
+  min_count: 2
+  megabytes: 10.0
+  models: {}
+harm:
+  block_lists: []
+  categories: []
+  nsfw:
+    split: spaces
+    lowercase: false
+    model: null
+    label: null
+    languages: []
+  toxic:
+    split: spaces
+    lowercase: false
+    model: null
+    label: null
+    languages: []
 filter:
   languages: null
   min_language_score: null
@@ -246,7 +274,26 @@ filter:
   by_profile: {}
   by_language: {}
   by_source: {}
-screen: {}
+screen:
+  quality:
+    model: null
+    label: null
+    languages: []
+    windows: 1
+  min_quality: null
+  top_quality: null
+  nsfw:
+    model: null
+    label: null
+    languages: []
+    windows: 1
+  max_nsfw: 0.5
+  toxic:
+    model: null
+    label: null
+    languages: []
+    windows: 1
+  max_toxic: 0.5
 decontaminate:
   action: drop
   min_bytes: 5000
@@ -304,7 +351,19 @@ pack:
   layout: stream
   length: 2048
   file_tokens: null
-budgets: {}
-report: {}
+budgets:
+  min_retention: null
+  min_source_retention: {}
+  min_language_retention: {}
+  max_token_change: null
+  no_contamination: true
+report:
+  kept_documents: 100
+  dropped_documents: 5
+  characters: 4000
+  seed: 0
+proxies: {}
 engine:
   workers: null
+  scheduler: null
+  store: null

@@ -42,7 +42,9 @@ def run(arguments: Namespace) -> None:
         for name, source in config.sources.items():
             print(f"Sampling {name}", flush=True)
             budget = max(1e6, 1e6 * arguments.megabytes * sizes[name] / (sum(sizes.values()) or 1))
-            samples[name] = sample_source(name, files[name], Reading(source.layout, config.extract, scratch=Path(folder)), budget)
+            samples[name] = sample_source(
+                name, files[name], Reading(source.layout, config.extract, scratch=Path(folder)), budget
+            )
         print("Building the sample", flush=True)
         trial = Trial(workspace, Path(folder), stages)
         # The first trial compiles and trains, and the second shows what a stage costs to start.
@@ -77,10 +79,14 @@ def _rough(count: float) -> int:
 
 
 def _size(size: float) -> str:
-    unit, name = next(pair for pair in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if max(size, 1e3) >= pair[0])
+    unit, name = next(
+        pair for pair in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if max(size, 1e3) >= pair[0]
+    )
     return f"{size / unit:,.1f} {name}"
 
 
 def _duration(seconds: float) -> str:
-    unit, name = next(pair for pair in ((3600, "hours"), (60, "minutes"), (1, "seconds")) if max(seconds, 2) >= 2 * pair[0])
+    unit, name = next(
+        pair for pair in ((3600, "hours"), (60, "minutes"), (1, "seconds")) if max(seconds, 2) >= 2 * pair[0]
+    )
     return f"{seconds / unit:,.0f} {name}"

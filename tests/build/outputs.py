@@ -16,5 +16,3 @@ def clone(workspace, folder):
 def shards(workspace, stage, table):
     manifest = json.loads((workspace.root / f"data/{stage}/manifest.json").read_text())
     return {f"{shard['digest']}.parquet" for shard in manifest["tables"][table]}
-
-

@@ -87,7 +87,9 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(original, open
         worker = ("dask", "worker", address, *local, "--nthreads", 1, "--no-nanny", "--preload", tmp_path / "trap.py")
         workers = [stack.enter_context(running(*worker, "--dashboard-address", "127.0.0.1:0")) for _ in range(2)]
         time.sleep(3)
-        workspace.dvc("exp", "run", "-S", "engine=dask", "-S", f"engine.scheduler={address}", "-S", f"engine.store='{store}'")
+        workspace.dvc(
+            "exp", "run", "-S", "engine=dask", "-S", f"engine.scheduler={address}", "-S", f"engine.store='{store}'"
+        )
         assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]
 
     assert outputs(workspace) == without_shards(original)
