@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 ROWS_PER_FILE = 1_000_000  # for narrow tables; DVC pays for each file
 
 
+def _as_result(tables: Iterable[Shards]) -> Result:
+    return {shards.table: [(shard.digest, shard.rows) for shard in shards] for shards in tables}
+
+
 class Stage:
     """A stage can reach only the parameters and inputs that dvc.yaml lists for it, so DVC misses no change."""
 
@@ -79,23 +83,33 @@ class Stage:
         if len(tasks) > 1:
             print(f"{function.__name__}: {len(waiting)} of {len(tasks)} shards computed, the rest reused")
         made = [self._gather(table, tasks) for table in into]
-        latest = {shards.table: [(shard.digest, shard.rows) for shard in shards] for shards in made}
-        self.store.remember(fingerprint.of_value([self.name, context]), latest)
+        self.store.remember(fingerprint.of_value([self.name, context]), _as_result(made))
         return made
+
+    def once(self, function: Callable[..., list[Shards]], into: "Sequence[Table]", **arguments: object) -> list[Shards]:
+        """Remember a step that itself hands out tasks. It runs here, and only if the store lacks its shards."""
+        key, before = self._context(function, arguments), dict(self._results)
+        if (result := self.store.recall(key)) is None:
+            self.store.remember(key, result := _as_result(function(**arguments)))
+        self._results = before | {key: result}  # the same whether or not the step ran
+        return [self._made(table, self._stored(result, table)) for table in into]
+
+    def _stored(self, result: Result, table: "Table", source: str | None = None) -> list[Shard]:
+        return [Shard(digest, rows, self.store.object(digest), source) for digest, rows in result.get(table.name, [])]
 
     def earlier(self, function: Callable[..., Any], table: "Table", **arguments: object) -> list[Shard]:
         """What `map` last made here with this code and these arguments, whatever its inputs were."""
         latest = self.store.recall(fingerprint.of_value([self.name, self._context(function, arguments)])) or {}
-        return [Shard(digest, rows, self.store.object(digest)) for digest, rows in latest.get(table.name, [])]
+        return self._stored(latest, table)
 
     def _context(self, function: Callable[..., Any], arguments: dict[str, object]) -> str:
         return fingerprint.of_value([self.plan.code, function.__module__, function.__qualname__, arguments])
 
     def _gather(self, table: "Table", tasks: Sequence[Task]) -> Shards:
         parts = [
-            Shard(digest, rows, self.store.object(digest), getattr(task.inputs[0], "source", None))
+            shard
             for task in tasks
-            for digest, rows in self._results[task.key][table.name]
+            for shard in self._stored(self._results[task.key], table, getattr(task.inputs[0], "source", None))
         ]
         return self._made(table, parts or [self.store.put_table(table.empty())])
 
