@@ -7,6 +7,17 @@ stages:
     always_changed: true
     outs: [data/plan]
 
+  synthesize:
+    foreach: ${synthesis}
+    do:
+      desc: Have a model write instructions, passages or solutions, and keep those that pass
+      cmd: python -m corpusmill.run synthesize@${key}
+      params: ["synthesis.${key}", llms, evals, overlap, redact, extract]
+      deps: ["data/plan/synthesize@${key}.json"]
+      outs: ["data/synthesize/${key}", {"data/replies/synthesize/${key}": {persist: true}}]
+      metrics:
+        - reports/synthesis/${key}.json: {cache: false}
+
   # These stages read text, shard by shard. No threshold reaches them.
   extract:
     foreach: ${sources}
@@ -14,7 +25,7 @@ stages:
       desc: Read raw files into records. Not yet redacted, so never pushed
       cmd: python -m corpusmill.run extract@${key}
       params: ["sources.${key}", extract]
-      deps: ["data/plan/extract@${key}.json"]
+      deps: ["data/plan/extract@${key}.json", data/synthesize]
       outs: [{"data/extract/${key}": {push: false}}]
   clean:
     desc: Give each record its id; normalise, strip junk lines and redact
@@ -157,7 +168,7 @@ stages:
   report:
     desc: Describe the finished dataset
     cmd: python -m corpusmill.run report
-    params: [report]
+    params: [report, proxies]
     deps:
       - data/plan/report.json
       - data/plan/mix.json
@@ -174,6 +185,7 @@ stages:
       - data/mix/manifest.json
       - data/pack/manifest.json
       - data/dataset/manifest.json
+      - reports/proxy
     metrics:
       - reports/mixture.json: {cache: false}
       - reports/review/dataset.json: {cache: false}
@@ -195,6 +207,19 @@ stages:
       outs: ["data/proxy/${key}"]
       metrics: [{"reports/proxy/${key}.json": {cache: false}}]
       plots: [{"reports/proxy/${key}.csv": {cache: false, template: conf/plots/proxy.json, x: step, y: value}}]
+  instruct:
+    foreach: ${instruct}
+    do:
+      desc: Import, check, judge, select and export one set of conversations
+      cmd: python -m corpusmill.run instruct@${key}
+      params: ["instruct.${key}", llms, evals, overlap, decontaminate, redact, langid, tokenizer]
+      deps: ["data/plan/instruct@${key}.json", data/synthesize]
+      outs:
+        - data/instruct/${key}
+        - data/replies/instruct/${key}: {persist: true}
+        - reports/instruct/${key}.md: {cache: false}
+      metrics:
+        - reports/instruct/${key}.json: {cache: false}
 
 plots:
   - Funnel: {template: conf/plots/funnel.json, x: stage, y: {reports/review/funnel.json: documents}}

@@ -115,7 +115,7 @@ evals:
     fields: null
     encoding: utf-8
 extract:
-  html: trafilatura
+  html: corpusmill
   trafilatura: markdown
 clean:
   mojibake: true
@@ -175,12 +175,15 @@ classifier:
   model: null
   label: null
   languages: []
-  positive: []
-  negative: []
+  positive:
+  - sample/encyclopedia
+  negative:
+  - sample/training
   megabytes: 10.0
   seed: 0
 perplexity:
-  text: []
+  text:
+  - sample/encyclopedia
   order: 5
   min_count: 2
   megabytes: 10.0
@@ -262,10 +265,10 @@ filter:
   max_redactions: null
   max_nsfw: 0.5
   max_toxic: 0.5
-  min_quality: null
+  min_quality: 0.2
   top_quality: null
   min_perplexity: null
-  max_perplexity: null
+  max_perplexity: 1000.0
   min_perplexity_percentile: null
   max_perplexity_percentile: null
   perplexity_buckets: null
@@ -351,6 +354,9 @@ pack:
   layout: stream
   length: 2048
   file_tokens: null
+llms: {}
+synthesis: {}
+instruct: {}
 budgets:
   min_retention: null
   min_source_retention: {}

@@ -10,9 +10,10 @@ import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks import web_text
+from benchmarks import pages, web_text
 from benchmarks.harness import DATA, REPOSITORY, Cost, peer_python, run
 
 
@@ -66,9 +67,8 @@ def write_text(folder: Path, megabytes: float) -> float:
 
 
 def write_pages(folder: Path, count: float) -> float:
-    from benchmarks import pages
-
-    pages.write_varied_pages(folder, int(count))
+    with ProcessPoolExecutor(1) as pool:  # the memory that this takes would count to the commands started later
+        pool.submit(pages.write_crawl, folder, int(count)).result()
     return count
 
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class BuildError(Exception):
@@ -18,6 +19,14 @@ def exit_on_error() -> Iterator[None]:
         sys.exit(f"corpusmill: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def require(key: str, extra: str, *modules: str) -> None:
+    """Refuse the parameter `key` if it needs large libraries that are not installed."""
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise BuildError(
+            f'{key} needs {" and ".join(missing)}. In a clone of corpusmill, run: pip install ".[{extra}]"'
+        )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -10,7 +10,9 @@ import orjson
 
 from corpusmill.build.cluster import ClusterEngine
 from corpusmill.build.engine import Engine, LocalEngine, use_one_thread_per_process
-from corpusmill.build.graph import read_graph
+from corpusmill.build.files import write_json
+from corpusmill.build.graph import Node, read_graph
+from corpusmill.build.manifest import Manifest
 from corpusmill.build.paths import Workspace
 from corpusmill.build.plan import Plan, make_plan
 from corpusmill.build.stage import Stage
@@ -44,6 +46,9 @@ def run_stage(name: str) -> None:
     if name == "preflight":
         runpy.run_path(str(workspace.script(name)))["run"](workspace, config, graph)
         return
+    if not config.sources and "@" not in name:
+        _publish_nothing(workspace, graph[name])
+        return
     plan = make_plan(workspace, graph[name], config)
     _check_plan(workspace, plan)
     run = runpy.run_path(str(workspace.script(name)))["run"]
@@ -53,6 +58,14 @@ def run_stage(name: str) -> None:
         store = Store.of(workspace, config.engine.store)
         with store.in_use():
             run(Stage(workspace, plan, cast("Config", _DeclaredSections(plan)), engine, store))
+
+
+def _publish_nothing(workspace: Workspace, node: Node) -> None:
+    """DVC has no conditional stage, so with instruction data alone the pretraining stages leave empty outputs."""
+    for folder in node.outputs:
+        Manifest({}, {}, {}).write(workspace.root / folder / "manifest.json")
+    for file in node.metrics:
+        write_json(workspace.root / file, [])
 
 
 def _engine(workspace: Workspace, config: "Config", plan: Plan) -> Engine:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from corpusmill.build.files import write_json
 from corpusmill.build.plan import make_plan
 from corpusmill.build.store import Store
-from corpusmill.build.upkeep import discard, find_damage, match_store, remove_old_sources
+from corpusmill.build.upkeep import discard, find_damage, match_store, remove_old_outputs
 from corpusmill.config.presets import check_hydra_root
-from corpusmill.errors import BuildError
+from corpusmill.errors import BuildError, require
 from corpusmill.sources.kinds import check_readable
 
 if TYPE_CHECKING:
@@ -22,13 +22,18 @@ if TYPE_CHECKING:
 
 def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> None:
     check_hydra_root(workspace.presets)
-    if all(source.reference for source in config.sources.values()):
+    if all(source.reference for source in config.sources.values()) and not (config.instruct or config.synthesis):
         raise BuildError("There is no source to build from. Declare one with `corpusmill add NAME PATH`.")
     plans = {name: make_plan(workspace, node, config) for name, node in graph.items() if name != "preflight"}
     for name, source in config.sources.items():
-        check_readable(name, source, [file.name for file in plans[f"extract@{name}"].pinned[source.path].files])
+        if files := plans[f"extract@{name}"].pinned[source.path].files:  # generated ones may be yet to come
+            check_readable(name, source, [file.name for file in files])
+    for name in config.proxies:
+        require(f"proxies.{name}", "torch", "torch")
 
-    remove_old_sources(workspace, config.sources)
+    for folder in (workspace.output("synthesize"), workspace.output("extract"), workspace.reports / "proxy"):
+        folder.mkdir(parents=True, exist_ok=True)  # DVC refuses to depend on one that no stage has made
+    remove_old_outputs(workspace, plans)
     damaged = list(find_damage(workspace, plans))
     for path in damaged:
         print(f"{path.relative_to(workspace.root)} is damaged, and will be built again.")

@@ -11,7 +11,7 @@ from typing import Any
 from corpusmill import fingerprint
 from corpusmill.build.engine import WORKER_KILLED, Engine, Value, use_one_thread_per_process
 from corpusmill.build.store import keep_to_named_hosts
-from corpusmill.errors import BuildError
+from corpusmill.errors import BuildError, require
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,11 @@ class ClusterEngine(Engine):
             raise BuildError(WORKER_KILLED) from None
 
     def _connect(self) -> Any:
-        try:
-            from distributed import Client
+        require("engine.scheduler", "dask", "distributed")
+        from distributed import Client
 
+        try:
             client = Client(self._address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
-        except ImportError:
-            raise BuildError(
-                'engine.scheduler needs an extra. In a clone of corpusmill: pip install ".[dask]"'
-            ) from None
         except (OSError, ValueError) as error:
             raise BuildError(f"engine.scheduler: no Dask scheduler answers at {self._address}: {error}") from None
         if not client.nthreads():  # type: ignore[no-untyped-call]

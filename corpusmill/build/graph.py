@@ -18,6 +18,8 @@ class Node:
     name: str
     parameters: tuple[str, ...]
     dependencies: tuple[str, ...]
+    outputs: tuple[str, ...]
+    metrics: tuple[str, ...]
 
 
 def read_graph(workspace: Workspace, config: "Config") -> dict[str, Node]:
@@ -28,8 +30,11 @@ def read_graph(workspace: Workspace, config: "Config") -> dict[str, Node]:
         if LAUNCHER not in declared["cmd"]:
             continue
         for key in getattr(config, body["foreach"].strip("${}")) if "foreach" in body else [""]:
-            parameters, dependencies = (
-                tuple(item.replace("${key}", key) for item in declared.get(part, [])) for part in ("params", "deps")
-            )
-            nodes.append(Node(f"{name}@{key}" if key else name, parameters, dependencies))
+            listed = (_paths(declared.get(part, []), key) for part in ("params", "deps", "outs", "metrics"))
+            nodes.append(Node(f"{name}@{key}" if key else name, *listed))
     return {node.name: node for node in nodes}
+
+
+def _paths(items: list[str | dict[str, object]], key: str) -> tuple[str, ...]:
+    """An item is a path, or a map from one to its options."""
+    return tuple((item if isinstance(item, str) else next(iter(item))).replace("${key}", key) for item in items)

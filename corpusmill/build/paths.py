@@ -107,6 +107,15 @@ class Workspace:
         """The committed listing of a remote source."""
         return self.root / "pins" / f"{source}.json"
 
+    @property
+    def paid_replies(self) -> Path:
+        """Every reply that a model gave in this workspace. It lies outside the store, so nothing ever frees it."""
+        return self.home / ".corpusmill" / "replies.sqlite"
+
+    def replies(self, stage: str) -> Path:
+        """A stage's part of those, which DVC tracks."""
+        return self.data.joinpath("replies", *stage.split("@"))
+
     def plan(self, stage: str) -> Path:
         return self.plans / f"{stage}.json"
 

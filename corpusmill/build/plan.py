@@ -13,8 +13,10 @@ from typing import Any
 
 from corpusmill import fingerprint
 from corpusmill.build.graph import Node
+from corpusmill.build.manifest import Manifest
 from corpusmill.build.paths import Workspace
 from corpusmill.build.pinning import Listing, pin, pin_source
+from corpusmill.config.generation import synthesis_of
 from corpusmill.config.model import Config
 from corpusmill.config.references import file_references, portable
 from corpusmill.errors import BuildError
@@ -42,7 +44,9 @@ class Plan:
     pinned: dict[str, Listing]  # by reference
 
     def as_json(self) -> dict[str, Any]:
-        files = {key: self.pinned[reference].summary for key, reference in self.references.items()}
+        # Generated files do not exist yet when `preflight` runs. DVC watches those itself.
+        named = {key: reference for key, reference in self.references.items() if not synthesis_of(reference)}
+        files = {key: self.pinned[reference].summary for key, reference in named.items()}
         return {"code": self.code, "files": files, "parameters": portable(self.parameters)}
 
 
@@ -55,14 +59,27 @@ def make_plan(workspace: Workspace, node: Node, config: Config) -> Plan:
             continue
         if section == "sources" and entry:  # only its own `extract` stage opens a source's files
             parameters[key] = declared = config.sources[entry]
-            references[f"{key}.path"], pinned[declared.path] = declared.path, pin_source(workspace, entry, declared)
+            references[f"{key}.path"] = declared.path
+            pinned[declared.path] = _generated(workspace, node, declared.path) or pin_source(workspace, entry, declared)
         else:
             parameters[key] = getattr(config, section)[entry] if entry else getattr(config, section)
             for place, reference, marker in file_references(parameters[key], key):
-                references[place], pinned[reference] = reference, _pin_once(workspace, place, reference, marker)
+                references[place] = reference
+                pinned[reference] = _generated(workspace, node, reference) or _pin_once(
+                    workspace, place, reference, marker
+                )
     named = [pinned[reference].files for key, reference in references.items() if not key.startswith("sources.")]
     own_code = [files[0].path for files in named if len(files) == 1 and files[0].name.endswith(".py")]
     return Plan(node, *_code_and_libraries(workspace, node, own_code), parameters, references, pinned)
+
+
+def _generated(workspace: Workspace, node: Node, reference: str) -> Listing | None:
+    """What `synthesis:NAME` stands for, in a stage that waits for it. Until that has run, it is no files."""
+    if not (name := synthesis_of(reference)) or "data/synthesize" not in node.dependencies:
+        return None
+    with suppress(BuildError):
+        return Listing(list(Manifest.read(workspace.manifest(f"synthesize@{name}")).files.values()))
+    return Listing([])
 
 
 def _code_and_libraries(workspace: Workspace, node: Node, own_code: list[Path]) -> tuple[str, dict[str, str | None]]:

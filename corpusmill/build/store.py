@@ -22,7 +22,7 @@ from corpusmill import fingerprint
 from corpusmill.build.files import is_local, write_bytes, write_json
 from corpusmill.build.paths import Workspace
 from corpusmill.build.shards import Pinned, Shard
-from corpusmill.errors import BuildError
+from corpusmill.errors import BuildError, require
 
 if TYPE_CHECKING:
     import polars as pl
@@ -139,13 +139,12 @@ def keep_to_named_hosts() -> None:
 
 def _on_s3(url: str) -> Path:
     keep_to_named_hosts()
-    try:
-        from upath import UPath
+    require("engine.store", "s3", "s3fs", "upath")
+    from upath import UPath
 
+    try:
         folder = UPath(url, use_listings_cache=False)
         folder.fs.info(folder.drive)
-    except ImportError:
-        raise BuildError('A store on S3 needs an extra. In a clone of corpusmill: pip install ".[s3]"') from None
     except Exception as error:  # s3fs, botocore and aiohttp each have their own families of errors
         raise BuildError(f"engine.store: the bucket of {url} cannot be reached: {error!r}") from None
     return cast(Path, folder)  # it has all of Path's methods that a store uses

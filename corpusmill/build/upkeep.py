@@ -87,8 +87,9 @@ def task_results(workspace: Workspace, stage: str) -> dict[str, Result]:
     return {}
 
 
-def remove_old_sources(workspace: Workspace, sources: Iterable[str]) -> None:
-    """DVC leaves the output of a removed source on disk, and it holds text that is not redacted."""
-    current = {workspace.output(f"extract@{name}") for name in sources}
-    for folder in set(workspace.output("extract").glob("*/")) - current:
-        shutil.rmtree(folder)
+def remove_old_outputs(workspace: Workspace, stages: Iterable[str]) -> None:
+    """DVC leaves on disk the output of a source or set that was removed. Paid replies lie elsewhere, and stay."""
+    current = set(map(workspace.output, stages))
+    for stage in ("extract", "synthesize", "instruct", "proxy"):
+        for folder in set(workspace.output(stage).glob("*/")) - current:
+            shutil.rmtree(folder)

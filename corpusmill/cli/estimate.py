@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> None:
     tried = {name: int(sample.records["raw_bytes"].sum()) for name, sample in samples.items()}
     for name, sample in samples.items():
         tokens = retention[name]["kept"]["tokens"] * sample.text_bytes / (tried[name] or 1)
-        figures = [_size(sizes[name]), _size(sample.text_bytes), _rough(sample.all_records)]
+        figures = (_size(sizes[name]), _size(sample.text_bytes), _rough(sample.all_records))
         rows.append([name, *figures, f"{retention[name]['retention']:.0%}", _rough(tokens)])
     show(Grid("Estimate", "", ["Source", "Files", "Text", "Records", "Retention", "Tokens kept"], rows))
 

@@ -8,7 +8,7 @@ from corpusmill.errors import exit_on_error
 
 COMMANDS = {
     "init": "make a workspace, with git and DVC ready",
-    "add": "declare a source or an evaluation set",
+    "add": "declare a source, an evaluation set or instruction data",
     "refresh": "list a remote source again, and pin what it holds now",
     "crawl": "fetch a site politely into WARC files",
     "estimate": "estimate the time, disk and retention of a build from a sample of its input",
@@ -16,6 +16,7 @@ COMMANDS = {
     "explain": "show what happened to one document",
     "preview": "show the retention that other thresholds would give, without a build",
     "sweep": "compare the experiments of a sweep",
+    "rate": "write a sample of an instruction set as a sheet for people to rate",
     "verify": "check the stored shards and the token files",
     "gc": "free stored shards that no build needs",
 }

@@ -42,7 +42,8 @@ def run(arguments: Namespace) -> None:
     graph = read_graph(workspace, config)
     _check_hashes(workspace, Store.of(workspace, config.engine.store), list(graph))
     _check_contracts(workspace, list(graph))
-    _audit_dataset(workspace, config, make_plan(workspace, graph["audit"], config))
+    if config.sources:
+        _audit_dataset(workspace, config, make_plan(workspace, graph["audit"], config))
 
 
 def _check_hashes(workspace: Workspace, store: Store, stages: list[str]) -> None:

@@ -11,6 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from corpusmill.config.filter import unknown_filter_names
+from corpusmill.config.generation import generation_faults
 from corpusmill.config.model import Config
 from corpusmill.config.sources import domains_of
 from corpusmill.errors import BuildError, suggest
@@ -46,6 +47,7 @@ def parse_config(values: dict[str, Any]) -> Config:
         faults = [_describe(fault) for fault in error.errors()]
     else:
         faults = [*_mixture_faults(config), *unknown_filter_names(config.filter, config.sources, config.signals)]
+        faults += generation_faults(config)
     if faults:
         raise BuildError("params.yaml is not valid:\n  " + "\n  ".join(faults))
     return config

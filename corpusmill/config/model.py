@@ -13,7 +13,9 @@ from corpusmill.config.evals import EvalSet
 from corpusmill.config.extract import Extract
 from corpusmill.config.filter import Filter
 from corpusmill.config.harm import Harm
+from corpusmill.config.instruct import InstructionSet
 from corpusmill.config.langid import Langid
+from corpusmill.config.llms import Llm
 from corpusmill.config.minhash import MinHash
 from corpusmill.config.mix import Mix
 from corpusmill.config.overlap import Overlap
@@ -26,6 +28,7 @@ from corpusmill.config.rewrite import Rewrite
 from corpusmill.config.screen import Screen
 from corpusmill.config.signals import Signals
 from corpusmill.config.sources import Source
+from corpusmill.config.synthesis import Synthesis
 from corpusmill.config.tokenizer import Tokenizer
 
 
@@ -50,6 +53,9 @@ class Config(Section):
     rewrite: Rewrite = Field(default_factory=Rewrite)
     mix: Mix = Field(default_factory=Mix)
     pack: Pack = Field(default_factory=Pack)
+    llms: dict[Name, Llm] = Field(default_factory=dict)
+    synthesis: dict[Name, Synthesis] = Field(default_factory=dict)
+    instruct: dict[Name, InstructionSet] = Field(default_factory=dict)
     budgets: Budgets = Field(default_factory=Budgets)
     report: Report = Field(default_factory=Report)
     proxies: dict[Name, Proxy] = Field(default_factory=dict)

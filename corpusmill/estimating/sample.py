@@ -54,9 +54,10 @@ def _choose(name: str, files: Sequence[Pinned], reading: Reading) -> Iterator[tu
     for index in np.unique(indexes):
         piece, size = whole[index], sizes[index]
         can_split = size > SPAN_BYTES and getattr(piece.files[0], "keep", True)
-        spans = (split_file(piece.files[0], reading).select(Span._fields).rows() if can_split else []) or [None]
+        spans = split_file(piece.files[0], reading).select(Span._fields).rows() if can_split else []
+        count = len(spans) or 1
         inside = (points[indexes == index] - sizes[:index].sum()) / size
-        for place, hits in zip(*np.unique((inside * len(spans)).astype(int), return_counts=True), strict=True):
+        for place, hits in zip(*np.unique((inside * count).astype(int), return_counts=True), strict=True):
             share = hits / _PIECES
-            span = spans[min(place, len(spans) - 1)]
-            yield replace(piece, span=span), share * sizes.sum() * len(spans) / size, share
+            span = spans[min(place, count - 1)] if spans else None
+            yield replace(piece, span=span), share * sizes.sum() * count / size, share

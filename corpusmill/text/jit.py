@@ -49,7 +49,7 @@ class _ImportAwareCache(caching.FunctionCache):
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls."""
     compiled = numba.njit(error_model="numpy", nogil=True, **options)(function)
-    compiled._cache = _ImportAwareCache(function)  # type: ignore[attr-defined]
+    compiled._cache = _ImportAwareCache(function)
     return cast(Function, compiled)
 
 
