@@ -6,7 +6,7 @@ By now the launcher has checked params.yaml against the declarations in corpusmi
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from corpusmill.build.files import write_json
+from corpusmill.build.files import write_bytes, write_json
 from corpusmill.build.plan import make_plan
 from corpusmill.build.store import Store
 from corpusmill.build.upkeep import discard, find_damage, match_store, remove_old_outputs
@@ -32,7 +32,8 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
         require(f"proxies.{name}", "torch", "torch")
 
     for folder in (workspace.output("synthesize"), workspace.output("extract"), workspace.reports / "proxy"):
-        folder.mkdir(parents=True, exist_ok=True)  # DVC refuses to depend on one that no stage has made
+        # Stages depend on these even if nothing writes there. DVC refuses a missing one and warns of an empty one.
+        write_bytes(folder / ".gitignore", b"/.gitignore\n")
     remove_old_outputs(workspace, plans)
     damaged = list(find_damage(workspace, plans))
     for path in damaged:
