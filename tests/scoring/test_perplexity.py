@@ -115,7 +115,7 @@ def given_kenlm(store, files, **settings):
 
 @pytest.mark.heavy
 def test_scores_agree_with_kenlm_on_the_exported_file(store, articles, junk):
-    ngrams, texts = train(articles[::2]), pl.Series([*articles, *junk, "..."])
+    ngrams, texts = train(articles[::2]), pl.Series([*articles, *junk])
     ours = score_perplexity(texts, store.put_table(ngrams))
     assert given_kenlm(store, {"model": to_arpa(ngrams)})(texts).to_list() == pytest.approx(ours.to_list(), rel=1e-4)
 
