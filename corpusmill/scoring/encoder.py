@@ -1,4 +1,4 @@
-"""The forward pass of a BERT-style classifier, from its `config.json` and safetensors weights.
+"""The forward pass of a BERT-style model, from its `config.json` and safetensors weights.
 
 `transformers` cannot be installed beside the `tokenizers` that the rest of the build needs. These four families differ
 only in the names of their weights, their first position and the activation of their head.
@@ -46,18 +46,23 @@ class Encoder:
                 name = re.sub(pattern, replacement, name)
             self._weights[name] = tensor.float()
 
-    def __call__(self, sequences: list[list[int]]) -> Tensor:
-        """The logits of each sequence of token ids."""
+    def logits(self, sequences: list[list[int]]) -> Tensor:
+        pooler = "pre_classifier" if "pre_classifier.weight" in self._weights else "pooler.dense"
+        pooled = self._head_activation(self._linear(pooler, self.states(sequences, mean=False)))
+        return self._linear("classifier", pooled)
+
+    def states(self, sequences: list[list[int]], mean: bool) -> Tensor:
+        """For each sequence of token ids, the last hidden state of its first token, or the mean of all."""
         longest = max(map(len, sequences))
         ids = torch.tensor([row + [-1] * (longest - len(row)) for row in sequences], device=self.device)
-        mask = (ids >= 0)[:, None, None, :] if len(sequences) > 1 else None
-        with torch.inference_mode():
-            with torch.autocast(self.device, torch.float16, enabled=self.device == "cuda"):
-                hidden = self._embed(ids.clamp(min=0))
-                for layer in range(self._layers):
-                    hidden = self._layer(f"encoder.layer.{layer}", hidden, mask, last=layer == self._layers - 1)
-            pooler = "pre_classifier" if "pre_classifier.weight" in self._weights else "pooler.dense"
-            return self._linear("classifier", self._head_activation(self._linear(pooler, hidden[:, 0].float()))).cpu()
+        real = ids >= 0
+        mask = real[:, None, None, :] if len(sequences) > 1 else None
+        with torch.autocast(self.device, torch.float16, enabled=self.device == "cuda"):
+            hidden = self._embed(ids.clamp(min=0))
+            for layer in range(self._layers):
+                first_only = not mean and layer == self._layers - 1
+                hidden = self._layer(f"encoder.layer.{layer}", hidden, mask, first_only)
+        return (hidden * real[..., None]).sum(1) / real.sum(1, keepdim=True) if mean else hidden[:, 0]
 
     def _embed(self, ids: Tensor) -> Tensor:
         positions = self._weights["embeddings.position_embeddings.weight"][self._first_position :][: ids.shape[1]]
@@ -66,13 +71,13 @@ class Encoder:
             hidden += types[0]
         return self._norm("embeddings.LayerNorm", hidden)
 
-    def _layer(self, name: str, hidden: Tensor, mask: Tensor | None, last: bool) -> Tensor:
+    def _layer(self, name: str, hidden: Tensor, mask: Tensor | None, first_only: bool) -> Tensor:
         def heads(part: str, states: Tensor) -> Tensor:
             projected = self._linear(f"{name}.attention.self.{part}", states)
             return projected.view(*states.shape[:2], self._heads, -1).transpose(1, 2)
 
         keys, values = heads("key", hidden), heads("value", hidden)
-        hidden = hidden[:, :1] if last else hidden  # the head reads only the first token
+        hidden = hidden[:, :1] if first_only else hidden
         attended = functional.scaled_dot_product_attention(heads("query", hidden), keys, values, mask)
         attended = self._linear(f"{name}.attention.output.dense", attended.transpose(1, 2).flatten(2))
         hidden = self._norm(f"{name}.attention.output.LayerNorm", hidden + attended)

@@ -1,6 +1,7 @@
-"""Scores texts by a BERT-style classifier, such as FineWeb-Edu's, on a GPU where there is one."""
+"""Scores texts by a BERT-style classifier such as FineWeb-Edu's, or embeds them, on a GPU where there is one."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import orjson
 import polars as pl
+from numpy.typing import NDArray
 
 from corpusmill.build.shards import Pinned
 from corpusmill.config.screen import Transformer
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
 _MOST_CHARACTERS = 16  # to a token; more of a text than that is not tokenised
 _GPU_BATCH = 64
+_EMBEDDED_TOKENS = 256
 _CONVERT = "Save it to a folder with `save_pretrained` of a recent `transformers`, and name that folder."
 
 
@@ -37,12 +40,9 @@ class TransformerScorer:
     def of(cls, key: str, settings: Transformer, files: FileLookup, harm: bool) -> Self:
         """Refuses a model that could not be run, before any is loaded."""
         found = tuple(files(str(settings.model)))
-        paths = {file.name: file.path for file in found}
-        for names in (["config.json"], ["model.safetensors"], ["tokenizer.json", "vocab.txt"]):
-            if not paths.keys() & names:
-                raise BuildError(f"{key}.model: '{settings.model}' has no {' or '.join(names)}. {_CONVERT}")
-        config = _read_json(key, paths["config.json"])
-        _check_architecture(key, config)
+        config = _checked_config(key, found)
+        if "ForSequenceClassification" not in (architecture := (config.get("architectures") or ["model"])[0]):
+            raise BuildError(f"{key}.model is a {architecture}. Name one that is trained to classify sequences.")
         labels = {name: int(index) for index, name in config.get("id2label", {"0": "LABEL_0", "1": "LABEL_1"}).items()}
         if settings.label not in labels and (settings.label or len(labels) > 1):
             advice = suggest(settings.label or "", labels)
@@ -52,18 +52,16 @@ class TransformerScorer:
         else:
             independent = len(labels) == 1 or config.get("problem_type") == "multi_label_classification"
             activation = "sigmoid" if independent else "softmax"
-        require(f"{key}.model", "transformer", "torch", "safetensors")
+        require(f"{key}.model", "torch", "torch", "safetensors")
         return cls(key, found, labels[settings.label] if settings.label else 0, activation, settings.windows, harm)
 
     def __call__(self, texts: pl.Series) -> pl.Series:
-        model = _load(self.key, self.files)
+        model = _load(self.key, self.files, classifies=True)
         windows = [(index, ids) for index, text in enumerate(texts) for ids in model.windows(text, self.windows)]
         windows.sort(key=lambda window: len(window[1]))
-        # On a CPU a batch is no faster, and a score would depend on the texts beside it.
-        size = 1 if device() == "cpu" else _GPU_BATCH
         scores = []
-        for first in range(0, len(windows), size):
-            logits = model.encoder([ids for _, ids in windows[first : first + size]])
+        for batch in _batches([ids for _, ids in windows]):
+            logits = model.encoder.logits(batch)
             outputs = {"none": logits, "sigmoid": logits.sigmoid(), "softmax": logits.softmax(1)}[self.activation]
             scores += outputs[:, self.output].tolist()
         frame = pl.DataFrame({"text": [index for index, _ in windows], "score": scores})
@@ -71,13 +69,37 @@ class TransformerScorer:
         return frame.group_by("text").agg(score.round(6)).sort("text")["score"]
 
 
-def _check_architecture(key: str, config: dict[str, Any]) -> None:
-    architecture = (config.get("architectures") or ["unnamed model"])[0]
-    used = {config.get("hidden_act", config.get("activation")), config.get("position_embedding_type", "absolute")}
-    if config.get("model_type") not in _FAMILIES or "ForSequenceClassification" not in architecture:
-        raise BuildError(f"{key}.model is a {architecture}. It must be a sequence classifier: {', '.join(_FAMILIES)}.")
+def embed(key: str, files: tuple[Pinned, ...], texts: pl.Series) -> NDArray[np.float32]:
+    """A vector for the start of each text, by a sentence-transformers model. Vectors are not scaled to length 1."""
+    config = _checked_config(key, files)
+    require(f"{key}.model", "torch", "torch", "safetensors")
+    pooling = next((_read_json(key, file.path) for file in files if file.name == "1_Pooling/config.json"), {})
+    model = _load(key, files, classifies=False)
+    model = replace(model, length=min(model.length, _EMBEDDED_TOKENS))
+    vectors = [np.empty((0, config.get("hidden_size") or config["dim"]), np.float32)]
+    for batch in _batches([model.windows(text, 1)[0] for text in texts]):
+        vectors.append(model.encoder.states(batch, mean=not pooling.get("pooling_mode_cls_token")).cpu().numpy())
+    return np.concatenate(vectors)
+
+
+def _batches(sequences: list[list[int]]) -> Iterator[list[list[int]]]:
+    """On a CPU a batch is no faster, and a result would depend on the texts beside it."""
+    size = 1 if device() == "cpu" else _GPU_BATCH
+    return (sequences[first : first + size] for first in range(0, len(sequences), size))
+
+
+def _checked_config(key: str, files: tuple[Pinned, ...]) -> dict[str, Any]:
+    paths = {file.name: file.path for file in files}
+    for names in (["config.json"], ["model.safetensors"], ["tokenizer.json", "vocab.txt"]):
+        if not paths.keys() & names:
+            raise BuildError(f"{key}.model has no {' or '.join(names)}. {_CONVERT}")
+    config = _read_json(key, paths["config.json"])
+    if (family := config.get("model_type")) not in _FAMILIES:
+        raise BuildError(f"{key}.model is of the type '{family}'. These can be run: {', '.join(_FAMILIES)}.")
+    used = {config.get("hidden_act", config.get("activation")), config.get("position_embedding_type")}
     if unusual := used - {"gelu", "absolute", None}:
         raise BuildError(f"{key}.model uses '{unusual.pop()}'. Only GELU and absolute positions can be run.")
+    return config
 
 
 def _read_json(key: str, path: Path) -> dict[str, Any]:
@@ -116,7 +138,7 @@ class _Model:
 
 
 @lru_cache(1)
-def _load(key: str, files: tuple[Pinned, ...]) -> _Model:
+def _load(key: str, files: tuple[Pinned, ...], classifies: bool) -> _Model:
     from corpusmill.scoring.encoder import Encoder
 
     paths = {file.name: file.path for file in files}
@@ -125,7 +147,8 @@ def _load(key: str, files: tuple[Pinned, ...]) -> _Model:
     try:
         encoder = Encoder(config, paths["model.safetensors"], first_position, device())
         model = _Model(_tokenizer(key, paths), encoder, config["max_position_embeddings"] - first_position)
-        encoder(model.windows("", 1))
+        empty = model.windows("", 1)  # a trial, which shows any weight that is missing
+        encoder.logits(empty) if classifies else encoder.states(empty, mean=True)
     except Exception as error:  # the libraries raise the base class
         raise BuildError(f"{key}.model cannot be loaded: {error!r:.300}") from None
     return model

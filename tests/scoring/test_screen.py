@@ -10,7 +10,7 @@ from corpusmill.build.pinning import hash_files
 from corpusmill.config.screen import Screen, Transformer
 from corpusmill.errors import BuildError
 from corpusmill.scoring.screening import drops_by
-from corpusmill.scoring.transformer import TransformerScorer
+from corpusmill.scoring.transformer import TransformerScorer, embed
 from tests import prose
 
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"  # a small BERT with one output, like FineWeb-Edu's
@@ -42,7 +42,7 @@ def test_the_top_share_is_taken_in_each_language():
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ({"model_type": "deberta-v2"}, "must be a sequence classifier: bert"),
+        ({"model_type": "deberta-v2"}, "These can be run: bert"),
         ({"architectures": ["BertForMaskedLM"]}, "is a BertForMaskedLM"),
         ({"position_embedding_type": "relative_key"}, "uses 'relative_key'"),
         ({"id2label": {"0": "safe", "1": "toxic"}}, "Choose from: safe, toxic"),
@@ -67,6 +67,13 @@ def test_scores_are_those_of_transformers(tmp_path, name, label, expected):
     """The expected values come from `transformers` 5.27, with truncation at 512 tokens."""
     scores = scorer(from_hub(name), tmp_path, label=label)(pl.Series(TEXTS))
     assert scores.to_list() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.heavy
+def test_embeddings_are_those_of_transformers(tmp_path):
+    folder = from_hub("sentence-transformers/all-MiniLM-L6-v2")
+    files = hash_files(folder, ["config.json", "model.safetensors", "tokenizer.json"], tmp_path / "hashes")
+    assert embed("key", tuple(files), pl.Series(TEXTS))[:, 0].tolist() == pytest.approx([0.16859, -0.21468], abs=1e-4)
 
 
 @pytest.mark.heavy
