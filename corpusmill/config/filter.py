@@ -1,9 +1,9 @@
 from collections.abc import Collection, Iterator
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from corpusmill.config.base import Name, Profile
+from corpusmill.config.base import Name, Profile, Section
 from corpusmill.config.language_codes import LanguageCode
 from corpusmill.config.rules import Rule, declared_rules
 from corpusmill.config.score_rules import ScoreRules
@@ -12,6 +12,20 @@ from corpusmill.config.text_rules import TextRules
 from corpusmill.errors import suggest
 
 Limits = dict[str, Any]  # by rule
+METADATA = "metadata."
+
+
+class FieldTest(Section):
+    """What one field of a document's `metadata` must be. A document without the field passes."""
+
+    least: float | None = None
+    """The lowest number that passes. A value that is no number fails."""
+    most: float | None = None
+    """The highest number that passes."""
+    one_of: list[str | int | bool] | None = None
+    """The values that pass, in any letter case. Of a list, one item must."""
+    none_of: list[str | int | bool] | None = None
+    """The values that fail."""
 
 
 class Filter(ScoreRules, TextRules):
@@ -19,6 +33,8 @@ class Filter(ScoreRules, TextRules):
 
     custom: dict[Name, float | None] = Field(default_factory=dict)
     """Limits on the functions of `signals.custom`, as `min_NAME` or `max_NAME`. They apply to every profile."""
+    metadata: dict[Annotated[str, Field(pattern=r"^[^'\\]+$")], FieldTest | None] = Field(default_factory=dict)
+    """Tests of the fields that sources list in `metadata`, such as `{score: {least: 3}}`."""
     fineweb2_limits: bool = False
     """For the rules that are on, use FineWeb-2's limits for Chinese, German, Japanese and Thai."""
     by_profile: dict[Profile, Limits] = Field(default_factory=dict)
@@ -32,13 +48,17 @@ class Filter(ScoreRules, TextRules):
         """A rule's limit before any override, and the dotted key that holds it."""
         if rule in self.custom:
             return self.custom[rule], f"filter.custom.{rule}"
+        if rule.startswith(METADATA):
+            test = self.metadata[rule.removeprefix(METADATA)]
+            return (test and test.model_dump(exclude_none=True)) or None, f"filter.{rule}"
         return getattr(self, rule), f"filter.{rule}"
 
     @property
     def rules(self) -> dict[str, Rule]:
         """Every rule, on or off, in the order in which they are tried."""
         own = {key: Rule("least" if key.startswith("min_") else "most", key[4:]) for key in sorted(self.custom)}
-        return declared_rules(Filter) | own
+        fields = {METADATA + name: Rule("one_of", METADATA + name) for name in sorted(self.metadata)}
+        return declared_rules(Filter) | own | fields
 
     @field_validator("custom")
     @classmethod
@@ -59,8 +79,8 @@ class Filter(ScoreRules, TextRules):
         return self
 
     def _checked(self, place: str, key: str, limit: object) -> object:
-        if key not in self.rules:
-            raise ValueError(f"{place} is no rule. {suggest(key, self.rules)}")
+        if key not in (known := [*declared_rules(Filter), *self.custom]):
+            raise ValueError(f"{place} is no rule. {suggest(key, known)}")
         try:
             if key in self.custom:
                 return Filter.model_validate({"custom": {key: limit}}).custom[key]

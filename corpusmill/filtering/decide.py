@@ -6,9 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from corpusmill.config.filter import METADATA
 from corpusmill.config.rules import Rule
 from corpusmill.errors import BuildError, suggest
+from corpusmill.filtering.metadata import failed_fields
 from corpusmill.filtering.policy import Policy
+from corpusmill.sources.licences import allows, spdx_id
 from corpusmill.tables.failures import FAILURES
 from corpusmill.tables.verdicts import VERDICTS, add_verdicts
 
@@ -47,6 +50,9 @@ def decide(columns: pl.DataFrame | pl.LazyFrame, policy: Policy) -> Decision:
     for key, rule in policy.settings.rules.items():
         settings = [group.get(key) for group in limits]
         if all(setting is None for setting in settings):
+            continue
+        if key.startswith(METADATA):
+            failures.append(failed_fields(stored, key, policy.settings.global_limit(key)[0]))
             continue
         if rule.column == "listed_share":
             values = _listed_share(stored, documents["group"], [group.get("languages") for group in limits])
@@ -109,13 +115,20 @@ def _to_cutoffs(
 def _failures(rule: Rule, judged: pl.DataFrame, settings: list[Any]) -> pl.DataFrame:
     value, limit = pl.col("value"), pl.col("limit")
     if rule.test == "one_of":
-        lowered = [None if setting is None else [item.lower() for item in setting] for setting in settings]
-        allowed = pl.Series(lowered, dtype=pl.List(pl.String)).gather(judged["group"])
-        given = value.cast(pl.String).fill_null("unknown").str.to_lowercase()
-        return judged.with_columns(limit=allowed).filter(~limit.list.contains(given)).select("row")
+        judged = judged.with_columns(value.cast(pl.String).fill_null("unknown"))
+        pairs = judged.select("group", "value").unique()
+        refused = [not _is_allowed(rule, given, settings[group]) for group, given in pairs.iter_rows()]
+        refusals = pairs.filter(pl.Series(refused, dtype=pl.Boolean))
+        return judged.join(refusals, on=["group", "value"], how="semi", maintain_order="left").select("row")
     judged = judged.with_columns(limit=pl.Series(settings, dtype=pl.Float64).gather(judged["group"]))
     # A stored 0.3 is the nearest Float32, which must equal a limit of 0.3 and be shown as 0.3.
     narrow = judged["value"].dtype == pl.Float32
     bound = limit.cast(pl.Float32) if narrow else limit
     failed = judged.filter(value < bound if rule.test == "least" else value > bound)
     return failed.select("row", (value.cast(pl.String) if narrow else value).cast(pl.Float64), limit)
+
+
+def _is_allowed(rule: Rule, value: str, allowed: list[str] | None) -> bool:
+    if allowed is None:
+        return True
+    return allows(spdx_id(value) or "unknown", allowed) if rule.column == "licence" else value in allowed

@@ -1,0 +1,129 @@
+"""Cleaning, language identification and the rules: speed, and agreement with datatrove's FineWeb recipe.
+
+python -m benchmarks.rules speed | defaults | fineweb [--every N]
+"""
+
+import argparse
+import gzip
+import json
+import os
+import sysconfig
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+
+os.environ["POLARS_MAX_THREADS"] = "1"
+
+import polars as pl
+from fastwarc.warc import ArchiveIterator, WarcRecordType
+
+from benchmarks.harness import DATA, cpu_seconds, peer_python, run
+from corpusmill.build.shards import Pinned
+from corpusmill.cleaning.lines import remove_boilerplate
+from corpusmill.cleaning.normalise import repair
+from corpusmill.config.clean import Clean
+from corpusmill.config.extract import Extract
+from corpusmill.config.signals import Signals
+from corpusmill.extraction.charsets import to_utf8
+from corpusmill.extraction.html import extract_page
+from corpusmill.language.identify import LanguageModel, identify
+from corpusmill.signals.shard import Measurer, measure_signals
+from tests.rules.judging import configured, judge
+
+FASTTEXT = DATA / "models/lid.176.ftz"
+
+
+def records(name: str) -> list[dict[str, str]]:
+    with gzip.open(DATA / name) as lines:
+        return [json.loads(line) for line in lines]
+
+
+def texts_of(name: str) -> list[str]:
+    return [record["text"] for record in records(name)]
+
+
+def python_sources() -> list[str]:
+    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    return [file.read_text("utf-8") for file in files]
+
+
+def signal_seconds(texts: pl.Series, language: str) -> float:
+    measurer = Measurer.of(Signals(), lambda _: [])
+    documents = texts.to_frame("text").with_columns(
+        unedited=pl.lit(None, pl.String), control_characters=0, language=pl.lit(language)
+    )
+    return cpu_seconds(lambda: measure_signals(documents, measurer))
+
+
+def speed() -> None:
+    corpora = {
+        "English web": (texts_of("webtext/dclm-pool.jsonl.gz"), "en"),
+        "Chinese Wikipedia": (texts_of("wikipedia/zhwiki-passages.jsonl.gz") * 8, "zh"),
+        "Python": (python_sources() * 2, "en"),
+    }
+    for name, (documents, language) in corpora.items():
+        texts = pl.Series(documents)
+        seconds = {
+            "cleaning": cpu_seconds(lambda texts=texts: remove_boilerplate(repair(texts, "web", Clean())[0])),
+            "language": cpu_seconds(lambda texts=texts: identify(texts, LanguageModel())),
+            "signals": signal_seconds(texts, language),
+        }
+        megabytes = texts.str.len_bytes().sum() / 1e6
+        print(f"{name}, {megabytes:.0f} MB:", ", ".join(f"{k} {megabytes / s:.0f} MB/s" for k, s in seconds.items()))
+
+
+def defaults() -> None:
+    corpora = {
+        "English web": (texts_of("webtext/dclm-pool.jsonl.gz"), "web"),
+        "Chinese Wikipedia": (texts_of("wikipedia/zhwiki-passages.jsonl.gz"), "web"),
+        "UDHR translations": (texts_of("labelled/langid-udhr.jsonl.gz"), "web"),
+        "GSM8K": ([f"{r['question']}\n{r['answer']}" for r in records("evals/gsm8k-test.jsonl.gz")], "math"),
+        "Python": (python_sources(), "code"),
+    }
+    for name, (texts, profile) in corpora.items():
+        reasons = Counter(judge(texts, profile=profile)["reason"])
+        print(f"{name}: {reasons.pop(None) / len(texts):.1%} of {len(texts)} kept; dropped: {dict(reasons)}")
+    sentences = defaultdict(list)
+    for record in records("labelled/langid-sentences.jsonl.gz"):
+        sentences[record["lang"]].append(record["text"])
+    labelled = [(code, " ".join(s[at : at + 5])) for code, s in sentences.items() for at in range(0, len(s) - 4, 5)]
+    found = identify(pl.Series([text for _, text in labelled]), LanguageModel())["language"]
+    wrong = Counter(f"{code} as {guess}" for (code, _), guess in zip(labelled, found, strict=True) if code != guess)
+    print(f"Five sentences: {1 - wrong.total() / len(labelled):.1%} of {len(labelled)} right; {wrong.most_common(3)}")
+
+
+def fineweb(every: int) -> None:
+    pages = []
+    for file in sorted(DATA.glob("pages/wcxb-*.warc.gz")):
+        with file.open("rb") as stream:
+            responses = ArchiveIterator(stream, record_types=WarcRecordType.response)
+            pages += [to_utf8(response.reader.read()) for response in responses][::every]
+    extract = Extract(html="trafilatura", trafilatura="fineweb")
+    corpora = {
+        "webtext": [t for f in sorted(DATA.glob("webtext/*")) for t in texts_of(f"webtext/{f.name}")][::every],
+        "pages": [text for page in pages if (text := extract_page(page, None, extract)[0])],
+    }
+    config = configured(recipe="fineweb")
+    models = {"CLD2": LanguageModel(), "fastText": LanguageModel(Pinned(FASTTEXT.name, 0, "", FASTTEXT))}
+    for name, texts in corpora.items():
+        with tempfile.NamedTemporaryFile("w") as file:
+            json.dump(texts, file)
+            file.flush()
+            output = run(peer_python(), Path(__file__).with_name("datatrove_rules.py"), file.name, FASTTEXT).output
+        peer = json.loads(output.splitlines()[-1])
+        ratio = peer["seconds"] / signal_seconds(pl.Series(texts), "en")
+        speed = sum(len(text.encode()) for text in texts) / 1e6 / peer["seconds"]
+        print(f"{name}: datatrove keeps {peer['reasons'].count(None)} of {len(texts)}, at {speed:.2f} MB/s")
+        print(f"  all our signals are {ratio:.0f} times as fast")
+        for label, model in models.items():
+            pairs = zip(peer["reasons"], judge(texts, config, model=model)["reason"], strict=True)
+            only = Counter(f"ours {b}" if b else f"theirs {a}" for a, b in pairs if (a is None) != (b is None))
+            print(f"  with {label}, {1 - only.total() / len(texts):.1%} agree; dropped only by: {only.most_common()}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=("speed", "defaults", "fineweb"))
+    parser.add_argument("--every", type=int, default=1, help="compare only every Nth document; all take 5 minutes")
+    arguments = parser.parse_args()
+    {"speed": speed, "defaults": defaults, "fineweb": lambda: fineweb(arguments.every)}[arguments.what]()
