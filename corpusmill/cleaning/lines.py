@@ -4,7 +4,8 @@ import polars as pl
 
 from corpusmill.config.clean import LineRules
 from corpusmill.errors import BuildError
-from corpusmill.text.columns import replace_found
+from corpusmill.text.columns import counts_at, replace_found, split_lines
+from corpusmill.text.markdown import FENCED_CODE, squeeze_blank_lines
 
 # Each must be a whole line, so that a sentence about cookies or JavaScript stays.
 _BOILERPLATE = "|".join(
@@ -22,7 +23,7 @@ _BOILERPLATE = "|".join(
         r"【?(?:打印本页|关闭窗口)】?",
     )
 )
-_BOILERPLATE_LINE = rf"(?im)^(?:{_BOILERPLATE})[.:!。]?$\n?"
+_BOILERPLATE_LINE = rf"(?im:^(?:{_BOILERPLATE})[.:!。]?$\n?)"
 _CITATION = r"\[\d*\]|\[edit\]|\[citation needed\]"
 _IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 _UNSPACED = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
@@ -31,13 +32,12 @@ _ENDS_SENTENCE = r"""(?:[\p{Sentence_Terminal}"'\p{Thai}\p{Lao}།]|[。！？][
 
 def remove_boilerplate(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The texts, and how many lines each lost."""
-    lines = texts.str.split("\n").to_frame("line").with_row_index().explode("line")
-    short = lines.filter(pl.col("line").str.len_bytes().is_between(6, 300))
-    rows = short.filter(pl.col("line").str.contains(rf"(?i)^(?:{_BOILERPLATE})[.:!。]?$"))["index"].unique().sort()
+    lines = split_lines(texts).filter(pl.col("line").str.len_bytes() <= 300)
+    rows = lines.filter(pl.col("line").str.contains(rf"\A{_BOILERPLATE_LINE}"))["index"].unique().sort()
     found = texts.gather(rows)
-    counts = pl.zeros(len(texts), pl.Int32, eager=True).scatter(rows, found.str.count_matches(_BOILERPLATE_LINE))
-    kept = found.str.replace_all(_BOILERPLATE_LINE, "").str.replace_all(r"\n{3,}", "\n\n").str.strip_chars("\n")
-    return texts.clone().scatter(rows, kept), counts
+    counts = found.str.replace_all(FENCED_CODE, "").str.count_matches(_BOILERPLATE_LINE)
+    kept = squeeze_blank_lines(found.str.replace_all(f"({FENCED_CODE})|{_BOILERPLATE_LINE}", "${1}"))
+    return texts.clone().scatter(rows, kept.str.strip_chars("\n")), counts_at(rows, counts, len(texts))
 
 
 def check_patterns(rules: LineRules) -> None:
@@ -52,7 +52,7 @@ def check_patterns(rules: LineRules) -> None:
 def apply_line_rules(texts: pl.Series, rules: LineRules) -> pl.DataFrame:
     """`text`, `citations` and `removed_lines`."""
     line = pl.col("line")
-    lines = texts.str.split("\n").to_frame("line").with_row_index().explode("line").with_columns(line.str.strip_chars())
+    lines = split_lines(texts).with_columns(line.str.strip_chars())
     edited = replace_found(lines["line"], _CITATION) if rules.remove_citations else lines["line"]
     passes = line != ""
     if rules.max_word_length:
@@ -84,9 +84,6 @@ def apply_line_rules(texts: pl.Series, rules: LineRules) -> pl.DataFrame:
 
 
 def _has_words(line: pl.Expr, least: int) -> pl.Expr:
-    opening = line.str.head(1000 + 100 * least)
-    spaced = line.str.contains(rf"^(?:\S+\s+){{{min(least, 20) - 1}}}\S")
-    if least > 20:
-        spaced = line.str.count_matches(r"\S+") >= least
-    unspaced = pl.when(~spaced).then(opening).str.count_matches(f"{_IDEOGRAPH}{{1,2}}|{_UNSPACED}{{1,4}}")
-    return spaced | (unspaced + pl.when(~spaced).then(opening).str.count_matches(r"\s+") >= least)
+    spaced = line.str.contains(rf"^(?:\S+\s+){{{least - 1}}}\S")
+    others = pl.when(~spaced).then(line)
+    return spaced | (others.str.count_matches(rf"{_IDEOGRAPH}{{1,2}}|{_UNSPACED}{{1,4}}|\s+") >= least)

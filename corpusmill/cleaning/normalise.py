@@ -8,12 +8,13 @@ import polars as pl
 from corpusmill.config.base import Profile
 from corpusmill.config.clean import Clean
 from corpusmill.tables.cleaned import EDIT_COUNTS
-from corpusmill.text.columns import bytes_lost, edit_where, replace_found
+from corpusmill.text.columns import bytes_lost, counts_at, edit_where, replace_found, split_lines
+from corpusmill.text.markdown import squeeze_blank_lines
 
 # UTF-8's continuation bytes, as Latin-1 and Windows-1252 show them.
-CONTINUATION = r"[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
+_CONTINUATION = r"[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
 # Then UTF-8 seen as Mac Roman and as Windows-1251, and Windows-1252 seen as Latin-1.
-_MOJIBAKE = rf"[Â-ô]{CONTINUATION}|‚Ä|√[©§º∂°≥±®†]|вЂ|Р[°ѕµё]|[\x80-\x9f]"
+_MOJIBAKE = rf"[Â-ô]{_CONTINUATION}|‚Ä|√[©§º∂°≥±®†]|вЂ|Р[°ѕµё]|[\x80-\x9f]"
 _CONTROL = r"[\x00-\x08\x0e-\x1f\x7f-\x9f]"
 _MAY_CHANGE = {
     # Marks, Hangul letters that compose, and characters that have a twin.
@@ -49,12 +50,11 @@ def normalise_line_ends(texts: pl.Series) -> pl.Series:
 def repair_mojibake(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The texts, and how many lines of each changed. ftfy is slow, so it sees only suspect lines."""
     rows = texts.str.contains(_MOJIBAKE).arg_true()
-    counts = pl.zeros(len(texts), pl.Int32, eager=True)
-    if rows.is_empty():
-        return texts, counts
+    if rows.is_empty():  # spares the import
+        return texts, counts_at(rows, rows, len(texts))
     from ftfy import fix_encoding
 
-    lines = texts.gather(rows).str.split("\n").to_frame("line").with_row_index().explode("line")
+    lines = split_lines(texts.gather(rows))
     fixed = edit_where(
         lines["line"],
         lines["line"].str.contains(_MOJIBAKE),
@@ -65,7 +65,7 @@ def repair_mojibake(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         .group_by("index", maintain_order=True)
         .agg(pl.col("fixed").str.join("\n"), count=(pl.col("fixed") != pl.col("line")).sum())
     )
-    return texts.clone().scatter(rows, repaired["fixed"]), counts.scatter(rows, repaired["count"])
+    return texts.clone().scatter(rows, repaired["fixed"]), counts_at(rows, repaired["count"], len(texts))
 
 
 def normalise_unicode(texts: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Series:
@@ -79,12 +79,11 @@ def remove_controls(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     rows = texts.str.contains(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u2028\u2029\ufeff]").arg_true()
     found = texts.gather(rows).str.replace_all(r"[\x0b\x0c\x85\u2028\u2029]", "\n")
     found = found.str.replace_all(r"\x1b\[[0-9;]*[mK]|[\xad\ufeff]", "")
-    counts = pl.zeros(len(texts), pl.Int32, eager=True).scatter(rows, found.str.count_matches(_CONTROL))
+    counts = counts_at(rows, found.str.count_matches(_CONTROL), len(texts))
     return texts.clone().scatter(rows, found.str.replace_all(_CONTROL, "")), counts
 
 
 def tidy_white_space(texts: pl.Series) -> pl.Series:
     texts = replace_found(texts, "\xa0", " ")
     texts = replace_found(texts, r"[ \t\u3000]+\n", "\n", hint=" \n|\t\n|\u3000\n")
-    texts = replace_found(texts, r"\n{3,}", "\n\n", hint="\n\n\n")
-    return texts.str.strip_chars_end().str.strip_chars_start("\n")
+    return squeeze_blank_lines(texts).str.strip_chars_end().str.strip_chars_start("\n")

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from corpusmill.config.base import Count, Files, Name, Section
+from corpusmill.config.base import Files, Name, Section
 
 
 class LineRules(Section):
@@ -12,7 +12,7 @@ class LineRules(Section):
     """Remove marks such as `[12]`, `[edit]` and `[citation needed]`."""
     end_punctuation: bool = False
     """Remove lines that do not end with a full stop, question mark, exclamation mark or quote, of any script."""
-    min_words: Count | None = None
+    min_words: Annotated[int, Field(ge=1, le=100)] | None = None
     """Remove lines with fewer words between spaces. Two characters of Chinese or Japanese count as a word."""
     max_word_length: Annotated[int, Field(ge=1, le=10_000)] | None = None
     """Remove lines with a longer word."""

@@ -89,30 +89,34 @@ def _cld2(text: str, best_effort: bool = False) -> Guess:
 
 
 def _by_fasttext(model: Any, excerpts: str, whole: Callable[[], str]) -> Guess:
-    """The score is the probability of the whole text's label. Shares come from labelling it part by part."""
+    """Shares come from labelling the text part by part. The score is the main language's probability for all of it."""
     text = whole().replace("\n", " ")
     if not any(map(str.isalpha, text)):  # fastText is sure of a label for any text
         return Guess(0.0, [])
-    main, score = _predict(model, text)
+    scores = _predict(model, text, 3)
+    main = next(iter(scores), UNKNOWN)
 
     def language_of(part: str) -> str:
-        language, probability = _predict(model, part)
-        return language if probability >= 0.5 else main
+        return next((language for language, score in _predict(model, part, 1).items() if score >= 0.5), main)
 
     count = min(len(text.encode()) // _PART, 100)
     if count < 2 or (excerpts and all(language_of(part) == main for part in excerpts.split("\n")[:-1])):
-        return Guess(score, [(main, 1.0)])
+        return Guess(scores.get(main, 0.0), [(main, 1.0)])
     sizes: Counter[str] = Counter()
     for number in range(count):
         part = text[len(text) * number // count : len(text) * (number + 1) // count]
         sizes[language_of(part)] += len(part.encode())
-    ranked = [main, *(language for language, _ in sizes.most_common() if language != main)]
-    return Guess(score, [(language, sizes[language] / sizes.total()) for language in ranked])
+    shares = [(language, size / sizes.total()) for language, size in sizes.most_common()]
+    return Guess(scores.get(shares[0][0], 0.0), shares)
 
 
-def _predict(model: Any, line: str) -> tuple[str, float]:
-    [label], [probability] = model.predict(line)
-    return language_code(label.removeprefix("__label__")), min(float(probability), 1.0)
+def _predict(model: Any, line: str, count: int) -> dict[str, float]:
+    """The likeliest languages first. Labels of one language, such as its scripts, add up."""
+    scores: dict[str, float] = {}
+    for label, probability in zip(*model.predict(line, count), strict=True):
+        language = language_code(label.removeprefix("__label__"))
+        scores[language] = min(scores.get(language, 0) + float(probability), 1.0)
+    return scores
 
 
 @cache

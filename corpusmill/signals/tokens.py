@@ -106,7 +106,7 @@ def _is_abbreviation(data: Bytes, start: int, end: int, in_compound: bool) -> bo
     """Whether the word takes the full stop after it, as in `J.`, `e.g.` or `Dr.`."""
     if data[end] != _DOT or end - start > 4 or data[start] < 65:
         return False
-    packed, found = 0, end == start + 1 and (in_compound or data[start] <= 90)
+    packed, found = 0, end == start + 1 and (data[start] <= 90 or (in_compound and data[start - 1] == _DOT))
     for position in range(start, end):
         packed = packed << 8 | data[position]
     for index in range(len(_ABBREVIATIONS)):

@@ -23,3 +23,13 @@ def replace_found(texts: pl.Series, pattern: str, replacement: str = "", *, hint
 
 def bytes_lost(before: pl.Series, after: pl.Series) -> pl.Series:
     return before.str.len_bytes().cast(pl.Int64) - after.str.len_bytes()
+
+
+def counts_at(rows: pl.Series, counts: pl.Series, length: int) -> pl.Series:
+    """A column of zeros, but for these rows."""
+    return pl.zeros(length, pl.Int32, eager=True).scatter(rows, counts)
+
+
+def split_lines(texts: pl.Series) -> pl.DataFrame:
+    """Each `line` as it is, blank ones too, with the `index` of its text."""
+    return texts.str.split("\n").to_frame("line").with_row_index().explode("line")

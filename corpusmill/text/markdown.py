@@ -5,11 +5,11 @@ import polars as pl
 from corpusmill.text.columns import replace_found
 
 # No pattern can run past the opening of the next match and then fail, so the search stays linear.
-_FENCED_CODE = r"(?m:^[ \t]*```[^`\n]*\n(?s:.*?)(?:^[ \t]*```+[ \t]*$|\z)|^~~~\w*\n(?s:.*?)(?:^~~~+$|\z))"
+FENCED_CODE = r"(?m:^[ \t]*```[^`\n]*\n(?s:.*?)(?:^[ \t]*```+[ \t]*$|\z)|^~~~\w*\n(?s:.*?)(?:^~~~+$|\z))"
 _DISPLAY = r"\{(?:equation|align|gather|eqnarray)\*?\}"
 _NOT_PROSE = "|".join(
     (
-        _FENCED_CODE,
+        FENCED_CODE,
         r"`[^`\n]+`",
         r'(?m:^(?:    |\t)[^\n]*[{}<>=;(\["][^\n]*$)',  # indented code
         r"\$\$[^$]*[\\^_=][^$]*\$\$",
@@ -25,3 +25,8 @@ _NOT_PROSE = "|".join(
 
 def prose_of(texts: pl.Series) -> pl.Series:
     return replace_found(texts, _NOT_PROSE)
+
+
+def squeeze_blank_lines(texts: pl.Series) -> pl.Series:
+    """One blank line for each run of them, outside fenced code."""
+    return replace_found(texts, rf"({FENCED_CODE})|(\n\n)\n+", "${1}${2}", hint="\n\n\n")

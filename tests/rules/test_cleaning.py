@@ -37,7 +37,7 @@ def test_good_text_is_left_alone():
         *(unicodedata.normalize("NFC", text) for text in BY_LANGUAGE.values()),
         "«Déjà» „weiß“ SÃO PAULO, می\u200cخواهم 👨\u200d👩",
         "An advertisement is a notice.\nThis site uses cookies in a way that we explain. Here is how they work.",
-        "```\nwhile True:\n    print(1)\nLoading...\n```",
+        "```\nwhile True:\n    print(1)\n\n\nLoading...\n```",
     ]
     assert judge(texts)["text"].to_list() == texts
 
