@@ -1,6 +1,5 @@
 """Repairs to characters and white space. A quick search finds the few texts that need each."""
 
-import unicodedata
 from typing import Literal
 
 import polars as pl
@@ -44,7 +43,7 @@ def repair(texts: pl.Series, profile: Profile, settings: Clean) -> tuple[pl.Seri
 
 
 def normalise_line_ends(texts: pl.Series) -> pl.Series:
-    return replace_found(texts.str.strip_prefix("\ufeff"), r"\r+\n|\r", "\n", hint="\r")
+    return replace_found(texts.str.strip_prefix("\ufeff"), r"\r?\r\n|\r", "\n", hint="\r")
 
 
 def repair_mojibake(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -69,9 +68,8 @@ def repair_mojibake(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def normalise_unicode(texts: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Series:
-    # Python skips text that is already normal; Polars rebuilds all of it.
-    needed = texts.str.contains(_MAY_CHANGE[form])
-    return edit_where(texts, needed, lambda found: pl.Series([unicodedata.normalize(form, text) for text in found]))
+    # Not by Python's unicodedata, which takes quadratic time over a run of marks.
+    return edit_where(texts, texts.str.contains(_MAY_CHANGE[form]), lambda found: found.str.normalize(form))
 
 
 def remove_controls(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
