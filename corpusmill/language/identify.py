@@ -20,6 +20,7 @@ from corpusmill.errors import BuildError
 from corpusmill.language.excerpts import unusual_excerpts
 from corpusmill.tables.signals import LANGUAGE_COLUMNS
 from corpusmill.text.columns import FileLookup
+from corpusmill.text.fasttext_file import load_classifier
 
 _MOST_CHARACTERS, _PART = 40_000, 200  # of a longer text this much is read, in evenly spread parts
 _SHORT = 300  # characters; in a longer text, a language that CLD2 cannot name is one that it does not know
@@ -121,12 +122,7 @@ def _predict(model: Any, line: str, count: int) -> dict[str, float]:
 
 @cache
 def _load(file: Pinned) -> Any:
-    import fasttext
-
-    try:
-        model = fasttext.load_model(str(file.path))
-    except (ValueError, MemoryError, RuntimeError):
-        raise BuildError(f"langid.model: {file.name} is not a fastText model, or is damaged.") from None
+    model = load_classifier("langid.model", file)
     labels = [language_code(label.removeprefix("__label__")) for label in model.get_labels()]
     if labels.count(UNKNOWN) >= len(labels) / 2:
         raise BuildError(f"langid.model: the labels of {file.name} are not language codes, such as __label__en.")

@@ -20,7 +20,9 @@ def test_a_users_functions_are_used_and_fingerprinted(workspace):
     workspace.write_jsonl("web.jsonl", [texts[0] + " Ask li at corp.example now.", texts[1] + "!!", texts[2] + "??"])
     workspace.corpusmill("add", "web", "web.jsonl")
     (workspace.root / "mine.py").write_text(FUNCTIONS)
-    workspace.set({"signals.custom.shouting": "mine.py", "clean.custom.unhide": "mine.py", "filter.custom.max_shouting": 1})
+    workspace.set(
+        {"signals.custom.shouting": "mine.py", "clean.custom.unhide": "mine.py", "filter.custom.max_shouting": 1}
+    )
     workspace.dvc("repro", "retention")
     documents = workspace.documents()
     assert documents["text"][0].endswith("Ask [EMAIL] now.")

@@ -14,7 +14,11 @@ from corpusmill.tables.failures import FAILURES
 from corpusmill.tables.verdicts import VERDICTS
 from tests.rules.judging import configured
 
-SOURCES = {"web": Source(path="w"), "wiki": Source(path="k", profile="prose"), "git": Source(path="g", profile="code", licence="mit")}
+SOURCES = {
+    "web": Source(path="w"),
+    "wiki": Source(path="k", profile="prose"),
+    "git": Source(path="g", profile="code", licence="mit"),
+}
 OFF = dict.fromkeys(Filter().rules)
 
 
@@ -71,7 +75,10 @@ def test_fineweb2s_limits_replace_only_rules_that_are_on():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"filter.by_language.zh.alpha_ration": 0.5}, "by_language.zh.alpha_ration is no rule. Did you mean 'alpha_ratio'"),
+        (
+            {"filter.by_language.zh.alpha_ration": 0.5},
+            "by_language.zh.alpha_ration is no rule. Did you mean 'alpha_ratio'",
+        ),
         ({"filter.by_profile.prose.alpha_ratio": 70}, "by_profile.prose.alpha_ratio is 70"),
         ({"filter.by_source.nowhere.min_words": 1}, "by_source.nowhere: there is no such source"),
         ({"filter.languages": ["english"]}, "should be a language code"),
@@ -97,7 +104,10 @@ def test_percentiles_are_taken_per_language_before_other_rules():
     assert survivors(top_quality=1) == scores
     assert survivors(min_perplexity_percentile=10, max_perplexity_percentile=30) == [2, 3, 102, 103, None]
     assert survivors(max_perplexity_percentile=30, min_words=2) == [3, 101, 102, 103, None]
-    assert [(c["language"], c["cutoff"]) for c in decided({"top_quality": 0.2}, **columns).cutoffs] == [("en", 9), ("zh", 109)]
+    assert [(c["language"], c["cutoff"]) for c in decided({"top_quality": 0.2}, **columns).cutoffs] == [
+        ("en", 9),
+        ("zh", 109),
+    ]
 
 
 def test_a_threshold_on_a_score_that_nothing_has_is_refused():

@@ -21,7 +21,23 @@ from corpusmill.text.buffers import to_texts
 from corpusmill.text.words import room_for_words, split_words
 from tests.rules.texts import CHINESE, ENGLISH, GERMAN
 
-PARTS = ["the", "of", "ox", "buy", "now", "é", "42", "港口", "한", "か", "\ufffd", *".,#{<>-•…。”!", "...", "\n", "\n\n"]
+PARTS = [
+    "the",
+    "of",
+    "ox",
+    "buy",
+    "now",
+    "é",
+    "42",
+    "港口",
+    "한",
+    "か",
+    "\ufffd",
+    *".,#{<>-•…。”!",
+    "...",
+    "\n",
+    "\n\n",
+]
 spaced_texts = st.lists(st.sampled_from(PARTS), max_size=80).map(" ".join)
 # Few different words, so that long runs repeat.
 repetitive_texts = st.lists(st.sampled_from(["a b c d", "a b", "ox", "。", "c d ox ox"]), max_size=40).map(" ".join)

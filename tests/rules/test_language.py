@@ -20,7 +20,15 @@ def test_languages_are_named():
 
 @pytest.mark.parametrize(
     ("label", "code"),
-    [("iw", "he"), ("zh-Hant", "zh"), ("cmn_Hani", "zh"), ("yue", "zh"), ("deu_Latn", "de"), ("no", "nb"), ("hq", "und")],
+    [
+        ("iw", "he"),
+        ("zh-Hant", "zh"),
+        ("cmn_Hani", "zh"),
+        ("yue", "zh"),
+        ("deu_Latn", "de"),
+        ("no", "nb"),
+        ("hq", "und"),
+    ],
 )
 def test_every_models_labels_become_one_code(label, code):
     assert language_code(label) == code
@@ -49,7 +57,9 @@ def test_keeping_by_language_confidence_and_joint_share():
 
 def test_five_sentences_are_enough(real_data):
     sentences = defaultdict(list)
-    for record in map(json.loads, gzip.decompress((real_data / "labelled/langid-sentences.jsonl.gz").read_bytes()).splitlines()):
+    for record in map(
+        json.loads, gzip.decompress((real_data / "labelled/langid-sentences.jsonl.gz").read_bytes()).splitlines()
+    ):
         sentences[record["lang"]].append(record["text"])
     labelled = {" ".join(s[at : at + 5]): code for code, s in sentences.items() for at in range(0, len(s) - 4, 5)}
     found = identify(pl.Series(list(labelled)), LanguageModel())["language"]
@@ -66,5 +76,5 @@ def test_fasttext_gives_scores_and_shares(real_data):
 
 def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "model.bin").write_text("not a model")
-    with pytest.raises(BuildError, match=r"langid\.model: model\.bin is not a fastText model"):
+    with pytest.raises(BuildError, match=r"langid\.model: model\.bin is not a fastText"):
         identify(pl.Series([ENGLISH]), LanguageModel(*files(tmp_path / "model.bin")))

@@ -31,7 +31,10 @@ def test_no_preset_minds_line_ends_blank_lines_or_a_lack_of_spaces(preset):
     found = judge([*layouts, CHINESE, JAPANESE + "\n" + JAPANESE[::-1][1:] + "。"], configured(filter=preset))
     assert found["reason"].to_list() == [None] * 5
     assert found[:3].select("alpha_ratio", "sentence_lines", "line_break_ratio", "duplicate_lines").n_unique() == 1
-    assert reasons([THAI, KOREAN], configured({"filter.min_characters": None, "filter.min_words": None}, filter=preset)) == [None] * 2
+    assert (
+        reasons([THAI, KOREAN], configured({"filter.min_characters": None, "filter.min_words": None}, filter=preset))
+        == [None] * 2
+    )
 
 
 @pytest.mark.parametrize("preset", ["default", "classic", "gopher"])
@@ -107,7 +110,13 @@ def test_defaults_keep_ordinary_source():
         ("gopher", textwrap.indent(ENGLISH, "- "), "max_bullet_lines"),
         ("gopher", ENGLISH.replace(".\n", "...\n"), "max_ellipsis_lines"),
         ("gopher", ENGLISH + "".join(f" {n}" for n in range(100, 120)), "min_alpha_words"),
-        ("gopher", " ".join(word for word in ENGLISH.split() if len(word) > 4) + " " + " ".join(w for w in WORDS[:30] if len(w) > 4), "min_stop_words"),
+        (
+            "gopher",
+            " ".join(word for word in ENGLISH.split() if len(word) > 4)
+            + " "
+            + " ".join(w for w in WORDS[:30] if len(w) > 4),
+            "min_stop_words",
+        ),
         ("c4", ENGLISH + " Lorem ipsum dolor.", "max_lorem_ipsum"),
         ("c4", ENGLISH + " A { stands here.", "max_braces"),
         ("c4", ENGLISH + "\nA { in a line that is removed", None),
@@ -162,7 +171,11 @@ def test_bad_words_match_whole_words_and_count_by_density(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("content", "fault"),
-    [("脏话".encode("gbk"), "is not UTF-8"), (b"\n", "holds no words"), (b"word,score\nass,1\n", "has several columns")],
+    [
+        ("脏话".encode("gbk"), "is not UTF-8"),
+        (b"\n", "holds no words"),
+        (b"word,score\nass,1\n", "has several columns"),
+    ],
 )
 def test_a_word_list_that_would_match_nothing_is_refused(tmp_path, content, fault):
     (tmp_path / "bad.txt").write_bytes(content)
@@ -179,7 +192,15 @@ def test_a_fineweb2_file_gives_limits_and_stop_words(tmp_path):
     assert verdict("deu_Latn.yml", GERMAN) is None
     assert verdict("deu_Latn.yml", GERMAN, max_avg_word_length=4) == "max_word_length"
     assert verdict("deu_Latn.yml", GERMAN, stopwords=["no", "der"]) == "min_stop_words"
-    assert verdict("kor_Hang.yml", KOREAN + " 그래도 사람들은 저녁마다 바닷가를 걷는다.", stopwords=["의", "는"], max_avg_word_length=6) is None
+    assert (
+        verdict(
+            "kor_Hang.yml",
+            KOREAN + " 그래도 사람들은 저녁마다 바닷가를 걷는다.",
+            stopwords=["의", "는"],
+            max_avg_word_length=6,
+        )
+        is None
+    )
     with pytest.raises(BuildError, match="should be named for its language"):
         verdict("german.yml", GERMAN)
     with pytest.raises(BuildError, match=r"deu_Latn\.yml: new_line_ratio"):
