@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from corpusmill.config.filter import METADATA
+from corpusmill.config.licences import allows, spdx_id
 from corpusmill.config.rules import Rule
 from corpusmill.errors import BuildError, suggest
 from corpusmill.filtering.metadata import failed_fields
 from corpusmill.filtering.policy import Policy
-from corpusmill.config.licences import allows, spdx_id
 from corpusmill.tables.failures import FAILURES
 from corpusmill.tables.verdicts import VERDICTS, add_verdicts
 
