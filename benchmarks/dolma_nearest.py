@@ -11,13 +11,13 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.harness import peer_python, run
 
-_TAGGERS = ("cld2_en_doc_v2", "gopher_v1", "c4_v2", "pii_regex_with_counts_fast_v2")
+_TAGGERS = ("cld2_en_doc_v2", "gopher_v2", "c4_v2", "pii_regex_with_counts_fast_v2")
 _LIMITS = {
     "cld2_en_doc_v2__en": "< 0.65",
-    "gopher_v1__word_count": "< 50",
-    "gopher_v1__fraction_of_words_with_alpha_character": "< 0.8",
-    "gopher_v1__fraction_of_duplicate_lines": "> 0.3",
-    "gopher_v1__fraction_of_characters_in_duplicate_5grams": "> 0.15",
+    "gopher_v2__word_count": "< 50",
+    "gopher_v2__fraction_of_words_with_alpha_character": "< 0.8",
+    "gopher_v2__fraction_of_duplicate_lines": "> 0.3",
+    "gopher_v2__fraction_of_characters_in_duplicate_5grams": "> 0.15",
     "c4_v2__has_curly_brace": "> 0.5",
     "pii_regex_with_counts_fast_v2__doc_count": "> 5",
 }
