@@ -1,6 +1,7 @@
 """The decorator for every Numba kernel: compiled once, then loaded from disk."""
 
 import fcntl
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
@@ -25,9 +26,11 @@ class _ImportAwareCache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)  # type: ignore[no-untyped-call]
-        self._cache_file = caching.IndexDataCacheFile(
-            self._cache_path, self._impl.filename_base, _stamp(function.__code__.co_filename)
-        )
+        stamp = _stamp(function.__code__.co_filename)
+        if shared := os.environ.get("NUMBA_CACHE_DIR"):  # by content, so that all checkouts and installs can share it
+            self._cache_path = str(Path(shared, stamp))
+            Path(self._cache_path).mkdir(parents=True, exist_ok=True)
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
         self._compiling = ExitStack()
 
     def load_overload(self, signature: object, context: object) -> object:
