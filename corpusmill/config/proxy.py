@@ -8,7 +8,7 @@ from corpusmill.config.base import Files, Section
 class Training(Section):
     """A model and how it is trained."""
 
-    tokens: Annotated[int, Field(ge=1000, le=1_000_000_000)] = 2_500_000
+    tokens: Annotated[int, Field(ge=1000, le=1_000_000_000)] = 3_200_000
     """The bytes of text that each model is trained on."""
     layers: Annotated[int, Field(ge=1, le=48)] = 2
     """The model's layers."""

@@ -1,0 +1,137 @@
+"""Real models, trained in real builds."""
+
+import json
+import random
+import runpy
+import shutil
+import string
+
+import numpy as np
+import polars as pl
+import pytest
+
+from corpusmill.config.load import read_params
+from corpusmill.config.presets import apply_presets
+from corpusmill.loader import PADDING, TokenDataset
+from tests import prose
+from tests.workspace import REPOSITORY, Workspace
+
+pytestmark = pytest.mark.heavy
+
+TINY = {"seeds": 2, "layers": 1, "width": 32, "length": 32, "tokens": 40_000, "learning_rate": 0.02, "gpu": False}
+HELD_OUT = prose.documents(12, seed=1)
+
+
+def noise(draw, words):
+    return " ".join("".join(draw.choices(string.ascii_lowercase, k=draw.randint(2, 9))) for _ in range(words))
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """Pages whose menus are noise, a domain of noise that no rule stops, and held-out text planted in both."""
+    workspace, draw = Workspace.init(tmp_path_factory.mktemp("proxy") / "workspace"), random.Random(0)
+    (workspace.root / "pages").mkdir()
+    for number, text in enumerate([*prose.documents(100), HELD_OUT[0], *prose.documents(1, seed=2)]):
+        menu = "".join(f"<li><a href='/{link}'>{noise(draw, 4).upper()}</a>" for link in range(100))
+        footer = f"<a href='/'>{HELD_OUT[1]}</a>" if number == 101 else ""
+        page = f"<nav><ul>{menu}</ul></nav><article><p>{text}</p></article><footer>{footer}</footer>"
+        (workspace.root / f"pages/{number}.html").write_text(f"<!doctype html><html><body>{page}</body></html>")
+    workspace.write_jsonl("noise.jsonl", [*(noise(draw, 100) for _ in range(50)), f"{noise(draw, 900)} {HELD_OUT[2]}"])
+    workspace.write_jsonl("held_out.jsonl", HELD_OUT)
+    workspace.set(
+        {
+            "sources": {"web": {"path": "pages"}, "noise": {"path": "noise.jsonl"}},
+            "proxies": {"check": {"held_out": "held_out.jsonl", **TINY}, "weights": {"method": "doremi", **TINY}},
+            "pack": {"layout": "best_fit", "length": 256},
+            "engine.workers": 1,
+        }
+    )
+    params = apply_presets(workspace.root, workspace.root / "conf", {"filter": "none"})
+    workspace.set({"filter": params["filter"]})
+    workspace.dvc("repro", "pack", "proxy")
+    return workspace
+
+
+def metrics(workspace, name):
+    return json.loads((workspace.root / f"reports/proxy/{name}.json").read_text())
+
+
+def test_an_ablation_sees_what_boilerplate_costs(built):
+    found = metrics(built, "check")
+    assert found["cleaned"]["bits_per_byte"]["max"] < found["raw"]["bits_per_byte"]["min"] < 8
+    assert 0 < found["cleaned"]["bits_per_byte"]["sd"] < -found["difference"]["bits_per_byte"]["mean"]
+    assert found["held_out_bytes"] == sum(len(text) for text in HELD_OUT)
+    # Only the raw side has the footer.
+    assert [found[side]["overlapping_documents"] for side in ("cleaned", "raw")] == [2, 3]
+    assert "cleaned.perplexity.mean" in built.dvc("metrics", "show", "reports/proxy/check.json")
+
+
+def test_training_again_from_nothing_gives_the_same_bytes(built):
+    manifest = built.root / "data/proxy/check/manifest.json"
+    before = manifest.read_bytes()
+    shutil.rmtree(built.root / ".corpusmill/store/keys")
+    built.run("python", "-m", "corpusmill.run", "proxy@check")
+    assert manifest.read_bytes() == before
+
+
+def test_doremi_moves_weight_away_from_noise_and_its_preset_can_be_adopted(built):
+    found = metrics(built, "weights")["domains"]
+    assert found["noise"]["natural"] > 0.4
+    assert found["noise"]["weight"]["max"] < found["noise"]["natural"] / 2
+
+    plots = json.loads(built.dvc("plots", "show", "--json", "--out", built.root.parent / "plots"))["data"]
+    [plot] = plots["reports/proxy/weights.csv"]
+    points = pl.DataFrame(plot["content"]["data"]["values"]).filter(series="noise")["value"].cast(pl.Float64)
+    assert points[0] == pytest.approx(0.5, abs=0.05)
+    assert points[-1] < 0.2
+
+    shutil.copyfile(built.root / "data/proxy/weights/mix.yaml", built.root / "conf/mix/doremi.yaml")
+    adopted = apply_presets(built.root, built.root / "conf", {"mix": "doremi"})["mix"]
+    weights = {domain: part["weight"]["mean"] for domain, part in found.items()}
+    assert adopted == read_params(built.root / "params.yaml")["mix"] | {"weights": weights}
+
+
+def test_attention_does_not_cross_a_boundary(built):
+    import torch
+
+    data = TokenDataset(built.root / "data/dataset")
+    batch = next(batch for _, batch in data.batches(1) if batch.documents.max() > 0 and PADDING in batch.documents)
+    batch = batch._replace(inputs=batch.inputs % 500)  # spares the output layer
+    model = runpy.run_path(REPOSITORY / "examples/train.py")["GPT"](500, data.length)
+    second = batch.documents[0] == 1
+    others_changed = batch._replace(inputs=np.where(second, batch.inputs, (batch.inputs + 1) % 500))
+    alone = type(batch)(*(part[:, second] for part in batch))._replace(positions=np.arange(second.sum())[None])
+
+    together = model(batch)[:, second]
+    assert torch.equal(model(others_changed)[:, second], together)
+    assert torch.allclose(model(alone), together, atol=1e-5)
+    # Without the boundaries, the same change is seen.
+    leaky = [model(one._replace(documents=batch.documents * 0))[:, second] for one in (batch, others_changed)]
+    assert not torch.allclose(*leaky, atol=1e-2)
+
+
+def test_the_example_learns(built, capsys):
+    example = runpy.run_path(REPOSITORY / "examples/train.py")
+    example["train"](TokenDataset(built.root / "data/dataset"), rows=1, steps=10)
+    losses = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+    assert len(losses) == 10
+    assert losses[-1] < losses[0] - 0.2
+
+
+def test_the_score_is_in_bits_and_the_model_cannot_see_ahead():
+    import torch
+
+    from corpusmill.config.proxy import Training
+    from corpusmill.proxy.sampling import SEPARATOR, scoring_rows
+    from corpusmill.proxy.training import Learner
+
+    settings = Training(layers=1, width=32, length=16, tokens=20_000, learning_rate=0.02)
+    learner, generator = Learner(settings, 0, "cpu"), np.random.default_rng(0)
+    learner.train(generator.integers(97, 101, (settings.steps * settings.rows, 17), np.uint8))
+    four_letters = pl.Series([bytes(generator.integers(97, 101, 5000, np.uint8)).decode()])
+    assert 2 <= learner.bits_per_byte(scoring_rows(four_letters, 16), SEPARATOR) < 2.05
+
+    rows = np.full((2, 17), 97, np.uint8)
+    rows[1, 10:] = 98
+    losses = learner.token_losses(rows)
+    assert torch.allclose(losses[0, :9], losses[1, :9], atol=1e-6)
