@@ -24,7 +24,6 @@ from corpusmill.proxy import results
 from corpusmill.proxy.held_out import choose_held_out
 from corpusmill.proxy.runs import choose_device, learn_weights, save_rows, train_side
 from corpusmill.proxy.sampling import Draw, draw_rows, in_proportion, scoring_rows
-from corpusmill.scoring.extras import require
 from corpusmill.sources.faults import describe_faults
 from corpusmill.sources.kinds import kind_of
 from corpusmill.sources.pieces import cut_pieces
@@ -45,7 +44,6 @@ Metrics = dict[str, Any]
 
 def run(stage: Stage) -> None:
     [(name, proxy)] = stage.config.proxies.items()
-    require(f"proxies.{name}", "torch", "torch")
     device = choose_device(proxy.gpu)
     with stage.scratch() as scratch:
         if proxy.method == "ablation":

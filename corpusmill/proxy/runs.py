@@ -1,26 +1,23 @@
-"""One seed's training, as a task. The rows arrive as files, so a run on the same text is never made twice.
-
-PyTorch is imported late, so that its absence can be reported.
-"""
+"""One seed's training, as a task. The rows arrive as files, so a run on the same text is never made twice."""
 
 import uuid
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import torch
 from numpy.typing import NDArray
 
 from corpusmill import fingerprint
 from corpusmill.build.shards import Pinned
 from corpusmill.config.proxy import Training
 from corpusmill.proxy.sampling import SEPARATOR
+from corpusmill.proxy.training import Learner, train_weights
 from corpusmill.proxy.weights import DomainWeights
 from corpusmill.tables.proxy import CURVES
 
 
 def choose_device(gpu: bool) -> str:
-    import torch
-
     return "cuda" if gpu and torch.cuda.is_available() else "cpu"
 
 
@@ -28,8 +25,6 @@ def train_side(
     seed: int, side: str, rows: Pinned, *, held_out: Pinned, settings: Training, device: str
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The CURVES and HELD_OUT_SCORES of one model of an ablation."""
-    from corpusmill.proxy.training import Learner
-
     learner = Learner(settings, seed, device)
     curve = learner.train(_load(rows))
     score = learner.bits_per_byte(_load(held_out), SEPARATOR)
@@ -49,8 +44,6 @@ def learn_weights(
     device: str,
 ) -> pl.DataFrame:
     """The CURVES of DoReMi's weights. The reference model learns from the `natural` mixture."""
-    from corpusmill.proxy.training import Learner, train_weights
-
     reference, weights = Learner(settings, seed, device), DomainWeights(len(domains), step_size, smoothing)
     reference.train(_load(natural))
     train_weights(Learner(settings, seed, device), reference, _load(in_turns), weights)

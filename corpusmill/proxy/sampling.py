@@ -45,7 +45,7 @@ def in_proportion(documents: pl.DataFrame, rows: int) -> list[Draw]:
 
 
 def draw_rows(texts: Shards, draws: Sequence[Draw], length: int, seed: int, run: Runner) -> list[NDArray[np.uint8]]:
-    """The shuffled rows of each draw. `run` does tasks, as `Engine.run` does."""
+    """The shuffled rows of each draw, whose text is repeated if it runs short. `run` does tasks, as `Engine.run` does."""
     generator = np.random.default_rng(seed)
     chosen = pl.concat(_choose(draw, length, generator).with_columns(draw=number) for number, draw in enumerate(draws))
     passages = pl.concat(run("passages", list(_cutting_tasks(texts, chosen)))).sort("place")
@@ -62,8 +62,8 @@ def _choose(draw: Draw, length: int, generator: np.random.Generator) -> pl.DataF
     passages = -(-documents["bytes"].to_numpy() // size)
     ends = np.cumsum(passages * documents["times"].to_numpy())
     epochs = draw.rows * (length + 1) / draw.supply
-    count = min(ceil(ends[-1] * epochs * _SPARE) + 10, ends[-1] * ceil(epochs))
-    # Evenly spaced, so that no passage comes twice before all have come once.
+    count = min(ceil(ends[-1] * epochs * _SPARE) + 10, ends[-1])
+    # Evenly spaced, so that no use of a passage is drawn twice.
     points = generator.permutation((np.arange(count) + generator.random()) * ends[-1] / count).astype(np.int64)
     places = np.searchsorted(ends, points, side="right")
     return documents[places].select("row", start=(points - ends[places]) % passages[places] * size, size=size)
