@@ -10,9 +10,10 @@ from corpusmill.tables.records import RECORDS, SPANS
 
 def run(stage: Stage) -> None:
     [(name, source)] = stage.config.sources.items()
+    listing = stage.plan.pinned[source.path]
     with stage.scratch() as scratch:
-        reading = Reading(source.layout, stage.config.extract, scratch=scratch)
-        files = gather(stage.files(source.path), reading)
+        reading = Reading(source.layout, stage.config.extract, listing.programs, scratch)
+        files = gather(listing.files, reading)
         # A download that is not kept is fetched, read and deleted by one task.
         large = [file for file in files if file.size > SPAN_BYTES // 4 and getattr(file, "keep", True)]
         [spans] = stage.map(split_file, large, into=[SPANS], reading=reading)
@@ -22,4 +23,5 @@ def run(stage: Stage) -> None:
     for line in describe_faults(name, records.scan()):
         print(line)
     check_named_fields(name, source.layout, records.scan())
-    stage.publish(records, facts={**stage.plan.pinned[source.path].summary, "records": records.rows})
+    facts = {key: value for key, value in listing.summary.items() if key != "programs"}
+    stage.publish(records, facts=facts | {"records": records.rows})

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,21 +19,26 @@ from corpusmill import fingerprint
 from corpusmill.build.downloads import download, is_remote
 from corpusmill.build.files import write_json
 from corpusmill.build.paths import Workspace
+from corpusmill.build.programs import find_tesseract
 from corpusmill.build.shards import Pinned
 from corpusmill.build.transfer import RemoteFile
 from corpusmill.config.base import Files
 from corpusmill.config.sources import Source
 from corpusmill.errors import BuildError
 
+_MAY_HOLD_PDF = re.compile(r"\.(?:pdf|zip|tar|t[gx]z)\b|\d\d$", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Listing:
     files: Sequence[Pinned]
+    programs: str | None = None  # a hash of those that read the files
 
     @property
     def summary(self) -> dict[str, object]:
         digest = fingerprint.of_value([(file.name, file.digest) for file in self.files])
-        return {"files": len(self.files), "bytes": sum(file.size for file in self.files), "digest": digest}
+        summary = {"files": len(self.files), "bytes": sum(file.size for file in self.files), "digest": digest}
+        return summary | {"programs": self.programs} if self.programs else summary
 
 
 def pin(workspace: Workspace, key: str, reference: str, marker: Files) -> Listing:
@@ -56,12 +62,14 @@ def pin(workspace: Workspace, key: str, reference: str, marker: Files) -> Listin
 def pin_source(workspace: Workspace, name: str, source: Source) -> Listing:
     try:
         if source.is_remote:
-            return Listing(remote_files(workspace, source, _read_pin(workspace, name, source)))
-        folder, names = list_source(workspace, source)
-        memo = workspace.known_hashes / fingerprint.of_value([str(folder), listing_request(source), source.max_files])
-        return Listing(hash_files(folder, names, memo))
+            files = remote_files(workspace, source, _read_pin(workspace, name, source))
+        else:
+            memo = workspace.known_hashes / fingerprint.of_value([listing_request(source), source.max_files])
+            files = hash_files(*list_source(workspace, source), memo)
     except (BuildError, OSError) as error:
         raise BuildError(f"sources.{name}.path: {error}") from None
+    may_have_scans = source.kind == "pdf" or (not source.kind and any(_MAY_HOLD_PDF.search(f.name) for f in files))
+    return Listing(files, fingerprint.of_value(repr(find_tesseract())) if source.ocr and may_have_scans else None)
 
 
 def list_source(workspace: Workspace, source: Source) -> tuple[Path, list[str]]:

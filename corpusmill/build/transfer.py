@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from corpusmill.build.shards import Pinned
-from corpusmill.errors import BuildError
+from corpusmill.build.store import keep_to_named_hosts
+from corpusmill.errors import BuildError, require
 
 Value = TypeVar("Value")
 
@@ -188,12 +189,11 @@ def _from_web(url: str, file: Any, etag: str | None, seen: dict[str, str]) -> It
 @cache
 def s3() -> Any:
     """Signs requests if the environment or ~/.aws has credentials, and reads public buckets if not."""
-    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")  # or botocore asks an address that nobody named
-    try:
-        import botocore.session
-        import s3fs
-    except ImportError:
-        raise BuildError('Reading from S3 needs an extra. In a clone of corpusmill: pip install ".[s3]"') from None
+    keep_to_named_hosts()
+    require("An s3:// source", "s3", "s3fs")
+    import botocore.session
+    import s3fs
+
     anonymous = botocore.session.get_session().get_credentials() is None
     return s3fs.S3FileSystem(anon=anonymous, use_listings_cache=False, skip_instance_cache=True)
 

@@ -26,7 +26,7 @@ from corpusmill.errors import BuildError
 from corpusmill.sources.corpora import Corpora
 from corpusmill.sources.faults import check_named_fields, describe_faults
 from corpusmill.sources.kinds import check_readable, kind_of
-from corpusmill.sources.profiles import guess_profile, is_source_tree, read_sample
+from corpusmill.sources.profiles import guess_profile, is_converted, is_source_tree, read_sample
 from corpusmill.sources.record import Reading
 
 _SECRET = re.compile(r"^\w+://[^/]*@|\?(?:.*&)?[\w-]*(?:signature|sig|token|key|credential|password)=", re.IGNORECASE)
@@ -38,7 +38,11 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("name", metavar="NAME", help="how reports and parameters refer to it")
     add("path", metavar="WHERE", nargs="+", help="a file, folder, glob in quotes, URL, or short name such as fineweb")
-    add("--kind", choices=(*get_args(Kind), "eval"), help="the format, or eval for an evaluation set")
+    add(
+        "--kind",
+        choices=(*get_args(Kind), "eval", "instruct"),
+        help="the format, or an evaluation set or instruction data",
+    )
     add("--domain", help="its part of the mixture (default: NAME)")
     add("--profile", choices=PROFILES, help="the kind of text, which decides the rules that apply")
     add("--licence", "--license", metavar="SPDX_ID", help="of documents that state none")
@@ -51,7 +55,15 @@ def configure(parser: ArgumentParser) -> None:
     add("--metadata", action="append", metavar="FIELD", help="keep this field, to filter on; may be repeated")
     add("--separator", type=_unescaped, metavar="TEXT", help=r"between the documents of a text file, such as '\n'")
     add("--encoding", help="of text, JSON and CSV files that are not UTF-8")
-    add("--field", action="append", dest="fields", help="of an evaluation set, to match; the question first")
+    add("--ocr", metavar="LANGUAGES", help="Tesseract's languages for scanned PDF pages, such as deu+eng")
+    add("--pdf-converter", metavar="COMMAND", help="run this on each PDF, with {input} and {output} in it")
+    add(
+        "--field",
+        action="append",
+        dest="fields",
+        help="of an evaluation set or instruction data: the question's, then the answer's",
+    )
+    add("--model", help="of instruction data: the model that wrote the answers")
 
 
 def _unescaped(typed: str) -> str:
@@ -65,11 +77,16 @@ def run(arguments: Namespace) -> None:
         )
     workspace = Workspace.find()
     values = read_params(workspace.params, resolve=False)
-    section = "evals" if arguments.kind == "eval" else "sources"
-    declared = values[section] = values.get(section) or {}
-    if arguments.name in declared:
-        raise BuildError(f"{section}.{arguments.name} exists. Choose another name, or edit it in params.yaml.")
-    summary = (_add_eval if section == "evals" else _add_source)(workspace, values, arguments)
+    if arguments.kind == "instruct":
+        from corpusmill.cli.add_instruct import add_instruct
+
+        summary = add_instruct(workspace, values, arguments, _stored_path(workspace, arguments.path[0]), _parse)
+    else:
+        section = "evals" if arguments.kind == "eval" else "sources"
+        declared = values[section] = values.get(section) or {}
+        if arguments.name in declared:
+            raise BuildError(f"{section}.{arguments.name} exists. Choose another name, or edit it in params.yaml.")
+        summary = (_add_eval if section == "evals" else _add_source)(workspace, values, arguments)
     write_bytes(workspace.params, format_params(values).encode())
     print(f"Added {arguments.name}: {summary}.")
 
@@ -122,6 +139,8 @@ def _add_source(workspace: Workspace, values: dict[str, Any], arguments: Namespa
             shown = files = _local_files(workspace, source)
         if not source.kind and (files[0].digest.startswith("commit:") or is_source_tree(shown)):
             entry["kind"] = "code"
+        elif not source.kind and is_converted(files):
+            entry["kind"] = "converted"
         config = _parse(values)
         source = config.sources[name]
         if not source.is_remote:
@@ -176,7 +195,7 @@ def _first_copies(files: Sequence[Pinned], folder: Path) -> list[Pinned]:
     for file in sorted(files, key=lambda file: kind_of(file.name) is None)[:3]:
         assert isinstance(file, RemoteFile)
         own = folder / str(len(copies))
-        if file.size > _PREVIEW_BYTES and kind_of(file.name) in ("warc", "jsonl", "csv", "mediawiki"):
+        if file.size > _PREVIEW_BYTES and kind_of(file.name) in ("warc", "jsonl", "csv", None):
             fetch_head(file, own, _PREVIEW_BYTES)
             return [Pinned(file.name, file.size, "", own), *copies]
         fetch(file.url, path := file.path if file.keep else own, file.size, file.digest)

@@ -1,3 +1,4 @@
+import shlex
 from typing import Annotated, Literal
 
 import webencodings
@@ -6,7 +7,10 @@ from pydantic import Field, field_validator
 from corpusmill.config.base import Name, Profile, Section
 from corpusmill.config.licences import spdx_id
 
-Kind = Literal["warc", "html", "text", "code", "jsonl", "csv", "parquet", "arrow"]
+Kind = Literal[
+    "warc", "html", "text", "code", "jsonl", "csv", "parquet", "arrow",
+    "mediawiki", "stackexchange", "latex", "epub", "pdf", "converted",
+]  # fmt: skip
 
 
 class Layout(Section):
@@ -36,6 +40,19 @@ class Layout(Section):
     """What lies between the documents of a text file: `"\\n"` for one to a line. Null makes a file one document."""
     unwrap: bool = True
     """Join the lines of each paragraph in `.txt` files that were wrapped at a fixed width."""
+    ocr: Annotated[str, Field(pattern=r"^\w+(\+\w+)*$")] | None = "auto"
+    """Tesseract's languages for scanned PDF pages, such as `deu+eng`. `auto` is English and simplified Chinese, as far
+    as they are installed. Null leaves scans unread."""
+    pdf_converter: str | None = None
+    """A command to run on each PDF in place of the built-in reader. It reads `{input}`, and writes Markdown or TEI into
+    the folder `{output}`, or else prints it."""
+
+    @field_validator("pdf_converter")
+    @classmethod
+    def _takes_input(cls, command: str | None) -> str | None:
+        if command is not None and not any("{input}" in word for word in shlex.split(command)):
+            raise ValueError("should hold {input}, as in: marker_single {input} --output_dir {output}")
+        return command
 
     @field_validator("encoding")
     @classmethod

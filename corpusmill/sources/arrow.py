@@ -40,6 +40,7 @@ def wanted_columns(file: Pinned, names: list[str], layout: Layout | None) -> lis
 
 def values_of(batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
     for batch in batches:
+        batch.validate(full=True)  # a wrong offset would be followed out of its buffer
         for index, column in enumerate(batch.schema):
             if pa.types.is_timestamp(column.type):  # Python has no nanoseconds, and may lack the time zone's rules
                 batch = batch.set_column(index, column.name, batch[index].cast(pa.timestamp("us"), safe=False))
@@ -52,5 +53,5 @@ def values_of(batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
 def as_damage() -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowInvalid, UnicodeError) as error:
+    except (pa.ArrowException, ValueError, OverflowError) as error:
         raise OSError(error) from error

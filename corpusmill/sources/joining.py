@@ -9,9 +9,9 @@ WIDE = re.compile("[\u2e80-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U000200
 _ATTACHED = re.compile(r"\S[-—]$")
 
 
-def join_lines(lines: Sequence[str]) -> str:
+def join_lines(lines: Sequence[str], after_hyphen: str = "") -> str:
     parts = list(lines[:1])
     for line, following in pairwise(lines):
-        closed = WIDE.match(line[-1:]) or WIDE.match(following) or _ATTACHED.match(line[-2:])
-        parts.append(following if closed else f" {following}")
+        space = "" if WIDE.match(line[-1:]) or WIDE.match(following) else " "
+        parts += [after_hyphen if _ATTACHED.match(line[-2:]) else space, following]
     return "".join(parts)

@@ -21,15 +21,25 @@ _ENDINGS: "dict[Kind | Literal['archive'], Sequence[str]]" = {
     "csv": ("csv", "tsv", "tab"),
     "parquet": ("parquet", "pq"),
     "arrow": ("arrow", "arrows", "feather", "ipc"),
+    "latex": ("tex", "ltx"),
+    "epub": ("epub",),
+    "pdf": ("pdf",),
+    "converted": ("tei",),
     "archive": ("zip", "tar", "tgz", "tbz2", "txz", "tzst"),
 }
 _KINDS = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings}
 _OPENINGS: "dict[Kind | Literal['archive'], bytes]" = {
+    "epub": rb"PK\x03\x04.{26}mimetypeapplication/epub",
     "archive": rb"PK\x03\x04|.{257}ustar",
     "warc": rb"WARC/\d",
     "parquet": rb"PAR1",
     "arrow": rb"ARROW1",
     "jsonl": rb'[\s\[]*\{\s*"',
+    "pdf": rb"%PDF-",
+    "mediawiki": rb"(?:<\?[^>]*>)?\s*<mediawiki",
+    "stackexchange": rb"(?:<\?[^>]*>)?\s*(?:<!--.*?-->\s*)?<posts>",
+    "converted": rb"(?:<\?[^>]*>\s*)*<TEI\b",
+    "latex": rb"(?:\s|%[^\n]*+|\\(?!document)[^\n]*+)*+\\document(?:class|style)",
     "html": rb"\s*<(?i:!doctype html|html)",
 }
 # An ending that tells nothing: none, a number or version, or XML of any sort.

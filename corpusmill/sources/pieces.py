@@ -33,7 +33,7 @@ def cut_pieces(source: str, files: Sequence[Pinned], spans: pl.DataFrame, earlie
     holders = defaultdict(list)
     for index, shard in enumerate(earlier if any(file.size < _SMALL_BYTES for file in files) else ()):
         with suppress(pl.exceptions.PolarsError):  # a damaged shard only means reading its files again
-            for digest in pl.scan_parquet(shard.path, glob=False).select("file_digest").unique().collect().to_series():
+            for digest in shard.scan().select("file_digest").unique().collect().to_series():
                 holders[digest].append(index)
 
     for pack in _packs(files):

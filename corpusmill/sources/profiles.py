@@ -42,6 +42,13 @@ def is_source_tree(files: Sequence[Pinned]) -> bool:
     return kinds["code"] > (kinds.total() - kinds[None]) / 4 and kinds["code"] > kinds["warc"] + kinds["parquet"]
 
 
+def is_converted(files: Sequence[Pinned]) -> bool:
+    """Whether the files are what Marker or MinerU wrote: Markdown, with their own files beside it."""
+    names = {file.name for file in files}
+    stems = (name.removesuffix(".md") for name in names if name.endswith(".md"))
+    return any(f"{stem}_{own}.json" in names for stem in stems for own in ("meta", "content_list", "middle"))
+
+
 def read_sample(files: Sequence[Pinned], reading: Reading) -> pl.DataFrame:
     """The first records of files from all over the source, with the `kind` of each."""
     files = gather(files, reading)
@@ -55,7 +62,7 @@ def read_sample(files: Sequence[Pinned], reading: Reading) -> pl.DataFrame:
         enough = documents + (3 if kind in _SLOW else max(3, _DOCUMENTS // len(readable)))
         for record in islice(read_file(file, None, reading), _RECORDS):
             rows.append(to_row(record._replace(text=record.text[:_CHARACTERS]), file.name, ""))
-            kinds.append(reading.layout.kind or kind_of(record.file) if record.file else kind)
+            kinds.append((reading.layout.kind or kind_of(record.file) or kind) if record.file else kind)
             if (documents := documents + bool(record.text)) == enough:
                 break
     return to_frame(rows).with_columns(kind=pl.Series(kinds, dtype=pl.String))

@@ -26,8 +26,12 @@ from corpusmill.tables.records import RECORDS, SPANS
 # A reader is imported when a file needs it. Naming its file here keeps it in the code's fingerprint.
 _READERS = {
     Path(name).stem: f"{__package__}.{Path(name).stem}"
-    for name in ("arrow.py", "code.py", "csv.py", "html.py", "jsonl.py", "parquet.py", "text.py", "warc.py")
-}
+    for name in (
+        "arrow.py", "code.py", "converted.py", "csv.py", "epub.py", "html.py", "jsonl.py", "latex.py", "mediawiki.py",
+        "parquet.py", "pdf.py", "stackexchange.py", "text.py", "warc.py",
+    )
+}  # fmt: skip
+_GATHERING = ("latex", "code")
 _SHARD_BYTES = 17 << 20  # a little over a span, so that one span is one shard
 _ROW_BYTES = 256  # what a row costs besides its text, so that tiny records do not make huge shards
 _RAW_BYTES = list(RECORDS.columns).index("raw_bytes")
@@ -40,8 +44,8 @@ def _reader(kind: str) -> ModuleType:
 def gather(files: Sequence[Pinned], reading: Reading) -> Sequence[Pinned]:
     """The files, each with the others that its document needs."""
     kinds = {reading.layout.kind or kind_of(file.name) for file in files if not isinstance(file, RemoteFile)}
-    if "code" in kinds:
-        files = list(_reader("code").gather(files))
+    for kind in _GATHERING:
+        files = list(_reader(kind).gather(files)) if kind in kinds else files
     return files
 
 
@@ -51,7 +55,7 @@ def split_file(file: Pinned, reading: Reading) -> pl.DataFrame:
     with fetched(file):
         try:
             if (kind := identify(file, declared)) == "archive":
-                spans = unpacking.split(file, lambda name: (declared or kind_of(name)) in ("code", "latex"))
+                spans = unpacking.split(file, lambda name: (declared or kind_of(name)) in _GATHERING)
             elif kind and hasattr(_reader(kind), "split"):
                 spans = list(_reader(kind).split(file, reading))
         except DAMAGE:

@@ -13,35 +13,41 @@ from corpusmill.sources.record import Record, Row
 from corpusmill.sources.streams import DAMAGE
 
 
-def read_tables(file: Pinned, encoding: str | None = None) -> Iterator[tuple[str, Iterator[tuple[int, Any]]]]:
+def read_tables(
+    file: Pinned, encoding: str | None = None, lenient: bool = False
+) -> Iterator[tuple[str, Iterator[Any]]]:
     """The name and rows of the file, or of each table in an archive. Read one's rows before asking for the next.
 
-    A row is its line with a dict, or in CSV with a list of cells. Other files are skipped. Any fault raises.
+    A row is its line with a dict, or in CSV with a list of cells. Other files are skipped. Any fault raises, or if
+    `lenient` is a `Record` among the rows.
     """
-    if error := getattr(file, "error", None):
-        raise BuildError(f"{file.name} cannot be read: {error}.")
-    kind = identify(file)
+    kind = None if (error := getattr(file, "error", None)) else identify(file)
     if kind == "archive":
         with tempfile.TemporaryDirectory() as folder:
             for member in unpacking.members(file, Path(folder)):
-                yield from read_tables(member, encoding)
-    elif kind in TABLES:
-        yield file.name, _sound_rows(file, kind, encoding)
+                yield from read_tables(member, encoding, lenient)
+    elif error or kind in TABLES:
+        rows = iter([Record(0, error=error, own_id=file.digest)]) if error else _rows(file, kind, encoding)
+        yield file.name, rows if lenient else _sound_rows(file, rows)
 
 
-def _sound_rows(file: Pinned, kind: str | None, encoding: str | None) -> Iterator[tuple[int, Any]]:
-    try:
-        for row in _rows(file, kind, encoding):
-            if isinstance(row, Record):
-                raise BuildError(f"{file.name}, line {row.position}: {row.error}. Mend it, or name its `encoding`.")
-            yield row
-    except DAMAGE as error:
-        raise BuildError(f"{file.name} is damaged: {error}") from None
+def _sound_rows(file: Pinned, rows: Iterator[Row]) -> Iterator[tuple[int, Any]]:
+    for row in rows:
+        if isinstance(row, Record):
+            place = f"{file.name}, line {row.position}" if row.position else file.name
+            raise BuildError(f"{place}: {row.error}. Mend it, or name its `encoding`.")
+        yield row
 
 
 def _rows(file: Pinned, kind: str | None, encoding: str | None) -> Iterator[Row]:
-    if kind in ("jsonl", "csv"):
-        return jsonl.rows(file, encoding) if kind == "jsonl" else csv.rows(file, encoding)
-    from corpusmill.sources import arrow, parquet
+    try:
+        if kind in ("jsonl", "csv"):
+            yield from jsonl.rows(file, encoding) if kind == "jsonl" else csv.rows(file, encoding)
+        else:
+            from corpusmill.sources import arrow, parquet
 
-    return arrow.rows(file) if kind == "arrow" else parquet.rows(file)
+            yield from arrow.rows(file) if kind == "arrow" else parquet.rows(file)
+    except DAMAGE as error:
+        if getattr(error, "errno", None):  # a fault of the disk, and not of the file
+            raise
+        yield Record(0, error="damaged_file", own_id=file.digest)

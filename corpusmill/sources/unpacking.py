@@ -118,7 +118,7 @@ def _entries(path: Path, span: Span | None, allowance: Allowance) -> Iterator[_E
 def _zip_entries(path: Path, span: Span | None) -> Iterator[_Entry]:
     with zipfile.ZipFile(path) as archive:
         for number, info in list(enumerate(archive.infolist()))[slice(*span[:2]) if span else slice(None)]:
-            if not info.is_dir() and not stat.S_ISLNK(info.external_attr >> 16):
+            if not info.filename.endswith("/") and not stat.S_ISLNK(info.external_attr >> 16):
                 opener = None if info.flag_bits & 1 else partial(archive.open, info)
                 yield _Entry(info.filename.replace("\\", "/"), info.file_size, number, opener)
 

@@ -2,11 +2,9 @@ import gzip
 import hashlib
 import json
 import shutil
-import socket
 import subprocess
-import time
-from contextlib import contextmanager
 
+import polars as pl
 import pytest
 
 from corpusmill.build import transfer
@@ -20,6 +18,7 @@ from corpusmill.errors import BuildError
 from corpusmill.sources.corpora import Corpora
 from corpusmill.sources.reading import read_file
 from corpusmill.sources.record import Reading
+from tests.servers import free_port, running
 from tests.sources.reader import jsonl, write
 from tests.sources.server import serving
 
@@ -201,8 +200,6 @@ PUBLISHED = {
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_short_name_reads_its_published_layout(tmp_path, site, hub, name):
-    import polars as pl
-
     keys, (place, row) = Corpora(TEMPLATE / "conf/corpora.yaml").source(name), PUBLISHED[name]
     pl.DataFrame([row]).write_parquet(tmp_path / "row")
     content = (tmp_path / "row").read_bytes() if place.endswith("parquet") else gzip.compress(jsonl(row).encode())
@@ -222,23 +219,6 @@ def test_a_corpus_with_no_open_download_says_what_to_do():
     assert Source(path="copy", **corpora.layout("wudao")).text_field == "content"
 
 
-@contextmanager
-def listening(*command):
-    """Runs a server on a free port of loopback, which stands for `{}` in the command."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with subprocess.Popen([str(part).format(port) for part in command], stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            yield port
-        finally:
-            server.terminate()
-
-
 def test_a_git_repository_is_pinned_to_its_commit(tmp_path):
     def git(*arguments):
         return subprocess.check_output(["git", "-C", tmp_path / "tool.git", *arguments], text=True).strip()
@@ -251,7 +231,8 @@ def test_a_git_repository_is_pinned_to_its_commit(tmp_path):
         write(tmp_path / "tool.git" / name, content)
     git("init"), git("add", "."), git("commit", "-m", "One")
     daemon = f"{git('--exec-path')}/git-daemon"
-    with listening(daemon, "--listen=127.0.0.1", "--port={}", "--export-all", f"--base-path={tmp_path}") as port:
+    port = free_port()
+    with running(daemon, "--listen=127.0.0.1", f"--port={port}", "--export-all", f"--base-path={tmp_path}", port=port):
         remote = Remote(tmp_path, path=f"git://127.0.0.1:{port}/tool.git", kind="code")
         write(tmp_path / "tool.git/a.py", "two = 2\n"), git("commit", "-am", "Two")
         assert [(record.text, record.licence) for record in remote.records() if record.text] == [
@@ -264,7 +245,7 @@ def test_s3(tmp_path, monkeypatch):
     pytest.importorskip("s3fs")
     if not shutil.which("moto_server"):
         pytest.skip("moto_server is not installed")
-    with listening("moto_server", "--host", "127.0.0.1", "--port", "{}") as port:
+    with running("moto_server", "--host", "127.0.0.1", "--port", port := free_port(), port=port):
         settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "EC2_METADATA_DISABLED": "true"}
         for name, value in (settings | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "s3cret"}).items():
             monkeypatch.setenv(f"AWS_{name}", value)

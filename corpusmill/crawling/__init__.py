@@ -1,0 +1,1 @@
+"""Crawling with Scrapy, from seeds and sitemaps to WARC files."""

@@ -1,0 +1,1 @@
+"""From the markup of wikis, papers and PDF converters to Markdown."""

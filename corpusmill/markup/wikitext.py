@@ -1,0 +1,184 @@
+"""Wikitext to Markdown: headings, lists, tables, code and formulas, without references, pictures or categories."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import mwparserfromhell
+from mwparserfromhell.nodes import ExternalLink, Heading, HTMLEntity, Tag, Template, Text, Wikilink
+
+from corpusmill.extraction.tables import Cell, format_table, lay_out
+from corpusmill.markup.stash import Stash, without_controls
+from corpusmill.markup.templates import writer_of
+
+_ITEM, _HEADING = "\x01", "\x02"
+# Cutting these first spares the parser half of a well-sourced article.
+_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<ref\b[^<>]*/>|<ref\b[^<>]*>(?:[^<]++|<(?!/?ref\b))*+</ref\s*>", re.S | re.I)
+_MEDIA = {"file", "image", "category", "文件", "档案", "檔案", "图像", "圖像", "图片", "圖片", "分类", "分類"}
+_OTHER_LANGUAGE = re.compile(r"(?:[a-z]{2,3}(?:-[a-z-]+)?|simple):")
+_HIDDEN_TAGS = re.compile(
+    "ref|references|gallery|imagemap|timeline|score|graph|mapframe|maplink|templatestyles|includeonly|inputbox|hiero"
+)
+_STYLE = re.compile(
+    r"'{5}|'{2,3}(?!')|__[A-Z]+__|</?(?:li|tr|td|th|div|span|font|center|small|big|[pbiu]|[ou]l)(?: \w+=[^<>]*)?>"
+)
+_VARIANTS = re.compile(r"-\{(?:([A-Za-z-])\|)?([^{}]*)\}-")  # Chinese, in each script
+_EMPTIED = re.compile(r" ?[(（][\s,;，；、]*[)）]|(?<=[(（])[ ,;，；]+|[ ,;，；]+(?=[)）])| +(?=[,.;](?: |$))")
+_APPARATUS = re.compile(
+    "notes|references|footnotes|citations|sources|bibliography|further reading|external links|see also|works cited"
+    "|notes and references|references and notes|einzelnachweise|weblinks|literatur|siehe auch|notes et références"
+    "|références|liens externes|voir aussi|referencias|enlaces externos|véase también|примечания|ссылки"
+    "|[参參]考(?:文[献獻]|[资資]料|[来來]源|[书書]目)?|[参參][见見看阅閱]|[注註][释釋解脚腳]|[脚腳][注註]"
+    "|外部[链鏈连連][接结結]|延伸[阅閱][读讀]|相[关關][条條]目|出典|関連項目|外部リンク",
+    re.IGNORECASE,
+)
+
+
+def wikitext_to_markdown(source: str, hidden: Collection[str] = ()) -> str:
+    """`hidden` holds the wiki's own names for its namespaces of files and categories, in lower case."""
+    writer = _Writer({*_MEDIA, *hidden})
+    tree = mwparserfromhell.parse(_UNSEEN.sub("", without_controls(source)), skip_style_tags=True)
+    text = _VARIANTS.sub(_first_variant, writer.write(tree))
+    return writer.stash.restore(re.sub(r"\n{3,}", "\n\n", "\n".join(_sections(_lines(text))))).strip()
+
+
+def _first_variant(match: re.Match[str]) -> str:
+    return "" if match[1] in ("H", "T", "-") else re.sub(r"^\s*zh[a-z-]*:\s*([^;]*).*", r"\1", match[2], flags=re.S)
+
+
+def _tidy(text: str) -> str:
+    return _EMPTIED.sub("", " ".join(text.split()))
+
+
+class _Writer:
+    def __init__(self, hidden: set[str]) -> None:
+        self._hidden = hidden
+        self.stash = Stash()
+
+    def write(self, tree: Any) -> str:
+        return "".join(map(self._node, tree.nodes)) if tree else ""
+
+    def _node(self, node: Any) -> str:
+        match node:
+            case Text():
+                return _STYLE.sub("", node.value)
+            case Wikilink():
+                title = self.write(node.title).strip()
+                prefix, colon, _ = title.partition(":")
+                if (colon and prefix.strip().lower() in self._hidden) or (
+                    not node.text and _OTHER_LANGUAGE.match(title)
+                ):
+                    return ""
+                return self.write(node.text) or title.lstrip(":")
+            case Template():
+                return self._template(node)
+            case Tag():
+                return self._tag(node, str(node.tag).strip().lower())
+            case Heading():
+                return f"\n{_HEADING}{'#' * max(2, node.level)} {_tidy(self.write(node.title))}\n"
+            case ExternalLink():
+                return self.write(node.title) if node.brackets else str(node.url)
+            case HTMLEntity():
+                return without_controls(node.normalize())
+        return ""
+
+    def _template(self, node: Any) -> str:
+        name, _, first = " ".join(str(node.name).replace("_", " ").split()).partition(":")
+        if name.lower() == "formatnum":
+            return first
+        if not (write := writer_of(name.lower())):
+            return ""
+        if name.lower() == "tmath":
+            return self.stash.keep(write({"1": str(node.params[0].value) if node.params else ""}))
+        return write({str(given.name).strip(): self.write(given.value).strip() for given in node.params})
+
+    def _tag(self, node: Any, name: str) -> str:
+        if node.wiki_markup in ("*", "#", ":", ";"):
+            return _ITEM + str(node.wiki_markup)
+        if _HIDDEN_TAGS.fullmatch(name):
+            return ""
+        written = str(node.contents or "")
+        match name:
+            case "math" | "chem" | "ce":
+                formula = " ".join(written.split())
+                return self.stash.keep(f"${formula}$" if name == "math" else f"$\\ce{{{formula}}}$")
+            case "pre" | "source" | "syntaxhighlight" if not node.has("inline"):
+                return self.stash.code(written, _attribute(node, "lang"))
+            case "nowiki" | "source" | "syntaxhighlight":
+                return self.stash.keep(written)
+            case "table":
+                return self._table(node)
+        text = self.write(node.contents)
+        match name:
+            case "br":
+                return " "
+            case "li":
+                return f"\n{_ITEM}*{text}\n"
+            case "blockquote":
+                return f"\n\n> {_tidy(text)}\n\n"
+            case "poem":
+                return self.stash.block("\n".join(_lines(text)).strip())
+            case "code" | "tt":
+                return self.stash.keep(f"`{text}`")
+            case "sup" if re.fullmatch(r"[-−+]?\w{1,3}", text) and text not in ("st", "nd", "rd", "th"):
+                return f"^{text}"
+        return f"\n\n{text}\n\n" if name in ("p", "div", "hr", "center") else text
+
+    def _table(self, table: Any) -> str:
+        def children(node: Any, *names: str) -> list[Any]:
+            return [
+                child for child in node.contents.nodes if isinstance(child, Tag) and str(child.tag).lower() in names
+            ]
+
+        def cell(node: Any) -> Cell:
+            text = _tidy(re.sub(f"(?:{_ITEM}.)+|{_HEADING}#+", " ", self.write(node.contents)))
+            spans = (_attribute(node, name) for name in ("colspan", "rowspan"))
+            return Cell(self.stash.restore(text), *(int(n) if re.fullmatch("[1-9][0-9]{,3}", n) else 1 for n in spans))
+
+        first, caption = children(table, "td", "th", "caption"), ""
+        # The parser takes `|+ caption` for a cell.
+        if first and (str(first[0]).startswith("|+") or first[0].tag == "caption"):
+            caption = cell(first.pop(0)).text.removeprefix("+").strip()
+        rows = [first, *(children(row, "td", "th") for row in children(table, "tr"))]
+        if any("{|" in cell for row in rows for cell in map(str, row)):  # it only sets other tables side by side
+            return "".join(f"\n\n{self.write(cell.contents)}" for row in rows for cell in row)
+        return f"\n\n{caption}" + self.stash.block(format_table(lay_out([list(map(cell, row)) for row in rows if row])))
+
+
+def _attribute(node: Any, name: str) -> str:
+    return str(node.get(name).value).strip() if node.has(name) else ""
+
+
+def _lines(text: str) -> Iterator[str]:
+    was_item = False
+    for line in text.split("\n"):
+        marks = re.match(f"(?:{_ITEM}.)*", line := line.lstrip())
+        assert marks
+        kinds = marks[0][1::2].replace(":", "").replace(";", "")
+        line = _tidy(re.sub(f"{_ITEM}:", ": ", line[marks.end() :]).replace(_ITEM, ""))
+        if marks[0] and not re.search(r"\w", line):
+            continue
+        if bool(kinds) != was_item or (marks[0] and not kinds) or line.startswith(_HEADING):
+            yield ""
+        if was_item := bool(kinds):
+            indent = "".join("   " if kind == "#" else "  " for kind in kinds[:-1])
+            line = f"{indent}{'1.' if kinds[-1] == '#' else '-'} {line}"
+        yield line
+        if (marks[0] and not kinds) or line.startswith(_HEADING):
+            yield ""
+
+
+def _sections(lines: Iterator[str]) -> Iterator[str]:
+    """Without those that hold only the apparatus of references and links, and without headings left empty."""
+    waiting: list[tuple[int, str]] = []
+    skipping = 0
+    for line in lines:
+        if line.startswith(_HEADING):
+            level, _, title = line[1:].partition(" ")
+            if not skipping or len(level) <= skipping:
+                skipping = len(level) if _APPARATUS.fullmatch(title) else 0
+                waiting = [*(heading for heading in waiting if heading[0] < len(level)), (len(level), line[1:])]
+        elif not skipping:
+            while line and waiting:
+                yield f"\n{waiting.pop(0)[1]}\n"
+            yield line.replace(_HEADING, "")

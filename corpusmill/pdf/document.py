@@ -1,0 +1,54 @@
+"""A whole PDF to Markdown."""
+
+from collections import Counter
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import pypdfium2
+
+from corpusmill.pdf.columns import columns_of
+from corpusmill.pdf.lattice import box_tables
+from corpusmill.pdf.layer import read_rules, read_runs
+from corpusmill.pdf.margins import strip_margins
+from corpusmill.pdf.paragraphs import write_markdown
+from corpusmill.pdf.runs import Rule, Run
+from corpusmill.pdf.scans import is_garbled, is_scan, recognise
+from corpusmill.pdf.tables import find_tables
+
+
+class Extracted(NamedTuple):
+    text: str
+    unread: dict[int, str]  # why, by page number from 1
+    recognised: int  # pages
+
+
+def pdf_to_markdown(document: Any, ocr_languages: str | None) -> Extracted:
+    """Without `ocr_languages`, scanned pages are unread."""
+    pages: dict[int, tuple[list[Run], float]] = {}
+    rules: dict[int, list[Rule]] = {}
+    unread, recognised = {}, 0
+    for index in range(len(document)):
+        try:
+            with closing(document[index]) as page:
+                runs, frame = read_runs(page)
+                runs = [] if (garbled := is_garbled(runs)) else runs
+                if not garbled and not is_scan(page, runs):
+                    rules[index], down = read_rules(page, frame)
+                    runs = box_tables(runs, rules[index], down)
+                elif ocr_languages and (seen := recognise(page, ocr_languages)):
+                    pages[index], recognised = (seen, page.get_height()), recognised + 1
+                else:
+                    unread[index + 1] = "illegible_page" if ocr_languages else "scanned_page"
+                pages.setdefault(index, (runs, max(frame.height, 1)))
+        except pypdfium2.PdfiumError:
+            unread[index + 1] = "damaged_page"
+
+    sizes: Counter[float] = Counter()
+    for run in (run for runs, _ in pages.values() for run in runs):
+        sizes[round(run.size * 2) / 2] += len(run.text)
+    body_size = max(sizes, key=sizes.__getitem__, default=10.0)
+
+    columns = []
+    for index, runs in zip(pages, strip_margins(list(pages.values()), body_size), strict=True):
+        columns += [list(find_tables(rows, rules.get(index, []))) for rows in columns_of(runs)]
+    return Extracted(write_markdown(columns, body_size), unread, recognised)

@@ -1,0 +1,53 @@
+"""The text of a page as runs: words on one baseline with no wide gap between them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+Grid = list[list[str]]
+
+
+@dataclass(slots=True)
+class Run:
+    """In points from the top left of the page, turned so that most text is upright."""
+
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    bold: bool = False
+    grid: Grid | None = None  # if it stands for a whole table
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+
+class Rule(NamedTuple):
+    """A ruled line: from where to where it runs, and its place on the other axis."""
+
+    start: float
+    end: float
+    place: float
+
+
+def rows_of(runs: Iterable[Run]) -> list[list[Run]]:
+    """Runs on about one baseline, from the top down and from left to right."""
+    rows: list[list[Run]] = []
+    main = None
+    for run in sorted(runs, key=lambda run: run.baseline):
+        if main and run.baseline - main.baseline < 0.55 * min(max(run.size, main.size), 1.5 * min(run.size, main.size)):
+            rows[-1].append(run)
+            main = run if run.width > main.width else main
+        else:
+            rows.append([main := run])
+    return [sorted(row, key=lambda run: run.left) for row in rows]
+
+
+def merged(row: list[Run]) -> Run:
+    if len(row) == 1:
+        return row[0]
+    main = max(row, key=lambda run: run.width)
+    text, right = " ".join(run.text for run in row), max(run.right for run in row)
+    return Run(text, row[0].left, right, main.baseline, main.size, main.bold and row[-1].bold)

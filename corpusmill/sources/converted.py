@@ -1,0 +1,26 @@
+"""The output of a PDF converter: GROBID's TEI files, or the Markdown in the folders of Marker and MinerU."""
+
+from collections.abc import Iterator
+
+from lxml import etree
+
+from corpusmill.build.shards import Pinned
+from corpusmill.markup.converted import tei_to_markdown, tidy_markdown
+from corpusmill.sources.kinds import ending_of
+from corpusmill.sources.record import Reading, Record, Span
+from corpusmill.sources.text import read_whole
+
+
+def read(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
+    if ending_of(file.name) not in ("md", "xml", "tei"):
+        yield Record(0, error="converter_by_product", own_id=file.digest)
+    elif (record := read_whole(file, reading)).error:
+        yield record
+    elif ending_of(file.name) == "md":
+        yield record._replace(text=tidy_markdown(record.text), raw=record.text.encode())
+    else:
+        try:
+            text, title = tei_to_markdown(raw := record.text.encode())
+            yield record._replace(text=text, title=title, raw=raw)
+        except etree.XMLSyntaxError:
+            yield Record(0, error="invalid_xml", raw=raw)

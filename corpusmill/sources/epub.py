@@ -1,0 +1,66 @@
+"""An EPUB is one document: its chapters in the order of its spine."""
+
+import posixpath
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from lxml import etree
+
+from corpusmill.build.shards import Pinned
+from corpusmill.extraction.charsets import to_utf8
+from corpusmill.extraction.parsing import MAX_PAGE_BYTES, UnreadablePage
+from corpusmill.extraction.whole import html_to_markdown
+from corpusmill.sources.books import strip_gutenberg
+from corpusmill.sources.record import MAX_DOCUMENT_BYTES, Reading, Record, Span
+from corpusmill.sources.unpacking import members
+
+# XHTML may close these in place, which an HTML parser would take for an opening.
+_SELF_CLOSED = re.compile(r"<(a|b|div|em|h\d|i|p|script|span|style|td|textarea|title)\b([^<>]*)/>")
+
+
+def read(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
+    record = Record(0, raw=file.digest.encode())
+    with tempfile.TemporaryDirectory(dir=reading.scratch) as folder:
+        parts = {part.name.removeprefix(f"{file.name}/"): part for part in members(file, Path(folder))}
+        try:
+            record = _book(record, parts)
+        except UnreadablePage as fault:
+            record = record._replace(error=fault.reason)
+        except (KeyError, IndexError, etree.XMLSyntaxError):  # a part that the book names is missing or broken
+            faults = (getattr(part, "error", None) for part in parts.values())
+            record = record._replace(error=next(filter(None, faults), "damaged_file"))
+    yield record
+
+
+def _book(record: Record, parts: dict[str, Pinned]) -> Record:
+    def content(name: str) -> bytes:
+        if getattr(parts[name], "error", None):
+            raise KeyError(name)
+        with parts[name].path.open("rb") as stream:
+            return stream.read(MAX_PAGE_BYTES + 1)
+
+    def tree(name: str) -> Any:
+        return etree.fromstring(content(name), etree.XMLParser(resolve_entities=False))
+
+    place = tree("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"]
+    package = tree(place)
+    items = {item.get("id"): item for item in package.iterfind("{*}manifest/{*}item")}
+    spine = (items[entry.get("idref")] for entry in package.iterfind("{*}spine/{*}itemref"))
+    chapters = dict.fromkeys(
+        posixpath.normpath(posixpath.join(posixpath.dirname(place), unquote(item.attrib["href"])))
+        for item in spine
+        if "html" in item.get("media-type", "html") and "nav" not in item.get("properties", "").split()
+    )
+    if "META-INF/encryption.xml" in parts:  # which is harmless if it lists only fonts
+        locked = tree("META-INF/encryption.xml").iterfind(".//{*}CipherReference")
+        if any(unquote(entry.get("URI", "")) in chapters for entry in locked):
+            return record._replace(error="encrypted")
+    if sum(parts[name].size for name in chapters) > 4 * MAX_DOCUMENT_BYTES:
+        return record._replace(error="too_large")
+    pages = (_SELF_CLOSED.sub(r"<\1\2></\1>", to_utf8(content(name), None).decode()) for name in chapters)
+    text, _ = strip_gutenberg("\n\n".join(filter(None, map(html_to_markdown, pages))))
+    return record._replace(text=text, title=" ".join(package.findtext("{*}metadata/{*}title", "").split()) or None)

@@ -1,0 +1,94 @@
+"""The Posts.xml of a Stack Exchange dump. A question with its answers, best first, is one document.
+
+An answer may lie anywhere after its question, so the posts pass through a temporary database on disk.
+"""
+
+import math
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+import orjson
+
+from corpusmill.build.shards import Pinned
+from corpusmill.config.licences import spdx_id
+from corpusmill.extraction.parsing import UnreadablePage
+from corpusmill.extraction.whole import html_to_markdown
+from corpusmill.sources.elements import elements
+from corpusmill.sources.fields import parse_date
+from corpusmill.sources.record import Reading, Record, Span
+from corpusmill.sources.streams import DAMAGE, open_utf8
+
+_SITE = re.compile(
+    r"(?:[a-z]+\.)*(?:stackexchange|stackoverflow|superuser|serverfault|askubuntu)\.com|mathoverflow\.net"
+)
+_LICENCE_SINCE = {"2018-05-02": "CC-BY-SA-4.0", "2011-04-08": "CC-BY-SA-3.0", "": "CC-BY-SA-2.5"}
+
+Post = dict[str, str]
+
+
+def read(file: Pinned, span: Span | None, reading: Reading) -> Iterator[Record]:
+    site = match[0] if (match := _SITE.search(file.name)) else None
+    with (
+        tempfile.TemporaryDirectory(dir=reading.scratch) as folder,
+        closing(sqlite3.connect(Path(folder, "posts"))) as posts,
+    ):
+        posts.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE posts (thread, post)")
+        posts.execute("CREATE INDEX threads ON posts (thread)")
+        damage = None
+        try:
+            with open_utf8(file.path, None) as stream:
+                for row in elements(stream, b"<row", b"/>", math.inf):
+                    post = {} if isinstance(row, str) else row.attrib
+                    thread = _number(post, "ParentId" if post.get("PostTypeId") == "2" else "Id")
+                    if post.get("PostTypeId") in ("1", "2"):
+                        posts.execute("INSERT INTO posts VALUES (?, ?)", (thread, orjson.dumps(post)))
+                    else:
+                        yield Record(
+                            thread, error=row if isinstance(row, str) else "not_a_thread", own_id=post.get("Id")
+                        )
+        except DAMAGE as error:
+            damage = error
+        for thread, rows in groupby(posts.execute("SELECT * FROM posts ORDER BY thread"), itemgetter(0)):
+            yield _thread(thread, [orjson.loads(post) for _, post in rows], site)
+    if damage:
+        raise damage
+
+
+def _number(post: Post, name: str) -> int:
+    written = post.get(name, "")
+    return int(written) if re.fullmatch("-?[0-9]{1,18}" if name == "Score" else "[0-9]{1,18}", written) else 0
+
+
+def _thread(number: int, posts: list[Post], site: str | None) -> Record:
+    record = Record(number, own_id=str(number), url=site and f"https://{site}/questions/{number}")
+    if not (question := next((post for post in posts if post["PostTypeId"] == "1"), None)):
+        return record._replace(error="no_question")
+    answers = sorted(
+        (post for post in posts if post["PostTypeId"] == "2"),
+        key=lambda post: (
+            -_number(post, "Score"),
+            post.get("Id") != question.get("AcceptedAnswerId"),
+            _number(post, "Id"),
+        ),
+    )
+    title, created = question.get("Title", ""), question.get("CreationDate", "")
+    try:
+        bodies = [html_to_markdown(post.get("Body", "")) for post in (question, *answers)]
+    except UnreadablePage as fault:
+        return record._replace(error=fault.reason)
+    by_date = next(licence for since, licence in _LICENCE_SINCE.items() if created >= since)
+    tags = re.findall(r"[^<>|]+", question.get("Tags", ""))
+    return record._replace(
+        text=f"# {title}\n\n" + "\n\n## Answer\n\n".join(bodies),
+        raw=question.get("Body", "").encode(),
+        title=title or None,
+        date=parse_date(created),
+        licence=spdx_id(question.get("ContentLicense", by_date)),
+        metadata={"score": _number(question, "Score"), "answers": len(answers), "tags": tags},
+    )

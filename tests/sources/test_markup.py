@@ -1,0 +1,188 @@
+"""Wikis, Stack Exchange, LaTeX and EPUB."""
+
+import bz2
+import gzip
+import json
+import re
+from xml.sax.saxutils import escape, quoteattr
+
+import pytest
+
+from corpusmill.markup.latex import latex_to_markdown
+from corpusmill.markup.wikitext import wikitext_to_markdown
+from tests.sources.reader import outcomes, read, read_in_spans, tar, write, zipped
+
+WIKITEXT = {
+    "The '''[[ferry]]''' ({{IPAc|f}}) is [[boat|ship]]s.<ref>{{cite|x}}</ref><ref name=b/>": "The ferry is ships.",
+    "[[File:A.jpg|thumb|A [[b]]]]Text[[Category:Boats]][[de:Fähre]]<!-- note -->": "Text",
+    "{{convert|10|to|20|km2|sqmi}}, {{convert|6|ft|2|in|m}}, {{lang|fr|bac}}": "10 to 20 km², 6 ft 2 in, bac",
+    "{{birth date|1879|3|14}}; {{frac|1|1|2}}; {{formatnum:12}}; {{val|5|e=3|u=kg}}": "14 March 1879; 1 1/2; "
+    "12; 5×10^3 kg",
+    "So <math>\\frac{{a}}{b}''</math> and 10<sup>3</sup>&nbsp;m": "So $\\frac{{a}}{b}''$ and 10^3 m",
+    "A\n== B ==\n* one\n*# two\nC\n== Empty ==\n== References ==\n* x\n=== Books ===\ny": "A\n\n## B\n\n- one\n "
+    " 1. two\n\nC",
+    "<syntaxhighlight lang=python>\nif a:\n    b( )\n</syntaxhighlight>": "```python\nif a:\n    b( )\n```",
+    "{|\n|+ Boats\n! A !! B\n|-\n| rowspan=2 | x || 1\n|-\n| 2\n|}": "Boats\n\n| A | B |\n| --- | --- |\n| x | "
+    "1 |\n|  | 2 |",
+    "{{NoteTA}}-{zh-hans:渡轮;zh-hant:渡輪}-是{{link-en|船|Ship}}。[[分类:船]]\n== 参考文献 ==\n书": "渡轮是船。",
+}
+
+
+@pytest.mark.parametrize("source", WIKITEXT, ids=range(len(WIKITEXT)))
+def test_wikitext(source):
+    assert wikitext_to_markdown(source) == WIKITEXT[source]
+
+
+HEAD = """<mediawiki><siteinfo><base>https://de.wikipedia.org/wiki/Start</base>
+<namespace key="14">Kategorie</namespace></siteinfo>
+"""
+
+
+def page(number, source, namespace=0):
+    revision = (
+        f"<revision><id>9</id><timestamp>2024-01-02T00:00:00Z</timestamp><text>{escape(source)}</text></revision>"
+    )
+    return f"  <page><title>Seite {number}</title><ns>{namespace}</ns><id>{number}</id>{revision}</page>\n"
+
+
+def test_a_dump_gives_articles_and_accounts_for_the_rest(tmp_path):
+    pages = [
+        page(1, "Eins[[Kategorie:A]]"),
+        page(2, "#REDIRECT [[A]]"),
+        page(3, "Talk", 1),
+        page(4, "x").replace("x<", "&<", 1),
+    ]
+    path = write(
+        tmp_path / "dewiki-pages1.xml-p1p9.bz2", bz2.compress(f"{HEAD}{''.join(pages)}{page(5, 'Fünf')}<page>".encode())
+    )
+    assert outcomes(path) == [
+        "# Seite 1\n\nEins",
+        "redirect",
+        "not_an_article",
+        "invalid_xml",
+        "# Seite 5\n\nFünf",
+        "damaged_file",
+    ]
+    assert read(path).select("url", "licence").row(0) == ("https://de.wikipedia.org/wiki/Seite_1", "CC-BY-SA-4.0")
+
+
+@pytest.mark.parametrize("compress", [bytes, bz2.compress])
+def test_plain_and_multistream_dumps_are_read_in_spans(tmp_path, monkeypatch, compress):
+    monkeypatch.setattr("corpusmill.sources.mediawiki.SPAN_BYTES", 4000)
+    parts = [HEAD, *(page(number, f"Text {number}[[Kategorie:A]]") for number in range(1, 100)), "</mediawiki>"]
+    records, spans = read_in_spans(
+        path := write(tmp_path / "a.xml", b"".join(compress(part.encode()) for part in parts))
+    )
+    assert spans > 3 and records.height == 99 and records.equals(read(path))
+
+
+def test_real_articles_keep_no_markup(real_data):
+    articles = read(real_data / "wikipedia/enwiki-tables.xml.bz2")["text"]
+    assert len(articles) == 5 and not articles.str.contains(r"\[\[|<ref|\{\||Category:").any()
+
+
+def test_threads_have_their_answers_by_score(tmp_path):
+    posts = [
+        {
+            "Id": 1,
+            "PostTypeId": 1,
+            "Title": "How?",
+            "Body": "<p>Ask</p>",
+            "Tags": "<a><b>",
+            "AcceptedAnswerId": 5,
+            "CreationDate": "2019-01-01T00:00:00",
+        },
+        {"Id": 2, "PostTypeId": 2, "ParentId": 1, "Score": -1, "Body": "<p>Poor</p>"},
+        {"Id": 3, "PostTypeId": 2, "ParentId": 9, "Body": "<p>Lost</p>"},
+        {"Id": 4, "PostTypeId": 2, "ParentId": 1, "Score": 10, "Body": "<pre><code>if a:\n    b</code></pre>"},
+        {"Id": 5, "PostTypeId": 2, "ParentId": 1, "Score": 9, "Body": "<p>Accepted</p>"},
+        {"Id": 6, "PostTypeId": 5, "Body": "A tag's page"},
+    ]
+    rows = "".join(
+        f"<row {' '.join(f'{key}={quoteattr(str(value))}' for key, value in post.items())} />\n" for post in posts
+    )
+    write(tmp_path / "tea.stackexchange.com/Posts.xml", f'\ufeff<?xml version="1.0"?>\n<posts>\n{rows}</posts>')
+    thread = "# How?\n\nAsk\n\n## Answer\n\n```\nif a:\n    b\n```\n\n## Answer\n\nAccepted\n\n## Answer\n\nPoor"
+    assert outcomes(tmp_path) == ["not_a_thread", thread, "no_question"]
+    url, licence, metadata = read(tmp_path).select("url", "licence", "metadata").row(1)
+    assert (url, licence, json.loads(metadata)["tags"]) == (
+        "https://tea.stackexchange.com/questions/1",
+        "CC-BY-SA-4.0",
+        ["a", "b"],
+    )
+
+
+LATEX = {
+    r"G\"odel's \emph{``50\%''}~proof---see \cite[p.~2]{a,b}\footnote{Or not.}.": "Gödel's “50%” proof—see [1, "
+    "2] (Or not.).",
+    r"\newcommand{\by}[2][x]{#1\times#2}\def\R{\mathbb{R}}$\by{y}\in\R$": r"$x\times y\in\mathbb{R}$",
+    r"See \autoref{b}.\section{A}\subsection[s]{B}\label{b}\vspace{2mm}Text": "See Section 1.1.\n\n## 1 A\n\n"
+    "### 1.1 B\n\nText",
+    r"\begin{align}a&=b\label{e}\\c&=d\nonumber\end{align}By \eqref{e}": "$$\\begin{aligned} a&=b \\\\c&=d "
+    "\\end{aligned} \\tag{1}$$\n\nBy (1)",
+    r"\begin{itemize}\item a \begin{enumerate}\item b\end{enumerate}\item[c] d\end{itemize}": "- a\n   1. b\n- c d",
+    r"\begin{table}[h]\caption{Boats}\begin{tabular}{l|cc}"
+    r"\hline A & \multicolumn{2}{c}{B} \\ \cline{1-2} R\&D "
+    r"& $|x|$ & 2\\"
+    r"\end{tabular}\end{table}": "Table 1: Boats\n\n| A | B |  |\n| --- | --- | --- |\n| R&D | $\\|x\\|$ | 2 |",
+    r"\begin{lemma}[Tide]It rises.\end{lemma}\begin{thebibliography}{9}\bibitem{a}X\end{thebibliography}": "Lemma 1 (Tide). It rises.",
+}
+
+
+@pytest.mark.parametrize("source", LATEX, ids=range(len(LATEX)))
+def test_latex(source):
+    assert latex_to_markdown(source)[0] == LATEX[source]
+
+
+def paper(body):
+    return f"\\documentclass{{x}}\\title{{Tides}}\\author{{A}}\n\\begin{{document}}\n{body}\n\\end{{document}}"
+
+
+def test_a_paper_is_one_document_with_its_includes(tmp_path):
+    secret = write(tmp_path / "secret.tex", "Secret")
+    body = "One % hidden\n\\input{parts/two}\n%\\input{draft}\n\\includegraphics{plot}"
+    body += f"\\input{{{secret}}}\\input{{../../secret}}"
+    two = "two \\input{parts/two}\\begin{verbatim}\n5 % 2\n\\end{verbatim}"
+    files = {"main.tex": paper(body), "parts/two.tex": two, "draft.tex": "Draft", "main.bbl": "", "plot.pdf": "%PDF-"}
+    bulk = tar({"2401.00001.gz": tar(files, "gz"), "2401.00002.gz": gzip.compress(paper("Alone").encode())})
+    expected = ["# Tides\n\nOne two\n\n```\n5 % 2\n```", "not_included"]
+    assert outcomes(write(tmp_path / "in/arXiv_src.tar", bulk)) == [*expected, "# Tides\n\nAlone"]
+    for name, content in files.items():
+        write(tmp_path / "folder" / name, content)
+    assert outcomes(tmp_path / "folder") == expected[::-1]
+
+
+def test_macros_cannot_multiply_without_end(tmp_path):
+    macros = "".join(f"\\def\\{'a' * (n + 1)}{{{(chr(92) + 'a' * n + ' ') * 10}}}" for n in range(1, 11))
+    assert outcomes(write(tmp_path / "a.tex", paper(f"\\def\\a{{x}}{macros}\\{'a' * 11}"))) == ["expands_too_far"]
+
+
+def test_real_papers_keep_commands_only_in_formulas(real_data):
+    papers = read(real_data / "arxiv").drop_nulls("title")
+    assert papers.height == 5
+    text = papers.filter(title="Attention Is All You Need")["text"].item()
+    assert r"\mathrm{softmax}(\frac{QK^T}{\sqrt{d_k}})V" in text and "| Transformer (big) | 28.4 |" in text
+    assert "\\" not in re.sub(r"\$\$.*?\$\$|\$.*?\$", "", text)
+
+
+EPUB = {
+    "mimetype": "application/epub+zip",
+    "META-INF/container.xml": '<container xmlns="c"><rootfiles><rootfile full-path="book/a.opf"/></rootfiles>'
+    "</container>",
+    "book/a.opf": '<package xmlns="p" xmlns:dc="d"><metadata><dc:title>Tides</dc:title></metadata><manifest>'
+    '<item id="b" href="b%202.xhtml"/><item id="n" href="nav.xhtml" properties="nav"/><item id="z" href="../z.xhtml"/>'
+    '</manifest><spine><itemref idref="n"/><itemref idref="z"/><itemref idref="b"/></spine></package>',
+    "book/b 2.xhtml": "<html><body><p>第二章。</p><p>*** END OF THE PROJECT GUTENBERG EBOOK TIDES ***</p><p>"
+    "Terms</p></body></html>",
+    "z.xhtml": "<html><head><title/></head><body><p>*** START OF THE PROJECT GUTENBERG EBOOK TIDES ***</p><h1>"
+    "One</h1><p>First.</p></body></html>",
+}
+
+
+def test_an_epub_is_read_in_the_order_of_its_spine(tmp_path):
+    assert read(write(tmp_path / "a.epub", zipped(EPUB))).select("title", "text").rows() == [
+        ("Tides", "# One\n\nFirst.\n\n第二章。")
+    ]
+    locked = {"META-INF/encryption.xml": '<encryption><CipherReference URI="z.xhtml"/></encryption>'}
+    assert outcomes(write(tmp_path / "a.epub", zipped(EPUB | locked))) == ["encrypted"]
+    assert outcomes(write(tmp_path / "a.epub", zipped(EPUB)[:-40])) == ["damaged_file"]
