@@ -50,18 +50,14 @@ def find_candidates(corpus: Corpus, banding: Banding, spill: Spill) -> Iterator[
             if len(rows):
                 yield shard.read()[rows].with_columns(row=rows + first, part=parts[rows + first])
 
-    for frame in members(corpus.catalog.only("id", "source", "date", "snapshot")):
-        spill.scatter("catalog", frame)
-    for frame in members(corpus.hashes):
-        spill.scatter("hashes", frame.drop("row"))
-    for frame in members(corpus.signatures):
-        spill.scatter("sketches", frame.select("part", sketch=to_binary(_sketches(frame, banding))))
-    if shingling := corpus.shingling:
-        from corpusmill.dedup.minhash import shingle_sets
+    def sketched(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.select("part", sketch=to_binary(_sketches(frame, banding)))
 
-        for frame in members(shingling.texts.only("text")):
-            sets = [hashes.tobytes() for hashes in shingle_sets(frame["text"], shingling.settings)]
-            spill.scatter("shingles", frame.select("part", shingles=pl.Series(sets, dtype=pl.Binary)))
+    spill.scatter("catalog", members(corpus.catalog.only("id", "source", "date", "snapshot")))
+    spill.scatter("hashes", (frame.drop("row") for frame in members(corpus.hashes)))
+    spill.scatter("sketches", map(sketched, members(corpus.signatures)))
+    if shingling := corpus.shingling:
+        spill.scatter("shingles", (_shingled(frame, shingling) for frame in members(shingling.texts.only("text"))))
 
     for part in range(parts.max(initial=-1) + 1):
         frame = (
@@ -81,6 +77,13 @@ def _sketches(frame: pl.DataFrame, banding: Banding) -> NDArray[np.uint16]:
     from corpusmill.dedup.buckets import to_sketches
 
     return to_sketches(to_matrix(frame["signature"], np.uint32, banding.permutations))
+
+
+def _shingled(frame: pl.DataFrame, shingling: Shingling) -> pl.DataFrame:
+    from corpusmill.dedup.minhash import shingle_sets
+
+    sets = [hashes.tobytes() for hashes in shingle_sets(frame["text"], shingling.settings)]
+    return frame.select("part", shingles=pl.Series(sets, dtype=pl.Binary))
 
 
 def _components(corpus: Corpus, banding: Banding, spill: Spill) -> NDArray[np.uint32]:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from corpusmill.build.shards import Shards
+from corpusmill.build.shards import Shard, Shards
 from corpusmill.config.rewrite import Rewrite
 from corpusmill.dedup.ranking import Ranking, newest_first
 from corpusmill.dedup.spill import Spill
@@ -33,9 +33,12 @@ def find_repeats(
 ) -> pl.DataFrame:
     """A frame of REMOVED."""
     parts = units.rows // _PART_UNITS + 1
-    for shard, (_, first) in zip(units, texts.spans(), strict=True):
+
+    def ranked(shard: Shard, first: int) -> pl.DataFrame:
         frame = shard.read().with_columns(row=pl.col("document") + first, part=pl.col("hash") % parts)
-        spill.scatter("units", frame.with_columns(rank=ranks[frame["row"].to_numpy()]).filter(pl.col("rank") >= 0))
+        return frame.with_columns(rank=ranks[frame["row"].to_numpy()]).filter(pl.col("rank") >= 0)
+
+    spill.scatter("units", map(ranked, units, (first for _, first in texts.spans())))
     repeats = [REMOVED.empty()]
     for name in filter(spill.holds, (f"units-{part}" for part in range(parts))):
         frame = spill.take(name).filter(pl.col("hash").is_duplicated())
