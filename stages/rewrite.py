@@ -38,6 +38,7 @@ def run(stage: Stage) -> None:
         edit_shard,
         *plan_edits(spans, documents["cluster_size"], texts),
         into=[REWRITTEN, REMOVED],
+        min_bytes=config.rewrite.min_bytes,
         tokenizer=TokenizerChoice.of(config.tokenizer, stage.files(config.tokenizer.name)),
         index=StoredIndex.of(sets, *stored),
     )

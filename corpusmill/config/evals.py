@@ -1,8 +1,9 @@
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from corpusmill.config.base import Files, Section
+from corpusmill.config.sources import Layout
 
 
 class EvalSet(Section):
@@ -15,3 +16,8 @@ class EvalSet(Section):
     finds the question and choices by their names, and matches every other field that holds text too."""
     encoding: str = "utf-8"
     """The encoding of files that have no byte-order mark."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, label: str) -> str | None:
+        return Layout._known_encoding(label)

@@ -11,7 +11,10 @@ from corpusmill.tables.contamination import SHARD_HITS
 from corpusmill.tokens.codecs import TokenizerChoice
 from corpusmill.tokens.documents import decode
 
-_CAUSE = "A tokenizer that does not give back its text can cause this; otherwise it is a fault in corpusmill."
+_CAUSE = (
+    "A tokenizer that loses text, as one with an unknown-word token does, can cause this: choose another. "
+    "Otherwise it is a fault in corpusmill; please report it."
+)
 
 
 def audit_tokens(

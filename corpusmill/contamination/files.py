@@ -1,145 +1,88 @@
 """The rows of an evaluation set's files. Any damage is refused: an item that is not read would not be looked for."""
 
-import csv
-import io
-import json
 import re
-import tarfile
-import zipfile
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice, takewhile
+from statistics import median
 from typing import Any
-
-import polars as pl
-import webencodings
-from xopen import xopen
 
 from corpusmill.build.shards import Pinned
 from corpusmill.errors import BuildError
 from corpusmill.sources.kinds import ending_of
-from corpusmill.sources.streams import DAMAGE
+from corpusmill.sources.rows import read_tables
+from corpusmill.sources.streams import DAMAGE, as_text, is_valid, open_utf8
 
-MAX_BYTES = 256 << 20  # of one set, unpacked; the index takes several times as much memory
-
-Rows = list[tuple[int, Any]]  # each with its line, or its place from 1
+Rows = Iterator[tuple[int, Any]]  # each with its line, or its place from 1
 IsName = Callable[[str], bool]  # whether a field of this name holds the question
 
-_TABLES = ("jsonl", "ndjson", "json", "csv", "tsv", "parquet", "pq")
-_ARCHIVES = ("tar", "tgz", "tbz2", "txz", "zip")
-_NOT_DATA = re.compile(r"(?i)(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e|dataset_infos?|dataset_dict|state)(\.\w+)?$)")
-_DAMAGE = (*DAMAGE, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
+# What is published beside the items. MMLU's auxiliary_train is 100,000 questions from other sets, for training.
+_NOT_ITEMS = re.compile(
+    r"(?i)(^|/)((readme|licen[cs]e|dataset_infos?|dataset_dict|state)(\.\w+)?$|auxiliary_train[/-])"
+)
+_SPREADSHEETS = ("xlsx", "xls", "ods")
 _HEADER_WITHIN = 10  # rows
 
 
-def read_files(files: Sequence[Pinned], encoding: str, is_question: IsName) -> Iterator[tuple[str, Rows]]:
+def read_files(files: Sequence[Pinned], encoding: str | None, is_question: IsName) -> Iterator[tuple[str, Rows]]:
     """Text files, with an item on each line, count only in a set that has no table."""
-    if not webencodings.lookup(encoding):
-        raise BuildError(f"`encoding` is '{encoding}'. It should name one such as gb18030, big5 or windows-1252.")
-    contents, room = {}, MAX_BYTES
+    any_table = False
     for file in files:
-        try:
-            for name, stream in _members(file):
-                if ending_of(name) in (*_TABLES, "txt") and not _NOT_DATA.search(name):
-                    with xopen(io.BytesIO(stream.read(room + 1)), "rb", threads=0) as unpacked:
-                        contents[name] = unpacked.read(room + 1)
-                    if (room := room - len(contents[name])) < 0:
-                        raise BuildError(f"it has over {MAX_BYTES >> 20} MB. Name only its test files in `path`.")
-        except _DAMAGE as error:
-            raise BuildError(f"{file.name} cannot be unpacked: {error}") from None
-    if not (names := [name for name in contents if ending_of(name) in _TABLES] or list(contents)):
-        raise BuildError(f"it has no file that ends in .{', .'.join(_TABLES)} or .txt, alone or in an archive.")
-    for name in sorted(names):
-        yield name, _rows(name, contents.pop(name), encoding, is_question)
+        if ending_of(file.name) in _SPREADSHEETS:
+            raise BuildError(f"{file.name} is a spreadsheet. Save it as CSV.")
+        for name, rows in read_tables(file, encoding):
+            if not _NOT_ITEMS.search(name):
+                any_table = True
+                is_csv = ending_of(name) in ("csv", "tsv")
+                yield name, _named(name, rows, is_question) if is_csv else _unwrapped(rows, is_question)
+    if not any_table:
+        texts = [file for file in files if ending_of(file.name) == "txt" and not _NOT_ITEMS.search(file.name)]
+        if not texts:
+            raise BuildError("it has no table (JSONL, JSON, CSV, TSV, Parquet, Arrow, or an archive of them) or .txt.")
+        yield from ((file.name, _lines(file, encoding)) for file in texts)
 
 
-def _members(file: Pinned) -> Iterator[tuple[str, Any]]:
-    if ending_of(file.name) not in _ARCHIVES:
-        with file.path.open("rb") as stream:
-            yield file.name, stream
-    elif ending_of(file.name) == "zip":
-        with zipfile.ZipFile(file.path) as zipped:
-            yield from ((f"{file.name}/{name}", zipped.open(name)) for name in zipped.namelist())
-    else:
-        with xopen(file.path, "rb", threads=0) as packed, tarfile.open(fileobj=packed, mode="r|") as tar:
-            members = (member for member in tar if member.isfile())
-            yield from ((f"{file.name}/{one.name.removeprefix('./')}", tar.extractfile(one)) for one in members)
-
-
-def _rows(name: str, content: bytes, encoding: str, is_question: IsName) -> Rows:
-    ending = ending_of(name)
+def _lines(file: Pinned, encoding: str | None) -> Rows:
     try:
-        if ending in ("parquet", "pq"):
-            return list(enumerate(pl.read_parquet(content).iter_rows(named=True), 1))
-        text, _ = webencodings.decode(content, encoding, "strict")
-        if ending in ("csv", "tsv"):
-            return _csv_rows(text, is_question)
-        if ending == "txt":
-            return [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
-        return _json_rows(text, is_question)
-    except UnicodeError:
-        raise BuildError(f"{name} is not in {encoding}. Name the set's `encoding`, such as gb18030.") from None
-    except (ValueError, RecursionError, csv.Error, pl.exceptions.PolarsError) as error:
-        raise BuildError(f"{name} cannot be read: {error}") from None
+        with as_text(open_utf8(file.path, encoding)) as stream:
+            for number, line in enumerate(stream, 1):
+                if not is_valid(line):
+                    raise BuildError(f"{file.name}, line {number}: invalid_encoding. Name the set's `encoding`.")
+                yield number, line
+    except DAMAGE as error:
+        raise BuildError(f"{file.name} is damaged: {error}") from None
 
 
-def _json_rows(text: str, is_question: IsName) -> Rows:
-    """JSON Lines, an array, one item, or an object that holds the items."""
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s\ufeff]*")
-    rows, position, line = [], 0, 1
-    while (match := gap.match(text, position)) and (start := match.end()) < len(text):
-        line += text.count("\n", position, start)
-        value, position = decoder.raw_decode(text, start)
-        rows.append((line, value))
-        line += text.count("\n", start, position)
-    if len(rows) != 1:
-        return rows
-    value = rows[0][1]
-    if isinstance(value, dict) and not any(map(is_question, value)):
+def _unwrapped(rows: Rows, is_question: IsName) -> Rows:
+    """A file of one object that has no question may hold the items, in a list or by their ids."""
+    head = list(islice(rows, 2))
+    if len(head) == 1 and isinstance(value := head[0][1], dict) and not any(map(is_question, value)):
         lists = [part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)]
         if lists:
-            value = [item for part in lists for item in part]
-        elif all(isinstance(part, dict) for part in value.values()):
-            value = list(value.values())
-    return list(enumerate(value if isinstance(value, list) else [value], 1))
+            return enumerate(chain(*lists), 1)
+        if all(isinstance(part, dict) for part in value.values()):
+            return enumerate(value.values(), 1)
+    return chain(head, rows)
 
 
-def _csv_rows(text: str, is_question: IsName) -> Rows:
+def _named(file: str, rows: Rows, is_question: IsName) -> Rows:
     """The header is an early row that names the question. Without one, the columns are numbered."""
-    csv.field_size_limit(MAX_BYTES)
-
-    def parse(part: str, separator: str) -> Rows:
-        reader = csv.reader(io.StringIO(part, newline=None), delimiter=separator, skipinitialspace=True)
-        return [(number, cells) for number, cells in enumerate(reader, 1) if any(map(str.strip, cells))]
-
-    def regularity(separator: str) -> tuple[bool, float]:
-        head = parse(text[:100_000], separator)
-        widths = Counter(len(cells) for _, cells in head if len(cells) > 1)
-        return _header(head, is_question) is not None, max(widths.values(), default=0) / max(len(head), 1)
-
-    separator = max("\t;,|", key=regularity)
-    rows = parse(text, separator)
-    _check_quotes(text, separator)
-    if (header := _header(rows, is_question)) is None:
-        if regularity(separator)[1] <= 0.5:  # one column, whose commas are part of its text
-            rows = parse(text, "\0")
-        return [(number, {f"column{place}": cell for place, cell in enumerate(cells, 1)}) for number, cells in rows]
-    names = [cell.strip() for cell in rows[header][1]]
-    names = [name if name and name not in names[:place] else f"column{place + 1}" for place, name in enumerate(names)]
-    for number, cells in rows[header + 1 :]:
-        if len(names) > 1 and any(map(str.strip, cells[len(names) :])):
-            raise ValueError(f"row {number} has {len(cells)} cells and the header {len(names)}. Check its quotes.")
-    if len(names) == 1:
-        rows = parse(text, "\0")
-    return [(number, dict(zip(names, cells, strict=False))) for number, cells in rows[header + 1 :]]
+    head = list(islice(rows, _HEADER_WITHIN))
+    titles = sum(1 for _ in takewhile(lambda row: sum(map(bool, row[1])) < 3, head))
+    early = enumerate(head[: titles + 1], 1)
+    start = next((place for place, (_, cells) in early if _is_header(cells, is_question)), 0)
+    header = head[start - 1][1] if start else []
+    names = {place: name for place, cell in enumerate(header) if (name := cell.strip()) and header.index(cell) == place}
+    widths = [len(cells) for _, cells in head]
+    # Few cells, and not always as many: these are sentences with commas.
+    one_column = len(header) == 1 if header else len(set(widths)) > 1 and median(widths) < 4
+    for number, cells in chain(head[start:], rows):
+        cells = [", ".join(cells)] if one_column else cells
+        if header and any(map(str.strip, cells[len(header) :])):
+            raise BuildError(f"{file}, line {number}: {len(cells)} cells under {len(header)} names. Check its quotes.")
+        if cells != header:  # files that were joined repeat it
+            yield number, {names.get(place, f"column{place + 1}"): cell for place, cell in enumerate(cells)}
 
 
-def _header(rows: Rows, is_question: IsName) -> int | None:
-    return next((place for place, (_, cells) in enumerate(rows[:_HEADER_WITHIN]) if any(map(is_question, cells))), None)
-
-
-def _check_quotes(text: str, separator: str) -> None:
-    """A quote that is never closed would swallow every later row."""
-    reader = csv.reader(io.StringIO(f"{text}\n\nend", newline=None), delimiter=separator, skipinitialspace=True)
-    number, cells = max(enumerate(reader, 1))
-    if cells != ["end"]:
-        raise ValueError(f"a quote in row {number} is never closed.")
+def _is_header(cells: list[str], is_question: IsName) -> bool:
+    """A choice may be the word "text" or "goal", but then a whole question stands beside it."""
+    return any(map(is_question, cells)) and not any(len(cell) > 40 or re.search(r"[?？]|_{3}", cell) for cell in cells)

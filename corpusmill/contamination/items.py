@@ -8,18 +8,21 @@ from typing import Any, NamedTuple
 
 from corpusmill.build.shards import Pinned
 from corpusmill.config.evals import EvalSet
-from corpusmill.contamination.files import Rows, read_files
+from corpusmill.contamination.files import read_files
 from corpusmill.errors import BuildError, suggest
 
 _QUESTION = re.compile(
-    r"(?i)(.*\.)?\s*(questions?(_?text|_?stem)?|stem|problem|prompt|query|instruction|inputs?|text|turns|ctx|goal"
-    r"|sentence[12]?|premise|hypothesis|claim|问题|题目|题干)\s*"
+    r"(?i)\s*((.*\.)?(questions?([ _.]?text|_?stem)?|stem|problem|prompt|query)|instruction|inputs?|text|turns|ctx"
+    r"|goal|sentence[12]?|premise|hypothesis|claim|问题|题目|题干)\s*"
 )
 _CHOICE = re.compile(
     r"(?i)(.*\.)?\s*([a-j]|(choice|option|ending|sol|answer|选项)[ _]?[a-j\d]"
     r"|(choices|options|endings)(\.text)?|选项)\s*"
 )
+_NUMBERED = re.compile(r"column\d+")
 _ADDRESS = re.compile(r"(https?://|www\.)\S+")
+
+MAX_CHARACTERS = 128_000_000  # of one set; indexing takes some twenty times as many bytes
 
 Fields = dict[str, list[str]]
 
@@ -61,18 +64,23 @@ def read_items(benchmark: Benchmark) -> tuple[list[Item], Roles]:
         return bool(_QUESTION.fullmatch(name)) or any(_same(name, field) for field in benchmark.fields)
 
     items: list[Item] = []
-    used = Roles([], [], [])
+    used, room = Roles([], [], []), MAX_CHARACTERS
     try:
         for file, rows in read_files(benchmark.files, benchmark.encoding, is_question):
-            records = _flatten_rows(rows)
+            records = []
+            for number, row in rows:
+                if record := _flatten(row):
+                    records.append((f"{file}:{number}", record))
+                if (room := room - sum(len(text) for texts in record.values() for text in texts)) < 0:
+                    raise BuildError(f"it has over {MAX_CHARACTERS:,} characters. Name only its test files in `path`.")
             if not records:
                 continue
-            roles = _roles(file, list(records.values()), benchmark.fields)
+            roles = _roles(file, [record for _, record in records], benchmark.fields)
             for names, found in zip(used, roles, strict=True):
                 names += [name for name in found if name not in names]
-            for number, record in records.items():
-                parts = ([text for name in names for text in record.get(name, [])] for names in roles)
-                items.append(Item(f"{file}:{number}", *parts))
+            for item, record in records:
+                if any(parts := [[text for name in names for text in record.get(name, [])] for names in roles]):
+                    items.append(Item(item, *parts))
         if not any(item.questions for item in items):
             raise BuildError("it has no items with text.")
     except BuildError as error:
@@ -92,14 +100,11 @@ def _same(name: str, other: str) -> bool:
     return name.strip().casefold() == other.strip().casefold()
 
 
-def _flatten_rows(rows: Rows) -> dict[str, Fields]:
-    records: dict[str, Fields] = {}
-    for place, (number, row) in enumerate(rows):
-        fields = defaultdict(list)
-        for name, text in _leaves(row, ""):
-            fields[name or "text"].append(text)
-        records[str(number) if str(number) not in records else f"{number}.{place}"] = fields  # two on one line
-    return records
+def _flatten(row: Any) -> Fields:
+    fields = defaultdict(list)
+    for name, text in _leaves(row, ""):
+        fields[name or "text"].append(text)
+    return fields
 
 
 def _leaves(value: Any, name: str) -> Iterator[tuple[str, str]]:
@@ -119,8 +124,10 @@ def _roles(file: str, records: list[Fields], given: Sequence[str]) -> Roles:
     for record in records:
         for name, texts in record.items():
             columns[name] += texts
+    if all(_NUMBERED.fullmatch(name) for name in columns):  # an empty cell in the first row must not change their order
+        columns = {name: columns[name] for name in sorted(columns, key=lambda name: (len(name), name))}
     names = list(columns)
-    choices = [name for name in names if _CHOICE.fullmatch(name)]
+    choices = sorted(filter(_CHOICE.fullmatch, names), key=lambda name: name.strip().casefold())
     if len(choices) == 1 and len(columns[choices[0]]) <= len(records):  # such as the `a` of `q` and `a`
         choices = []
     if given:
@@ -133,8 +140,9 @@ def _roles(file: str, records: list[Fields], given: Sequence[str]) -> Roles:
         questions, names = groups[0], [name for group in groups for name in group]
     else:
         # What every item says, such as a licence, tells none of them apart.
-        names = [name for name in names if len(records) < 10 or len(set(columns[name])) > 1] or names
         questions = [name for name in names if _QUESTION.fullmatch(name) and name not in choices]
+        names = [name for name in names if len(records) < 10 or len(set(columns[name])) > 1 or name in choices] or names
+        questions = [name for name in questions if name in names] or questions
     if not choices and _is_lettered_table(columns):
         first = next(place for place, texts in enumerate(columns.values()) if not all(map(str.isdigit, texts)))
         questions, choices = questions or [list(columns)[first]], list(columns)[first + 1 : -1]
@@ -150,6 +158,6 @@ def _roles(file: str, records: list[Fields], given: Sequence[str]) -> Roles:
 
 
 def _is_lettered_table(columns: Mapping[str, list[str]]) -> bool:
-    """As MMLU is published: no header, and a row is a question, its choices and the letter of the right one."""
-    numbered = len(columns) >= 4 and all(re.fullmatch(r"column\d+", name) for name in columns)
-    return numbered and all(re.fullmatch("[A-Ja-j]", text) for text in list(columns.values())[-1][1:])
+    """As MMLU is published: no header, and a row is a question, its choices and the label of the right one."""
+    numbered = len(columns) >= 4 and all(_NUMBERED.fullmatch(name) for name in columns)
+    return numbered and all(re.fullmatch(r"[A-Ja-j\d]", text) for text in list(columns.values())[-1][1:])

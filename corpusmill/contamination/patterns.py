@@ -68,7 +68,7 @@ def make_patterns(items: list[Item], settings: Overlap, redaction: Redact) -> tu
     asked = texts[found["owner"].unique()].filter("whole")["numbers"].explode().unique()
     named = found.with_columns(number=texts["numbers"].list.head(settings.max_items).gather(found["owner"]))
     patterns = named.explode("number").unique(["digest", "number"], maintain_order=True)
-    return patterns.select(list(PATTERNS.columns)).cast(PATTERNS.schema).sort("anchor", maintain_order=True), asked
+    return patterns.select(list(PATTERNS.columns)).cast(PATTERNS.schema).sort(*PATTERNS.columns), asked
 
 
 def _texts(items: list[Item], max_items: int) -> Iterator[_Text]:

@@ -23,12 +23,16 @@ _DOCUMENT, _ITEM, _START, _END, _MATCHES = range(5)
 
 
 class Lookup(NamedTuple):
-    """Patterns sorted by anchor. An anchor's top bits choose a word of `bits`, and a range in `directory`."""
+    """Patterns sorted by anchor. An anchor's top bits choose a word of `bits`, and a range in `directory`.
+
+    Items made from a template give thousands of patterns of one anchor and length. Such a run is sorted by digest.
+    """
 
     anchors: Hashes
     lengths: Numbers
     digests: Hashes
     numbers: Numbers
+    run_ends: Numbers
     shift: np.uint64
     bits: Hashes
     directory: Numbers
@@ -47,7 +51,7 @@ def make_index(names: Sequence[str], items: Sequence[pl.DataFrame], patterns: Se
     anchors, lengths, digests, numbers = (column.to_numpy()[order] for column in merged)
     width = max(len(anchors) // 4, 1).bit_length()
     bits, directory = np.zeros(1 << width, np.uint64), np.zeros((1 << width) + 1, np.uint32)
-    lookup = Lookup(anchors, lengths, digests, numbers, np.uint64(64 - width), bits, directory)
+    lookup = Lookup(anchors, lengths, digests, numbers, np.empty_like(numbers), np.uint64(64 - width), bits, directory)
     _fill(lookup)
     named = [frame.select(pl.lit(name).alias("benchmark"), "item") for name, frame in zip(names, items, strict=True)]
     return Index(lookup, pl.concat([SHARD_HITS.empty().select("benchmark", "item"), *named]))
@@ -81,6 +85,21 @@ def _fill(lookup: Lookup) -> None:
         lookup.directory[(anchor >> lookup.shift) + np.uint64(1)] += 1
     for place in range(1, len(lookup.directory)):
         lookup.directory[place] += lookup.directory[place - 1]
+    anchors, lengths, digests = lookup.anchors, lookup.lengths, lookup.digests
+    end = len(anchors)
+    for place in range(len(anchors) - 1, -1, -1):
+        lookup.run_ends[place] = end
+        before = place - 1
+        if anchors[before] != anchors[place] or lengths[before] != lengths[place] or digests[before] > digests[place]:
+            end = place
+
+
+@inline
+def _bisect(digests: Hashes, low: int, high: int, wanted: np.uint64) -> int:
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if digests[middle] < wanted else (low, middle)
+    return low
 
 
 @inline
@@ -124,7 +143,7 @@ def _search(
     hits: Positions,
 ) -> int:
     """Return the number of hits, which is `len(hits)` if there was not room for all."""
-    anchors, lengths, digests, numbers, shift, bits, directory = lookup
+    anchors, lengths, digests, numbers, run_ends, shift, bits, directory = lookup
     symbols, starts, places = spelling
     count = 0
     for document in range(len(offsets) - 1):
@@ -138,14 +157,17 @@ def _search(
             word = int(np.int64(likely[place]))
             start = np.int64(starts[word])
             anchor = digest(symbols, start, ANCHOR)
-            for pattern in range(directory[anchor >> shift], directory[(anchor >> shift) + np.uint64(1)]):
-                if anchors[pattern] != anchor:
+            following = int(np.int64(directory[anchor >> shift]))
+            while following < directory[(anchor >> shift) + np.uint64(1)]:
+                run, following = following, int(np.int64(run_ends[following]))
+                length = np.int64(lengths[run])
+                if anchors[run] != anchor or start + length > starts[words]:
                     continue
-                length = np.int64(lengths[pattern])
-                if start + length > starts[words] or digest(symbols, start, length) != digests[pattern]:
-                    continue
-                end = _match_end(data, offsets[document], spelling, word, length)
-                if end:
+                seen = digest(symbols, start, length)
+                for pattern in range(_bisect(digests, run, following, seen), following):
+                    end = _match_end(data, offsets[document], spelling, word, length) if digests[pattern] == seen else 0
+                    if not end:
+                        break
                     count = _record(hits, count, latest, document, numbers[pattern], np.int64(places[word]), end)
                     if count == len(hits):
                         return count

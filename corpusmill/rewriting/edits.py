@@ -16,7 +16,6 @@ from corpusmill.tables.rewrites import REMOVED, REWRITTEN
 from corpusmill.tokens.codecs import TokenizerChoice
 from corpusmill.tokens.documents import tokenize
 
-_LEAST_LEFT = 200  # bytes; a document that loses most of its text and keeps less than this is a stub
 _REACH = 200  # bytes that a cut may grow by, so as to end with a line or a sentence
 _BOUNDARIES = [re.compile(pattern.encode()) for pattern in (r"\n", r"[.!?]\s|。|！|？", r"\s")]
 _BLANK_LINES = re.compile(rb"(?:[ \t\r]*\n)*")
@@ -54,9 +53,9 @@ def plan_edits(spans: pl.DataFrame, cluster_sizes: pl.Series, texts: Shards) -> 
 
 
 def edit_shard(
-    texts: pl.DataFrame, first: int, edits: list[Edit], tokenizer: TokenizerChoice, index: StoredIndex
+    texts: pl.DataFrame, first: int, edits: list[Edit], min_bytes: int, tokenizer: TokenizerChoice, index: StoredIndex
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Frames of REWRITTEN and REMOVED. A document of which too little is left has no text."""
+    """Frames of REWRITTEN and REMOVED. A document that its repeats leave under `min_bytes` loses the rest as well."""
     from corpusmill.dedup.content import content_hashes
 
     originals = {edit.row: texts["text"][edit.row - first].encode() for edit in edits}
@@ -64,11 +63,9 @@ def edit_shard(
     for edit in edits:
         text = originals[edit.row]
         spans = [_widen(text, *span) for span in edit.spans]
-        left = len(_join(text, spans))
-        if left < _LEAST_LEFT and 2 * left < len(text) and any(span[2] == "repeated" for span in spans):
-            spans = (
-                [s for s in spans if s[2] != "repeated"] if edit.has_copies else [*spans, (0, len(text), "repeated")]
-            )
+        passages = [span for span in spans if span[2] == "benchmark"]
+        if len(passages) < len(spans) and len(_join(text, spans)) < max(min_bytes, 1):
+            spans = passages if edit.has_copies else [*spans, (0, len(text), "repeated")]
         if spans:
             removed[edit.row] = spans
     _cut_new_matches(originals, removed, index)

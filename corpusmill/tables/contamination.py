@@ -11,6 +11,7 @@ NOT_EMPTY = {"not empty": pl.col("start") < pl.col("end")}
 ITEMS = Table("items", {"item": Column(pl.String), "matchable": Column(pl.Boolean)}, per_document=False)
 
 # The runs of letters that give an item away: a hash of how each opens, its length, and a hash of all of it.
+# Each set's are sorted.
 PATTERNS = Table(
     "patterns",
     {

@@ -127,6 +127,20 @@ def test_a_template_is_no_hit_but_each_item_made_from_it_is():
     assert hits["document", "item"].rows() == [(1, "7")]
 
 
+def test_each_of_thousands_of_items_that_open_alike_is_told_apart():
+    items = [f"Work out the total price, tax included, of {number} pens" for number in range(1000, 6000)]
+    hits = find_hits(pl.Series([*items, items[0].replace("1000", "9999")]), index_of(*items))
+    assert hits["document", "item"].rows() == [(number, str(number)) for number in range(5000)]
+
+
+def test_two_sets_that_share_an_item_are_both_named():
+    questions = [[NINE, NINE.replace("moons", "rings")], [NINE.replace("moons", "water"), NINE]]
+    patterns = [make_patterns([Item("", [text], [], []) for text in one], Overlap(), Redact())[0] for one in questions]
+    index = make_index(["a", "b"], [pl.DataFrame({"item": ["1", "2"]})] * 2, patterns)
+    hits = find_hits(pl.Series([*questions[0], questions[1][0]]), index)
+    assert hits["document", "benchmark", "item"].rows() == [(0, "a", "1"), (0, "b", "2"), (1, "a", "2"), (2, "b", "1")]
+
+
 def test_a_question_that_a_set_repeats_is_still_found():
     items = [Item("", [NINE], [], [f"Solution {number}"]) for number in range(30)]
     assert len(make_patterns(items, Overlap(), Redact())[1]) == 30

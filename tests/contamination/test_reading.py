@@ -66,6 +66,10 @@ FILES = {
     "hub.parquet": parquet(),
     "header.csv": table(),
     "headerless.csv": table(header=""),
+    "numbered.csv": table(header="").replace("C\n", "2\n"),
+    "reordered.jsonl": "\n".join(
+        json.dumps(dict(zip("DCBA", reversed(CHOICES), strict=True), question=question)) for question in QUESTIONS
+    ),
     "tabs.tsv": table("\t"),
     "excel.CSV": table(";", "Our quiz,,,,,\n\n QUESTION ,A,B,C,D,Answer\n").replace("\n", "\r\n").encode("utf-8-sig"),
     "wide.csv": table("\t").encode("utf-16"),
@@ -115,9 +119,10 @@ def test_named_fields_and_encoding(tmp_path):
         ("quiz.jsonl", '{"question": "Why?"}', {}, "long enough to match"),
         ("quiz.jsonl.gz", gzip.compress(JSONL.encode())[:-20], {}, "quiz.jsonl.gz"),
         ("quiz.csv", table().encode("gb18030"), {}, "encoding"),
-        ("quiz.csv", 'question,answer\n"Never closed,1\nNext,2\n', {}, "quote"),
+        ("quiz.csv", 'question,answer\n"Never closed,1\nNext,2\n', {}, "line 2"),
         ("quiz.csv", "question,answer\nOne, with a comma,1\nNext,2\n", {}, "3 cells"),
-        ("quiz.pdf", "%PDF", {}, "no (file|table)"),
+        ("quiz.pdf", "%PDF", {}, "no table"),
+        ("quiz.xlsx", "PK", {}, "Save it as CSV"),
     ],
 )
 def test_a_set_that_cannot_be_read_whole_is_refused(tmp_path, name, content, options, message):
