@@ -1,19 +1,45 @@
-"""The finished build -> the mixture as DVC metrics, and the closing tables on the terminal."""
+"""The finished build -> the HTML report, the dataset card, the mixture as DVC metrics, and the closing tables."""
+
+import polars as pl
 
 from corpusmill.build.files import write_json
 from corpusmill.build.manifest import read_manifest
 from corpusmill.build.stage import Stage
 from corpusmill.reports import committed
 from corpusmill.reports.alerts import mixture_alerts, retention_alerts
+from corpusmill.reports.card import dataset_card
+from corpusmill.reports.columns import judged_tables, policy_of
+from corpusmill.reports.description import ORIGIN_COLUMNS, Description
+from corpusmill.reports.distributions import thresholds
+from corpusmill.reports.funnel import groups_of, tally
 from corpusmill.reports.grids import Notes, show
+from corpusmill.reports.page.render import render_page
+from corpusmill.reports.page.sections import sections, signal_charts
+from corpusmill.reports.reading import read_excerpts
 from corpusmill.reports.retention import mixture_grid, source_grid, stage_grid
+from corpusmill.tables.cleaned import TEXTS
+from corpusmill.tables.duplicates import CLUSTERS
+from corpusmill.tables.ledger import EXCERPTS, LEDGER
+from corpusmill.tables.records import CATALOG
+from corpusmill.tables.rewrites import REWRITTEN
 
 
 def run(stage: Stage) -> None:
+    dataset, ledger = read_manifest(stage.workspace.dataset_manifest), stage.input("retention", LEDGER).read()
     retention, phases = stage.manifest("retention").facts["retention"], stage.manifest("mix").facts["phases"]
-    dataset = read_manifest(stage.workspace.dataset_manifest)
     parameters = dataset["parameters"]
+    more = [stage.input("clean", CATALOG).read(*ORIGIN_COLUMNS), stage.input("rewrite", CLUSTERS).read()]
+    records = pl.concat([ledger, *more], how="horizontal", strict=True).with_row_index("row")
+    benchmarks = stage.manifest("overlap").facts["benchmarks"]
+    described = Description(records, retention, dataset, stage.manifest("dedup").facts, benchmarks)
+
+    policy = policy_of(parameters, stage.manifest("measure").facts["file_limits"])
+    bounds = thresholds(policy, groups_of(tally(ledger)), stage.manifest("filter").facts["cutoffs"])
+    signals = signal_charts(judged_tables(stage.manifest), described, policy, bounds)
     alerts = [*retention_alerts(retention, parameters), *mixture_alerts(phases, parameters["mix"])]
+    page = render_page(sections(described, with_text(stage, described)) | {"signals": signals, "alerts": alerts})
+    written = {"report.html": page, "dataset-card.md": dataset_card(described, bounds)}
+    stage.publish(files=[stage.store.put_file(name, text.encode()) for name, text in written.items()])
 
     record = {
         "retention": stage.manifest("retention").digest,
@@ -24,5 +50,28 @@ def run(stage: Stage) -> None:
     }
     write_json(stage.workspace.reports / committed.MIXTURE, phases)
     write_json(stage.workspace.reports / committed.DATASET, [record])
-    show(stage_grid(retention), source_grid(retention), mixture_grid(phases))
-    show(*([Notes("Warning", alerts, warning=True)] if alerts else []))
+    folder = stage.workspace.output(stage.name).relative_to(stage.workspace.root)
+    show(
+        stage_grid(retention),
+        source_grid(retention),
+        mixture_grid(phases),
+        Notes("Warning", alerts, warning=True),
+        Notes("To read", [str(folder / name) for name in written]),
+    )
+
+
+def with_text(stage: Stage, described: Description) -> pl.DataFrame:
+    """The records to show. The mixture has no part in choosing them, so changing it finds their text in the store."""
+    settings = stage.config.report
+    chosen = described.to_read(settings)
+    rows = chosen["row"].unique().sort().to_list() if settings.kept_documents or settings.dropped_documents else []
+    [excerpts] = stage.map(
+        read_excerpts,
+        [rows],
+        into=[EXCERPTS],
+        texts=stage.input("clean", TEXTS),
+        rewritten=stage.input("rewrite", REWRITTEN),
+        catalog=stage.input("clean", CATALOG),
+        length=settings.characters,
+    )
+    return chosen.join(excerpts.read(), on="row", how="left", maintain_order="left")

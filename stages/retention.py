@@ -62,7 +62,7 @@ def run(stage: Stage) -> None:
     read = stage.manifest("clean").facts["sources"]
     check_accounts(retention, {name: source["records"] for name, source in read.items()})
     alerts = list(retention_alerts(retention, origin["parameters"]))
-    show(stage_grid(retention), *([Notes("Warning", alerts, warning=True)] if alerts else []))
+    show(stage_grid(retention), Notes("Warning", alerts, warning=True))
 
     inputs = {name: stage.manifest(name).digest for name in INPUTS}
     stage.publish(stage.write(LEDGER, ledger), facts={"inputs": inputs, "retention": retention})

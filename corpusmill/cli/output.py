@@ -19,6 +19,7 @@ def answer(arguments: Namespace, values: object, blocks: Iterable[Grid | Notes])
     if arguments.json:
         sys.stdout.buffer.write(orjson.dumps(values, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
     elif arguments.markdown:
-        print("\n".join(to_markdown(block, level=4 if index else 3) for index, block in enumerate(blocks)), end="")
+        parts = (to_markdown(block, level=4 if index else 3) for index, block in enumerate(filter(None, blocks)))
+        print("\n".join(parts), end="")
     else:
         show(*blocks)

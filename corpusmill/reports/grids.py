@@ -40,6 +40,14 @@ class Notes:
     lines: Sequence[Cell]
     warning: bool = False
 
+    def __bool__(self) -> bool:
+        return bool(self.lines)
+
+
+def capped(lines: Sequence[Cell], most: int = 15) -> list[Cell]:
+    more = Span(f"and {len(lines) - most:,} more; --json has them all", "faint")
+    return [*lines[:most], more] if len(lines) > most else list(lines)
+
 
 def show(*blocks: Grid | Notes) -> None:
     from rich import box
@@ -50,7 +58,7 @@ def show(*blocks: Grid | Notes) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160  # a log has no edge to wrap at
-    for block in (block for block in blocks if isinstance(block, Grid) or block.lines):
+    for block in filter(None, blocks):
         warning = isinstance(block, Notes) and block.warning
         console.print(_coloured(block.title), style="bold yellow" if warning else "bold")
         if isinstance(block, Notes):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from corpusmill.reports.figures import amount, counted, growth, measure, percent, setting, signed, size
-from corpusmill.reports.grids import Cell, Grid, Notes, Span
+from corpusmill.reports.grids import Cell, Grid, Notes, Span, capped
 from corpusmill.review.changes import KINDS
 from corpusmill.review.settings import UNSET
 
@@ -28,9 +28,9 @@ def blocks(comparison: Values) -> Iterator[Grid | Notes]:
     if comparison["stale"]:
         faults.insert(0, [f"{comparison['stale']} These figures are out of date: run ", Span("dvc repro", "code"), "."])
     if faults:
-        yield Notes("The check fails", _capped(faults), warning=True)
+        yield Notes("The check fails", capped(faults), warning=True)
     if comparison["warnings"]:
-        yield Notes("Warning", _capped(comparison["warnings"]), warning=True)
+        yield Notes("Warning", capped(comparison["warnings"]), warning=True)
     if comparison["cause"] and (causes := list(_causes(comparison["cause"]))):
         yield Notes("Cause", causes)
     yield from _examples(comparison["documents"])
@@ -70,14 +70,14 @@ def _basis(documents: Values) -> str:
 
 
 def _causes(cause: Values) -> Iterator[Cell]:
-    yield from _capped([line for change in cause["parameters"] for line in _parameter(change)], 2 * _MOST_ROWS)
+    yield from capped([line for change in cause["parameters"] for line in _parameter(change)], 2 * _MOST_ROWS)
     for kind, name in (("inputs", "Input"), ("models", "Model or list")):
-        yield from _capped([[f"{name} ", Span(c["key"], "code"), f": {_files(c)}"] for c in cause[kind]])
+        yield from capped([[f"{name} ", Span(c["key"], "code"), f": {_files(c)}"] for c in cause[kind]])
     if cause["trained"]:
         yield ["Models were trained again: ", Span(setting(", ".join(cause["trained"])), "code")]
     if cause["code"]:
         yield f"The code or libraries of these stages changed: {', '.join(cause['code'])}"
-    yield from _capped(list(map(_cutoff, cause["cutoffs"])))
+    yield from capped(list(map(_cutoff, cause["cutoffs"])))
 
 
 def _cutoff(moved: Values) -> Cell:
@@ -229,10 +229,3 @@ def _pair(old: float, new: float, show: Callable[[float], str] = amount) -> str 
 
 def _change(text: str, direction: float) -> Span:
     return Span(text, "up" if direction > 0 else "down")
-
-
-def _capped(lines: Sequence[Cell], most: int = _MOST_ROWS) -> list[Cell]:
-    return [
-        *lines[:most],
-        *([Span(f"and {len(lines) - most} more; --json has them all", "faint")] * (len(lines) > most)),
-    ]

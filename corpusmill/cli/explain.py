@@ -1,0 +1,40 @@
+"""`corpusmill explain`"""
+
+from argparse import ArgumentParser, Namespace
+
+from corpusmill.build.paths import Workspace
+from corpusmill.cli.output import add_formats, answer
+from corpusmill.reports.grids import Grid, Notes
+from corpusmill.review.builds import WORKSPACE, Build
+from corpusmill.review.finding import find_records
+from corpusmill.review.history import history
+from corpusmill.review.history_view import blocks
+
+_MOST_RECORDS = 5
+_OPENING = 600  # characters
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "query",
+        metavar="ID_OR_URL",
+        help="an id or its start, a URL, a raw FILE or FILE:POSITION, or a token's place such as train.bin:1000",
+    )
+    parser.add_argument("--rev", default=WORKSPACE, help="a commit, branch or experiment, in place of the workspace")
+    parser.add_argument("--full", action="store_true", help="show the whole text, and every signal")
+    parser.add_argument("--show-harmful", action="store_true", help="show the text even if it is flagged as harmful")
+    add_formats(parser)
+
+
+def run(arguments: Namespace) -> None:
+    build = Build.named(Workspace.find(), arguments.rev).require()
+    rows, token = find_records(build, arguments.query)
+    length = 2**62 if arguments.full else _OPENING
+    records = [history(build, row, length, arguments.show_harmful) | {"asked": token} for row in rows[:_MOST_RECORDS]]
+
+    warnings = [f"{stale} This is the older build."] if (stale := build.staleness()) else []
+    if len(rows) > len(records):
+        warnings.append(f"{len(rows):,} records match, and these are the first {len(records)}.")
+    shown: list[Grid | Notes] = [Notes("Warning", warnings, warning=True)]
+    shown += (block for record in records for block in blocks(record, arguments.full))
+    answer(arguments, {"matches": len(rows), "warnings": warnings, "records": records}, shown)

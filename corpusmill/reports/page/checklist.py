@@ -1,0 +1,89 @@
+"""What to check before training on a dataset, each item with its figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from corpusmill.reports.description import Description
+from corpusmill.reports.figures import counted, percent
+from corpusmill.reports.funnel import duplicate_rate
+
+
+@dataclass(frozen=True)
+class Item:
+    title: str
+    state: Literal["good", "bad", "look", "open"]  # `look` is for the reader to judge, and `open` was not measured
+    figure: str
+    advice: str
+    anchor: str
+
+
+def checklist(described: Description, to_read: int) -> list[Item]:
+    tokens, hosts = described.retention["total"]["kept"]["tokens"], described.hosts
+    return [
+        Item(
+            "Read a sample",
+            "look" if to_read else "open",
+            counted(to_read, "random document"),
+            "Look for navigation residue, garbled text and a machine-translated tone.",
+            "documents",
+        ),
+        Item(
+            "Languages",
+            "look",
+            _leaders(described.languages, tokens),
+            f"{counted(len(described.languages), 'language')}, by share of the kept tokens.",
+            "distributions",
+        ),
+        Item(
+            "Web domains",
+            "look" if hosts else "open",
+            counted(len(hosts), "domain") if hosts else "No URLs",
+            f"The largest is {hosts[0][0]}, with {percent(hosts[0][1], tokens)} of the tokens." if hosts else "",
+            "distributions",
+        ),
+        _dates(described),
+        Item(
+            "Duplicate rate",
+            "look",
+            percent(duplicate_rate(described.retention)),
+            "30 to 50% is usual for a crawl, and far less for text that was deduplicated before.",
+            "duplicates",
+        ),
+        _collisions(described),
+        Item(
+            "Proxy model",
+            "open",
+            "Not run",
+            "A small model's perplexity on this data against uncleaned data.",
+            "mixture",
+        ),
+    ]
+
+
+def _leaders(sizes: Sequence[tuple[str, int]], total: int) -> str:
+    return " · ".join(f"{name} {percent(size, total)}" for name, size in sizes[:3] if size >= total / 1000)
+
+
+def _dates(described: Description) -> Item:
+    if described.dates.is_empty():
+        return Item("Dates", "open", "No dates", "", "distributions")
+    years = described.dates.dt.year().sort()
+    first, last = years[len(years) // 20], years[-1 - len(years) // 20]
+    advice = f"The middle 90% of the documents with a date; {percent(len(years), described.kept.height)} have one."
+    return Item("Dates", "look", f"{first} to {last}" if first != last else str(first), advice, "distributions")
+
+
+def _collisions(described: Description) -> Item:
+    title, sets = "Benchmark collisions", described.benchmarks.values()
+    if not sets:
+        return Item(
+            title, "open", "Not checked", "Declare a set: corpusmill add NAME PATH --kind eval", "contamination"
+        )
+    found, items = described.dataset["audit"]["collisions"], sum(s["items"] - s["too_short"] for s in sets)
+    advice = (
+        f"Counted afresh in the decoded tokens, against {counted(items, 'item')} of {counted(len(sets), 'benchmark')}."
+    )
+    return Item(
+        title, "bad" if found else "good", counted(found, "document") if found else "None", advice, "contamination"
+    )

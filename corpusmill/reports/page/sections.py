@@ -1,0 +1,137 @@
+"""The figures and charts of each part of the report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from corpusmill.filtering.policy import Policy
+from corpusmill.reports.description import Description
+from corpusmill.reports.distributions import Threshold, histogram, signal_names, signal_values
+from corpusmill.reports.figures import amount, measure, percent, signed
+from corpusmill.reports.funnel import duplicate_rate, steps
+from corpusmill.reports.grids import Grid
+from corpusmill.reports.page.charts import Bar, Columns, Lines, columns, ranking
+from corpusmill.reports.page.checklist import checklist
+from corpusmill.reports.retention import mixture_grid, rule_counts, rule_grid, source_grid
+from corpusmill.tables.duplicates import REASONS
+
+_BINS = 40
+
+
+def sections(described: Description, shown: pl.DataFrame) -> dict[str, Any]:
+    """`shown` is what `to_read` chose, with each record's `url` and `text`."""
+    retention = described.retention
+    tokens, lengths = retention["total"]["kept"]["tokens"], described.kept["tokens"].to_numpy()
+    redactions = sorted(retention["redactions"].items(), key=lambda item: (-item[1], item[0]))
+    return {
+        "described": described,
+        "total": retention["total"],
+        "checklist": checklist(described, shown.filter(part="kept").height),
+        "funnel": list(_funnel(retention)),
+        "sources": source_grid(retention),
+        "rules": rule_grid(retention),
+        "languages": ranking(described.languages, tokens),
+        "hosts": ranking(described.hosts, tokens),
+        "licences": ranking(described.licences, tokens),
+        "lengths": columns(histogram(lengths, np.ones(len(lengths), bool), _BINS)),
+        "median_length": np.median(lengths),
+        "dates": _dates(described.dates),
+        "duplicate_rate": duplicate_rate(retention),
+        "duplicates": _duplicates(described),
+        "overlap": _overlap(described.dedup["overlap"]),
+        "curve": _curve(described.dedup),
+        "redactions": ranking(redactions, sum(count for _, count in redactions)),
+        "benchmarks": described.benchmark_grid(),
+        "models": Grid("Models", "", ["Metric", "Value"], list(_leaves(retention.get("models", {}), []))),
+        "mixture": mixture_grid(described.dataset["phases"]),
+        "shares": dict(_shares(described.dataset["phases"])),
+        "clusters": shown.filter(part="cluster").to_dicts(),
+        "documents": shown.filter(pl.col("part") != "cluster").to_dicts(),
+        "reasons": [
+            (*key, counts["documents"]) for key, counts in rule_counts(retention).items() if counts["documents"]
+        ],
+    }
+
+
+def signal_charts(
+    tables: Sequence[pl.LazyFrame], described: Description, policy: Policy, bounds: Mapping[str, list[Threshold]]
+) -> list[dict[str, Any]]:
+    """A histogram for every stored signal that a rule can judge. Those whose rules most documents fail come first."""
+    charts, failures = [], described.retention["failures"]
+    for name, values, kept in signal_values(tables, signal_names(policy.settings.rules), described.records, bounds):
+        own = bounds.get(name, [])
+        limits: dict[str, list[str]] = {}
+        for bound in own:
+            limits.setdefault(bound.rule, []).append(f"{'≥' if bound.test == 'least' else '≤'} {measure(bound.limit)}")
+        chart = columns(histogram(values, kept, _BINS, [bound.limit for bound in own]), own[:4], roots=True)
+        failing = sum(failures.get(rule, {}).get("fail", 0) for rule in limits)
+        charts.append({"name": name, "limits": limits, "failing": failing, "chart": chart})
+    return sorted(charts, key=lambda chart: -chart["failing"])
+
+
+def _funnel(retention: Mapping[str, Any]) -> Iterator[Bar]:
+    read = earlier = retention["total"]["read"]["documents"]
+    for name, left in steps(retention).items():
+        lost, earlier = earlier - left["documents"], left["documents"]
+        if lost or name not in ("screen", "rewrite"):  # these two are optional
+            detail = signed(-lost) if lost else ""
+            yield Bar(name, left["documents"] / read, f"{left['documents']:,}", detail, lost / read)
+
+
+def _dates(dates: pl.Series) -> Columns | None:
+    if dates.is_empty():
+        return None
+    years, everything = dates.dt.year().to_numpy(), np.ones(len(dates), bool)
+    if len(by_year := histogram(years, everything, _BINS).kept) > 4:
+        return columns(histogram(years, everything, len(by_year)), label=lambda year: str(int(year)))
+    months = years * 12 + dates.dt.month().to_numpy() - 1
+    return columns(histogram(months, everything, 48), label=lambda n: f"{int(n // 12)}-{int(n % 12) + 1:02}")
+
+
+def _duplicates(described: Description) -> Grid:
+    rows = []
+    for name, balance in sorted(described.retention["sources"].items()):
+        copies = [balance["rules"].get("dedup", {}).get(reason, {}).get("documents", 0) for reason in REASONS]
+        later = sum(sums["documents"] for sums in balance["rules"].get("rewrite", {}).values())
+        if not described.parameters["sources"][name]["reference"]:
+            rows.append([name, *copies, percent(sum(copies), sum(copies) + later + balance["kept"]["documents"])])
+    return Grid("By source", "", ["Source", "Same URL", "Exact", "Near", "Rate"], rows)
+
+
+def _overlap(pairs: Sequence[Mapping[str, Any]]) -> Grid:
+    counts = {(pair["source"], pair["kept_source"]): sum(pair[reason] for reason in REASONS) for pair in pairs}
+    losers, keepers = (sorted({pair[side] for pair in counts}) for side in (0, 1))
+    rows = [[loser, *(counts.get((loser, keeper), "") for keeper in keepers)] for loser in losers]
+    return Grid("Overlap of sources", "", ["Dropped from", *keepers], rows)
+
+
+def _curve(dedup: Mapping[str, Any]) -> Lines | None:
+    if not dedup["curve"]:
+        return None
+    series = [
+        (name, [(point["similarity"], point[name]) for point in dedup["curve"]]) for name in ("compared", "removed")
+    ]
+    x_ticks = [(step / 5, f"{step / 5:g}") for step in range(6)]
+    return Lines(series, x_ticks, [(share, f"{share:.0%}") for share in (0, 0.5, 1)], dedup["threshold"])
+
+
+def _shares(phases: Mapping[str, Any]) -> Iterator[tuple[str, list[Bar]]]:
+    for phase in ("train", "anneal"):
+        for kind in ("domain", "language"):
+            sizes = sorted(phases.get(phase, {}).get(f"{kind}s", {}).items(), key=lambda item: -item[1]["tokens"])
+            bars = [
+                Bar(name, size["share"], percent(size["share"]), amount(size["tokens"]), mark=size["planned_share"])
+                for name, size in sizes[:20]
+            ]
+            if bars:
+                yield f"{phase.title()}, by {kind}", bars
+
+
+def _leaves(metrics: Mapping[str, Any], path: list[str]) -> Iterator[list[str | int]]:
+    for name, value in sorted(metrics.items()):
+        if isinstance(value, dict):
+            yield from _leaves(value, [*path, name])
+        elif isinstance(value, int | float):
+            yield [".".join([*path, name]), value if isinstance(value, int) else measure(value, 1)]

@@ -1,0 +1,56 @@
+"""From what a user has at hand to the records that it names: an id, a URL, a raw file, or a place in the tokens."""
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+import polars as pl
+
+from corpusmill.dedup.urls import canonical_urls
+from corpusmill.errors import BuildError
+from corpusmill.review.builds import Build
+from corpusmill.tables.tokens import PHASES
+
+_ID = re.compile(r"[0-9a-f]{6,20}")
+_PLACE = re.compile(r"(.+):(\d[\d,_]{0,22})")
+
+
+def find_records(build: Build, query: str) -> tuple[list[int], dict[str, Any] | None]:
+    """The rows, and for a place in a token file also the `file`, the `offset` and the document's `token` there."""
+    query, catalog = query.strip(), build.table("clean", "catalog").scan().with_row_index("row")
+    file, number = place.groups() if (place := _PLACE.fullmatch(query)) else (query, None)
+    position = None if number is None else min(int(re.sub("[,_]", "", number)), 2**62)
+    if position is not None and (found := _at_token(build, PurePath(file).name, position)):
+        return [found.pop("row")], found
+
+    tests = [pl.col("id").str.starts_with(query.lower())] if _ID.fullmatch(query.lower()) else []
+    tests += [pl.col("url") == query, pl.col("file") == query]
+    tests += [(pl.col("file") == file) & (pl.col("position") == position)] if position is not None else []
+    rows = catalog.filter(pl.any_horizontal(tests)).select("row").collect()["row"].to_list()
+    if canonical := canonical_urls(pl.Series([query])).item():
+        host = canonical.partition("/")[0]
+        near = catalog.filter(pl.col("url").str.contains(f"(?i){pl.escape_regex(host)}")).select("row", "url").collect()
+        rows += near.filter(canonical_urls(near["url"]) == canonical)["row"].to_list()
+    if not rows:
+        raise BuildError(
+            f"No record of {build.name} matches '{query}'. Give an id (6 characters or more), a URL, a raw file's name "
+            "with or without :POSITION, or a token's place such as train.bin:1000."
+        )
+    return list(dict.fromkeys(rows)), None
+
+
+def _at_token(build: Build, name: str, offset: int) -> dict[str, Any] | None:
+    if not re.fullmatch(rf"({'|'.join(PHASES)})(-\d+)?(\.(bin|ds))?", name):
+        return None
+    if not build.dataset:
+        raise BuildError(f"The token files of {build.name} are missing or out of date. Run `dvc repro`.")
+    places = build.table("pack", "places").read()
+    files = places["file"].unique().sort().to_list()
+    if not (file := next((file for file in files if name in (file, PurePath(file).stem)), None)):
+        raise BuildError(f"The dataset has no file {name}. It has {', '.join(files[:6])}{', …' * (len(files) > 6)}.")
+    own = places.filter(file=file).with_columns(end=pl.col("offset") + pl.col("tokens"))
+    for piece in own.filter(pl.col("offset") <= offset, pl.col("end") > offset).iter_rows(named=True):
+        return {"row": piece["row"], "file": file, "offset": offset, "token": piece["start"] + offset - piece["offset"]}
+    if offset < own["end"][-1]:
+        raise BuildError(f"Token {offset:,} of {file} is padding, and belongs to no document.")
+    raise BuildError(f"The last document of {file} ends at token {own['end'][-1] - 1:,}. Offsets count tokens, from 0.")

@@ -1,0 +1,98 @@
+"""All that a build recorded about one record, as plain values."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from corpusmill.reports.columns import JUDGED_TABLES, policy_of
+from corpusmill.reports.distributions import signal_names
+from corpusmill.reports.figures import shortened
+from corpusmill.reports.reading import redacted, redacted_urls, start_and_end, trained_texts
+from corpusmill.review.builds import Build, NotAtHand
+from corpusmill.tables.cleaned import EDIT_COUNTS
+from corpusmill.tables.redactions import COUNTS, KINDS
+
+_PASSAGE = 200  # characters
+_MOST_PASSAGES = 20
+
+
+def history(build: Build, row: int, length: int, show_harmful: bool) -> dict[str, Any]:
+    """`length` is the most characters of its text to give."""
+    ledger = build.table("retention", "ledger")
+    stored: dict[str, Any] = {}
+    for table in (*(build.table(*name) for name in JUDGED_TABLES), ledger):
+        stored |= table.take([row]).row(0, named=True)
+    policy = policy_of(build.record["parameters"], build.record["file_limits"])
+    rules, origins = policy.settings.rules, policy.origins(stored["language"], stored["source"])
+
+    failures = _own(build, "filter", "failures", row)
+    for failure in failures:
+        if rule := rules.get(failure["rule"]):
+            setting, failure["key"] = origins[failure["rule"]]
+            failure |= {"signal": rule.column, "test": rule.test}
+            if rule.test == "one_of":
+                failure |= {"value": stored.get(rule.column) or "unknown", "limit": setting}
+    hits, cuts = _own(build, "overlap", "hits", row), _own(build, "rewrite", "removed", row)
+    told = {
+        **{name: stored[name] for name in ("id", "source", "file", "position", "date", "published", "licence")},
+        **{name: stored[name] for name in ("language", "raw_bytes", "bytes", "tokens", "harmful")},
+        "kept": stored["stage"] is None,
+        **{name: stored[name] for name in ("stage", "reason", "value", "limit")},
+        "edits": {name: stored[name] for name in EDIT_COUNTS if stored[name]},
+        "redactions": {kind: stored[name] for kind, name in zip(KINDS, COUNTS, strict=True) if stored[name]},
+        "cuts": cuts,
+        "failures": failures,
+        "benchmarks": hits,
+        "duplicate_of": next(iter(_relatives(build, pl.col("id") == stored["duplicate_of"])), None)
+        if stored["duplicate_of"]
+        else None,
+        "copies": _relatives(build, pl.col("duplicate_of") == stored["id"]) if stored["stage"] is None else [],
+        "places": _places(build, row),
+        "signals": {name: stored[name] for name in signal_names(rules) if stored.get(name) is not None},
+    }
+    if stored["harmful"] and not show_harmful:
+        return told | {"url": None, "text": None, "removed_lines": []}
+    return told | {"url": redacted_urls([stored["url"]])[0] or None} | _texts(build, row, hits + cuts, length)
+
+
+def _own(build: Build, stage: str, table: str, row: int) -> list[dict[str, Any]]:
+    return build.table(stage, table).scan().filter(row=row).drop("row").collect().to_dicts()
+
+
+def _relatives(build: Build, test: pl.Expr) -> list[dict[str, Any]]:
+    found = build.table("retention", "ledger").scan().with_row_index("row").filter(test).sort("id")
+    found = found.select("row", "id", "source", "reason", similarity="value").collect()
+    origins = build.table("clean", "catalog").only("file", "position").take(found["row"].to_list())
+    return found.drop("row").hstack(origins).to_dicts()
+
+
+def _places(build: Build, row: int) -> list[dict[str, Any]] | None:
+    with suppress(NotAtHand):
+        return _own(build, "pack", "places", row) if build.dataset else None
+    return None
+
+
+def _texts(build: Build, row: int, spans: list[dict[str, Any]], length: int) -> dict[str, Any]:
+    """The text and the lines that it lost. Each of the first `spans` gets its `passage`."""
+    texts, rewritten = build.table("clean", "texts"), build.table("rewrite", "rewritten")
+    cleaned, unedited = texts.only("text", "unedited").take([row]).row(0)
+    final = trained_texts(texts, rewritten, [row])[0] if any("reason" in span for span in spans) else cleaned
+    content, spans = cleaned.encode(), spans[:_MOST_PASSAGES]
+    final, cleaned, unedited = redacted([final, cleaned, unedited])
+    for span in spans:
+        # Cut from text that the build left unredacted, a passage could hold half of a phone number.
+        passage = content[span["start"] : span["end"]].decode(errors="ignore")
+        span["passage"] = shortened(passage, _PASSAGE) if passage in cleaned else None
+    removed = [shortened(line, _PASSAGE) for line in _lost_lines(unedited, cleaned)]
+    return {"text": start_and_end(final, length) if length else None, "removed_lines": removed}
+
+
+def _lost_lines(before: str, after: str) -> Iterator[str]:
+    staying = Counter(after.splitlines())
+    for line in before.splitlines():
+        staying[line] -= 1
+        if staying[line] < 0 and line.strip():
+            yield line

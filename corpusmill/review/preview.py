@@ -1,0 +1,123 @@
+"""What other thresholds would keep, by the build's own deciding function over its stored signals."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from corpusmill.config.load import parse_config
+from corpusmill.config.references import portable
+from corpusmill.errors import BuildError
+from corpusmill.filtering.decide import decide, join_columns
+from corpusmill.reports.columns import judged_tables, policy_of
+from corpusmill.reports.figures import amount, percent, setting, signed
+from corpusmill.reports.grids import Cell, Grid, Notes, Span
+from corpusmill.review.builds import Build
+from corpusmill.review.diff_view import shadow_line
+from corpusmill.review.overrides import overridden
+from corpusmill.review.settings import changed_settings, shadows
+
+_PASSED = pl.col("stage").is_null() | ~pl.col("stage").is_in(["extract", "filter"])
+_MOST_COLUMNS = 6
+
+
+def preview(build: Build, trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Each trial is applied over params.yaml. `built` has the same figures for the build as it is."""
+    policies = [policy_of(_parameters(build, trial), build.record["file_limits"]) for trial in trials]
+    ledger = build.table("retention", "ledger").read("id", "source", "language", "tokens", "stage", "duplicate_of")
+    ledger = ledger.with_columns(family=pl.coalesce("duplicate_of", "id").hash(), passed=_PASSED).drop("id")
+    columns = join_columns(judged_tables(build.manifest))
+    results = []
+    for trial, policy in zip(trials, policies, strict=True):
+        passes = decide(columns, policy).verdicts["stage"].is_null()
+        shadowed = {key: found for key in trial if (found := shadows(key, policy, build.groups))}
+        results.append({"values": trial, **_outcome(ledger.with_columns(passes=passes)), "shadowed_by": shadowed})
+    built = _outcome(ledger.with_columns(passes="passed"))
+    return {"records": ledger.height, "stale": build.staleness(), "built": built, "trials": results}
+
+
+def _parameters(build: Build, trial: dict[str, Any]) -> dict[str, Any]:
+    now, tried = (
+        portable(parse_config(values))
+        for values in (build.declared, overridden(build.workspace, build.declared, trial))
+    )
+    if others := [change["key"] for change in changed_settings(now, tried) if not change["key"].startswith("filter.")]:
+        flags = " ".join(f"-S {key}={setting(value)}" for key, value in trial.items())
+        raise BuildError(f"Only `filter` can be previewed, and this changes {others[0]}. Build it: dvc exp run {flags}")
+    return {"sources": build.record["parameters"]["sources"], "filter": tried["filter"]}
+
+
+def _outcome(records: pl.DataFrame) -> dict[str, Any]:
+    """`passes` is the trial's verdict, and `passed` the build's.
+
+    What passes is exact. What is kept in the end is estimated: a cluster of duplicates keeps one document if any of it
+    passes, and documents that the later stages have not seen survive them as often as those they have.
+    """
+    passing = records.filter("passes")
+    seen = records.filter("passed")
+    survival = seen["stage"].null_count() / seen.height
+    known = passing.filter("passed", pl.col("stage").is_null() | pl.col("duplicate_of").is_not_null())
+    of_references = known.filter(~pl.col("family").is_in(seen.filter(pl.col("stage").is_null())["family"].implode()))
+    kept = known["family"].n_unique() - of_references["family"].n_unique() + survival * (~passing["passed"]).sum()
+    return {
+        "documents": passing.height,
+        "tokens": int(passing["tokens"].sum()),
+        "retention": round(passing.height / records.height, 6),
+        "kept_estimate": round(kept),
+        **{f"{key}s": _shares(records, key) for key in ("source", "language")},
+    }
+
+
+def _shares(records: pl.DataFrame, key: str) -> dict[str, dict[str, int]]:
+    counts = records.group_by(key).agg(pl.len().cast(pl.Int64), pl.sum("passes")).sort(-pl.col("len"), key)
+    return {name: {"read": read, "documents": passing} for name, read, passing in counts.iter_rows()}
+
+
+def blocks(result: Mapping[str, Any]) -> Iterator[Grid | Notes]:
+    built, trials = result["built"], result["trials"]
+    keys = list(trials[0]["values"])
+    outcomes = [([Span("as built", "faint"), *[""] * len(keys[1:])], built)]
+    outcomes += [([Span(setting(value), "code") for value in trial["values"].values()], trial) for trial in trials]
+    rows = [
+        [
+            *labels,
+            outcome["documents"],
+            _change(outcome["documents"] - built["documents"]),
+            percent(outcome["documents"], result["records"]),
+            amount(outcome["tokens"]),
+            f"{'' if outcome is built else '~'}{outcome['kept_estimate']:,}",
+        ]
+        for labels, outcome in outcomes
+    ]
+    header = [*keys, "Pass", "Change", "Retention", "Tokens", "Kept in the end"]
+    yield Grid(f"What passes the filter, of {result['records']:,} records", "", header, rows, labels=len(keys))
+    for kind in ("source", "language"):
+        names = [name for name, now in built[f"{kind}s"].items() if any(t[f"{kind}s"][name] != now for t in trials)]
+        if names and len(built[f"{kind}s"]) > 1:
+            names.sort(
+                key=lambda name: (
+                    -max(abs(t[f"{kind}s"][name]["documents"] - built[f"{kind}s"][name]["documents"]) for t in trials)
+                )
+            )
+            yield _by(kind, names[:_MOST_COLUMNS], keys, outcomes)
+
+    shadowed = {(key, found["key"]): found for t in trials for key, own in t["shadowed_by"].items() for found in own}
+    notes = [shadow_line(key, found) for (key, _), found in shadowed.items()]
+    if result["stale"]:
+        notes.append(f"{result['stale']} Of those changes, only the ones to `filter` count here.")
+    yield Notes("Warning", notes, warning=True)
+
+
+def _by(kind: str, names: list[str], keys: list[str], outcomes: list[tuple[Any, Any]]) -> Grid:
+    rows = [
+        [
+            *labels,
+            *(percent(outcome[f"{kind}s"][name]["documents"], outcome[f"{kind}s"][name]["read"]) for name in names),
+        ]
+        for labels, outcome in outcomes
+    ]
+    return Grid(f"Retention of each {kind} that changes most", "", [*keys, *names], rows, labels=len(keys))
+
+
+def _change(difference: int) -> Cell:
+    return Span(signed(difference), "up" if difference > 0 else "down") if difference else ""

@@ -1,0 +1,120 @@
+"""The experiments of one commit side by side, from their committed reports."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil, floor
+from typing import Any
+
+from corpusmill.reports.figures import amount, growth, percent, setting, shortened
+from corpusmill.reports.funnel import summary
+from corpusmill.reports.grids import Cell, Grid, Span
+from corpusmill.reports.page.charts import Lines
+from corpusmill.review.budgets import check_budgets, training_tokens
+from corpusmill.review.builds import Build
+from corpusmill.review.settings import UNSET, changed_settings
+
+Values = Mapping[str, Any]
+
+_MOST_KEYS = 4  # a preset changes dozens
+_MOST_SOURCES = 7
+_BAR = 16  # characters
+
+
+def compare_experiments(baseline: Build, experiments: Sequence[Build]) -> dict[str, Any]:
+    """The `keys` that vary, and a row for each build, in the order of their values."""
+    builds = [baseline, *experiments] if baseline.exists else list(experiments)
+    changes = [list(changed_settings(builds[0].parameters, build.parameters)) for build in builds]
+    first = {change["key"]: change["before"] for own in changes for change in own}
+    rows = [
+        {
+            "name": build.name,
+            "commit": build.commit,
+            "baseline": build is baseline,
+            "values": first | {change["key"]: change["after"] for change in own},
+            **summary(build.retention),
+            "training_tokens": training_tokens(build) if build.dataset else None,
+            "sources": {name: balance["retention"] for name, balance in build.retention["sources"].items()},
+            "broken_budgets": [budget["key"] for budget in check_budgets(baseline, build) if not budget["passed"]],
+        }
+        for build, own in zip(builds, changes, strict=True)
+    ]
+    rows.sort(key=lambda row: ([_order(value) for value in row["values"].values()], not row["baseline"], row["name"]))
+    return {"keys": list(first), "experiments": rows}
+
+
+def _order(value: object) -> tuple[float, str]:
+    return (
+        (value, "")
+        if isinstance(value, int | float)
+        else (float("-inf"), "" if value in (None, UNSET) else setting(value))
+    )
+
+
+def grids(sweep: Values) -> Iterator[Grid]:
+    keys, rows = sweep["keys"][:_MOST_KEYS], sweep["experiments"]
+    reference = next((row for row in rows if row["baseline"]), rows[0])
+    mixed = len({row["training_tokens"] for row in rows} - {None}) > 1
+    judged = any(row["broken_budgets"] for row in rows)
+
+    def labels(row: Values) -> list[Cell]:
+        return [Span(row["name"], "code"), *(setting(row["values"][key]) for key in keys)]
+
+    cells = [
+        [
+            *labels(row),
+            row["documents"],
+            amount(row["tokens"]),
+            Span("baseline", "faint") if row["baseline"] else growth(reference["tokens"], row["tokens"]),
+            *([amount(row["training_tokens"]) if row["training_tokens"] else ""] * mixed),
+            f"{percent(row['retention'])} {_bar(row['retention'])}",
+            *([Span("broken", "down") if row["broken_budgets"] else "kept"] * judged),
+        ]
+        for row in rows
+    ]
+    header = [
+        "Experiment",
+        *keys,
+        "Documents",
+        "Tokens",
+        "Change",
+        *["Training"] * mixed,
+        "Retention",
+        *["Budgets"] * judged,
+    ]
+    more = f" ({len(sweep['keys']) - len(keys)} more parameters differ)" * (len(sweep["keys"]) > len(keys))
+    yield Grid(f"Experiments{more}", "", header, cells, labels=1 + len(keys))
+    if len(sources := _sources(rows)) > 1:
+        cells = [[*labels(row), *(percent(row["sources"].get(name, 0)) for name in sources)] for row in rows]
+        yield Grid("Retention by source", "", ["Experiment", *keys, *sources], cells, labels=1 + len(keys))
+
+
+def chart(sweep: Values) -> tuple[Lines, str]:
+    """Retention, overall and by source, against the one number that varies, or else by experiment; and its title."""
+    keys, rows = sweep["keys"], sweep["experiments"]
+    values = [row["values"][keys[0]] for row in rows] if len(keys) == 1 else [row["name"] for row in rows]
+    numbers = values if all(isinstance(value, int | float) for value in values) else range(len(rows))
+    places = [(number - min(numbers)) / ((max(numbers) - min(numbers)) or 1) for number in numbers]
+    series = {"all sources": [row["retention"] for row in rows]}
+    if len(sources := _sources(rows)) > 1:
+        series |= {name: [row["sources"].get(name, 0) for row in rows] for name in sources}
+    shares = [share for line in series.values() for share in line]
+    high = ceil(max(shares) * 25) / 25
+    low = min(floor(min(shares) * 25) / 25, high - 0.04)
+    lines = [
+        (name, [(x, (share - low) / (high - low)) for x, share in zip(places, line, strict=True)])
+        for name, line in series.items()
+    ]
+    x_ticks = list(dict(zip(places, (shortened(setting(value), 14) for value in values), strict=True)).items())
+    y_ticks = [(step / 4, f"{low + (high - low) * step / 4:.0%}") for step in range(5)]
+    title = f"Retention by {keys[0] if len(keys) == 1 else 'experiment'}"
+    return Lines(lines, x_ticks[:: len(x_ticks) // 11 + 1], y_ticks, dots=True), title
+
+
+def _sources(rows: Sequence[Values]) -> list[str]:
+    """Those whose retention varies most."""
+    shares = {name: [row["sources"].get(name, 0) for row in rows] for row in rows for name in row["sources"]}
+    return sorted(shares, key=lambda name: (min(shares[name]) - max(shares[name]), name))[:_MOST_SOURCES]
+
+
+def _bar(share: float) -> str:
+    full = round(share * _BAR)
+    return "█" * full + "░" * (_BAR - full)

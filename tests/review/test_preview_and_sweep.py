@@ -1,0 +1,80 @@
+import json
+import re
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+
+from tests.review.corpus import alpha_ratio
+from tests.workspace import stages_run
+
+
+def test_preview_agrees_with_the_texts_and_with_the_build(reviewed, command):
+    result = command("preview", "filter.alpha_ratio=0.6,0.7,null", "--json")
+    looser, same, off = result["trials"]
+    ratios = list(map(alpha_ratio, reviewed.corpus.pages.values()))
+    assert same["documents"] == result["built"]["documents"] == reviewed.after.filter(pl.col("stage").ne_missing("filter")).height
+    assert same["kept_estimate"] == reviewed.after["kept"].sum()
+    assert looser["documents"] - same["documents"] == sum(0.6 <= ratio < 0.7 for ratio in ratios) + 1  # the noisy copy
+    assert off["documents"] - looser["documents"] == sum(ratio < 0.6 for ratio in ratios)
+    assert looser["kept_estimate"] == pytest.approx(reviewed.before["kept"].sum(), abs=3)
+
+
+def test_preview_takes_several_keys_presets_and_overrides(command):
+    trials = command("preview", "filter.alpha_ratio=0.6,0.7", "+filter.by_source.web.min_words=10,9999", "--json")["trials"]
+    assert [trial["documents"] > 0 for trial in trials] == [True, False, True, False]
+    result = command("preview", "filter=none", "--json")
+    assert result["trials"][0]["documents"] == result["records"]
+    assert "Shadowed for 1 document" in command("preview", "filter.alpha_ratio=0.9")
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("filter.alpha_ration=0.5", "Did you mean 'filter.alpha_ratio'?"),
+        ("filter.alpha_ratio=70", "for 70%, write 0.7"),
+        ("dedup.threshold=0.7", "Build it: dvc exp run -S dedup.threshold=0.7"),
+        ("alpha_ratio=0.5", "such as filter.alpha_ratio"),
+        ("filter.alpha_ratio", "should be KEY=VALUE"),
+        ("filter.alpha_ratio.x=1", "has no keys under it"),
+        ("filter.min_words=range(0,1000000000)", "from 1 to 200"),
+        ("filter=gofer", "Did you mean 'gopher'?"),
+    ],
+)
+def test_preview_refuses(command, argument, message):
+    assert message in command("preview", argument, fails=True)
+
+
+def test_sweep_lists_the_experiments_of_a_commit_by_value(reviewed, clone, command):
+    assert "Run a sweep first" in command("sweep", where=clone, fails=True)
+    head = clone.run("git", "rev-parse", "HEAD").strip()
+    clone.run("git", "update-ref", f"refs/exps/{head[:2]}/{head[2:]}/looser", "main")
+    rows = command("sweep", "--json", where=clone)["experiments"]
+    assert [(row["name"], row["values"], row["documents"]) for row in rows] == [
+        ("looser", {"filter.alpha_ratio": 0.6}, reviewed.before["kept"].sum()),
+        ("HEAD", {"filter.alpha_ratio": 0.7}, reviewed.after["kept"].sum()),
+    ]
+    line = ElementTree.parse(clone.root / "dvc_plots/sweep.svg").find("{*}polyline")
+    (x0, y0), (x1, y1) = (map(float, point.split(",")) for point in line.get("points").split())
+    assert x0 < x1
+    assert y0 < y1  # SVG counts downwards
+    assert re.search(r"looser 0.6 [\d,]+ ", command("sweep", where=clone))
+    assert command("diff", "looser", "--json", where=clone)["cause"]["parameters"][0]["before"] == 0.6
+
+
+@pytest.mark.heavy
+def test_a_queued_sweep_on_ignored_data_shares_the_store(reviewed, command):
+    workspace = reviewed.workspace
+    workspace.dvc("exp", "run", "--queue", "-S", "filter.alpha_ratio=0.65,0.75", "retention")
+    output = workspace.dvc("exp", "run", "--run-all")
+    assert "filter" in stages_run(output)
+    assert not stages_run(output) & {"extract@web", "clean", "measure", "sign", "tokenize"}
+
+    low, _, high = command("sweep", "--json")["experiments"]
+    between = sum(0.65 <= alpha_ratio(text) < 0.75 for text in reviewed.corpus.pages.values())
+    documents = command("diff", low["name"], high["name"], "--json")["documents"]
+    assert not documents["estimate"]
+    assert documents["removed"] == low["documents"] - high["documents"] == pytest.approx(between, abs=8)
+    shown = json.loads(workspace.dvc("exp", "show", "--json"))
+    assert len(shown[1]["experiments"]) == 2
+    assert '"error": {' not in json.dumps(shown)

@@ -1,0 +1,103 @@
+import os
+import re
+import shutil
+
+import pytest
+import yaml
+
+from tests.review.corpus import EMAIL, HARMFUL_WORD, PHONE
+
+FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+
+
+@pytest.fixture(scope="module")
+def folder(reviewed):
+    return reviewed.workspace.root / "data/report"
+
+
+def test_the_report_has_the_builds_figures_and_no_markup_or_personal_data_from_documents(reviewed, folder):
+    page = (folder / "report.html").read_text()
+    assert f"<dd>{reviewed.after['kept'].sum():,}</dd>" in page
+    assert page.count('data-part="kept"') == 100
+    assert "alpha_ratio ≥ 0.7, ≥ 0.5" in page
+    assert "&lt;img src=x" in page
+    assert page.count("<script") == page.count("</script") == 1
+    assert not re.search(r'<(img|link|iframe)|href="[^#]|url\(|@import', page)
+    assert "[EMAIL] or call [PHONE]" in page
+    assert EMAIL not in page
+    assert PHONE not in page
+
+
+def test_the_card_states_sources_licences_recipe_and_counts(reviewed, folder):
+    _, metadata, card = (folder / "dataset-card.md").read_text().split("---\n", 2)
+    assert yaml.safe_load(metadata)["license"] == "cc-by-4.0"
+    kept = reviewed.after.filter("kept")
+    assert re.search(rf"\| web \| web \| `CC-BY-4.0` \|.*\| {kept.height:,} \| {kept['tokens'].sum():,} \|", card)
+    thresholds, _, recipe = card.partition("</summary>")
+    assert "alpha_ratio ≥ 0.7" in thresholds
+    assert "nsfw" not in thresholds  # it has a limit, but no model scored it
+    assert yaml.safe_load(recipe.removesuffix("</details>\n"))["filter"]["alpha_ratio"] == 0.7
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.fixture
+def browser(chromium, folder):
+    chromium.get((folder / "report.html").as_uri())
+    return chromium
+
+
+def shown(browser):
+    return browser.execute_script("return [...document.querySelectorAll('article')].filter(a => a.checkVisibility())")
+
+
+def choose(browser, group):
+    browser.find_element("css selector", f"option[value='{group}']").click()
+
+
+@pytest.mark.heavy
+def test_a_hostile_document_is_only_text_and_nothing_is_loaded(browser):
+    choose(browser, "")
+    browser.find_element("id", "search").send_keys("ONERROR octocat")
+    [article] = shown(browser)
+    assert '</script><img src=x onerror="document.title=1">' in article.text
+    assert "{{ 7*7 }}" in article.text
+    assert browser.title == "Dataset report"
+    assert browser.execute_script("return document.images.length + performance.getEntriesByType('resource').length") == 0
+    assert browser.get_log("browser") == []
+
+
+@pytest.mark.heavy
+def test_documents_are_listed_by_reason_and_harmful_text_waits_to_be_asked_for(reviewed, browser):
+    assert len(shown(browser)) == 100
+    choose(browser, "filter.alpha_ratio")
+    assert [article.text.startswith("filter.alpha_ratio 0.") for article in shown(browser)] == [True] * 5
+    choose(browser, "filter.min_words")
+    [article] = shown(browser)
+    assert reviewed.record("harmful")["id"] in article.text
+    assert HARMFUL_WORD not in browser.execute_script("return document.body.textContent")
+    article.find_element("tag name", "button").click()
+    assert HARMFUL_WORD in article.text
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("width", [360, 1400])
+def test_the_page_fits_the_window_and_opens_with_the_checklist(browser, width):
+    size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    choose(browser, "")
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+    items = browser.find_elements("css selector", ".checklist li")
+    assert items[0].location["y"] < 500
+    assert "100 random documents" in items[0].text
+    assert re.match(r"passed\s+Benchmark collisions\s+None", items[5].text)
