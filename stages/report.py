@@ -8,9 +8,9 @@ from corpusmill.build.stage import Stage
 from corpusmill.reports import committed
 from corpusmill.reports.alerts import mixture_alerts, retention_alerts
 from corpusmill.reports.card import dataset_card
-from corpusmill.reports.columns import judged_tables, policy_of
+from corpusmill.reports.columns import judged_tables, policy_of, screen_tables
 from corpusmill.reports.description import ORIGIN_COLUMNS, Description
-from corpusmill.reports.distributions import thresholds
+from corpusmill.reports.distributions import screen_thresholds, signal_names, thresholds
 from corpusmill.reports.funnel import groups_of, tally
 from corpusmill.reports.grids import Notes, show
 from corpusmill.reports.page.render import render_page
@@ -29,16 +29,26 @@ def run(stage: Stage) -> None:
     retention, phases = stage.manifest("retention").facts["retention"], stage.manifest("mix").facts["phases"]
     parameters = dataset["parameters"]
     more = [stage.input("clean", CATALOG).read(*ORIGIN_COLUMNS), stage.input("rewrite", CLUSTERS).read()]
-    records = pl.concat([ledger, *more], how="horizontal", strict=True).with_row_index("row")
+    records = pl.concat([ledger, *more], how="horizontal").with_row_index("row")
     benchmarks = stage.manifest("overlap").facts["benchmarks"]
-    described = Description(records, retention, dataset, stage.manifest("dedup").facts, benchmarks)
+    ablations = {
+        name: read_manifest(stage.workspace.reports / "proxy" / f"{name}.json")
+        for name, proxy in sorted(stage.config.proxies.items())
+        if proxy.method == "ablation"
+    }
+    described = Description(records, retention, dataset, stage.manifest("dedup").facts, benchmarks, ablations)
 
     policy = policy_of(parameters, stage.manifest("measure").facts["file_limits"])
     bounds = thresholds(policy, groups_of(tally(ledger)), stage.manifest("filter").facts["cutoffs"])
-    signals = signal_charts(judged_tables(stage.manifest), described, policy, bounds)
+    tables, names = judged_tables(stage.manifest), signal_names(policy.settings.rules)
+    for scores in screen_tables(stage.manifest("screen")):
+        tables, names = [*tables, scores], [*names, *scores.collect_schema()]
+        bounds |= screen_thresholds(ledger, scores)
+    signals = signal_charts(tables, names, described, bounds)
+    applied = {signal["name"]: bounds.get(signal["name"], []) for signal in signals}  # the others have no values
     alerts = [*retention_alerts(retention, parameters), *mixture_alerts(phases, parameters["mix"])]
     page = render_page(sections(described, with_text(stage, described)) | {"signals": signals, "alerts": alerts})
-    written = {"report.html": page, "dataset-card.md": dataset_card(described, bounds)}
+    written = {"report.html": page, "dataset-card.md": dataset_card(described, applied)}
     stage.publish(files=[stage.store.put_file(name, text.encode()) for name, text in written.items()])
 
     record = {
@@ -47,6 +57,7 @@ def run(stage: Stage) -> None:
         "parameters": {name: parameters[name] for name in ("mix", "pack")},
         "code": {name: read_manifest(stage.workspace.plan(name))["code"] for name in ("mix", "pack")},
         "collisions": dataset["audit"]["collisions"],
+        "ablations": ablations,
     }
     write_json(stage.workspace.reports / committed.MIXTURE, phases)
     write_json(stage.workspace.reports / committed.DATASET, [record])

@@ -78,7 +78,7 @@ def run(stage: Stage) -> None:
         "kept_with_hits": ledger[hit].filter(KEPT).height,
     }
     reports = stage.workspace.reports
-    write_json(reports / committed.SUMMARY, summary(retention))
+    write_bytes(reports / committed.SUMMARY, committed.in_order(summary(retention)))
     write_json(reports / committed.RETENTION, retention)
     write_bytes(reports / committed.RETENTION_PAGE, retention_markdown(retention).encode())
     write_json(reports / committed.BUILD, [build])

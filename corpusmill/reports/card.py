@@ -92,5 +92,6 @@ def _files(dataset: Mapping[str, Any]) -> Grid:
     rows: list[list[Cell]] = [
         [Span(name, "code"), Span(file["sha256"], "code"), file["bytes"]] for name, file in dataset["files"].items()
     ]
-    caption = f"Format {dataset['parameters']['pack']['format']}; tokenizer {dataset['tokenizer']['name']}; {dataset['dtype']}."
+    layout, tokenizer = dataset["parameters"]["pack"]["format"], dataset["tokenizer"]["name"]
+    caption = f"Format {layout}; tokenizer {tokenizer}; {dataset['dtype']}."
     return Grid("Files", caption, ["File", "SHA-256", "Bytes"], rows, labels=2)

@@ -9,6 +9,7 @@ from corpusmill.build.manifest import Manifest
 from corpusmill.config.filter import Filter
 from corpusmill.config.sources import Source
 from corpusmill.filtering.policy import Policy
+from corpusmill.tables.verdicts import VERDICTS
 
 JUDGED_TABLES = (
     ("clean", "catalog"),
@@ -21,6 +22,11 @@ JUDGED_TABLES = (
 
 def judged_tables(manifest: Callable[[str], Manifest]) -> list[pl.LazyFrame]:
     return [manifest(stage).tables[table].scan() for stage, table in JUDGED_TABLES]
+
+
+def screen_tables(manifest: Manifest) -> list[pl.LazyFrame]:
+    """The scores of that stage, which has none when it is off."""
+    return [shards.scan() for name, shards in manifest.tables.items() if name != VERDICTS.name]
 
 
 def policy_of(parameters: Mapping[str, Any], file_limits: Mapping[str, Any]) -> Policy:

@@ -27,10 +27,12 @@ _LEAST_OF_A_SOURCE = 50
 
 def provenance(plans: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """The parameters, named files and code of the stages whose `plans` these are."""
+    parameters: dict[str, Any] = {}
+    for key, value in (item for plan in plans.values() for item in plan["parameters"].items()):
+        section, _, name = key.partition(".")
+        parameters[section] = {**parameters.get(section, {}), name: value} if name else value
     return {
-        "parameters": {
-            key: value for plan in plans.values() for key, value in plan["parameters"].items() if "." not in key
-        },
+        "parameters": parameters,
         "files": {key: summary for plan in plans.values() for key, summary in plan["files"].items()},
         "code": {stage.partition("@")[0]: plan["code"] for stage, plan in plans.items()},
     }
@@ -42,6 +44,11 @@ def sample(ledger: pl.DataFrame) -> list[tuple[Any, ...]]:
     parts = ledger.select(SAMPLE_COLUMNS).partition_by("source")
     chosen = pl.concat(part.bottom_k(size, by="id") for part in parts).sort("source", "id")
     return chosen.with_columns(pl.col("text_hash") % 2**32).rows()
+
+
+def in_order(metrics: Mapping[str, float]) -> bytes:
+    """DVC's columns follow the order of the keys."""
+    return orjson.dumps(metrics, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def one_to_a_line(rows: Iterable[object]) -> bytes:

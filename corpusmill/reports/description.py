@@ -24,6 +24,7 @@ class Description:
     dataset: Mapping[str, Any]  # its manifest
     dedup: Mapping[str, Any]  # the facts of that stage
     benchmarks: Mapping[str, Any]
+    ablations: Mapping[str, Any]  # the metrics of each such run of `proxies`
 
     @property
     def parameters(self) -> Mapping[str, Any]:

@@ -34,6 +34,7 @@ class Histogram:
     low: float
     high: float
     logarithmic: bool
+    whole: bool  # each bin holds the same number of whole numbers
     kept: list[int]
     dropped: list[int]
 
@@ -67,6 +68,20 @@ def thresholds(policy: Policy, groups: Groups, cutoffs: Sequence[Mapping[str, An
     return dict(by_column)
 
 
+def screen_thresholds(ledger: pl.DataFrame, scores: pl.LazyFrame) -> dict[str, list[Threshold]]:
+    """Those of `screen` that dropped something, each on the column that holds the values in its verdicts."""
+    judged = ledger.select("stage", "reason", "value", "limit").hstack(scores.collect())
+    found = {}
+    for name in scores.collect_schema():
+        drops = judged.filter(pl.col("value") == pl.col(name), stage="screen")
+        limits = drops.select("reason", "limit", low=pl.col("value") < pl.col("limit")).unique().sort(pl.all())
+        found[name] = [
+            Threshold(f"screen.{rule}", "least" if low else "most", limit, judged[name].count(), frozenset())
+            for rule, limit, low in limits.iter_rows()
+        ]
+    return found
+
+
 def signal_names(rules: Mapping[str, Rule]) -> list[str]:
     return list(dict.fromkeys(rule.column for rule in rules.values() if rule.test != "one_of"))
 
@@ -89,15 +104,17 @@ def signal_values(
 
 
 def histogram(values: NDArray[Any], kept: NDArray[np.bool_], bins: int, showing: Sequence[float] = ()) -> Histogram:
-    """The range leaves out both tails, and is widened to hold `showing`. No verdict moves it."""
+    """The range leaves out both tails, and is widened to hold the limits of `showing`. No verdict moves it."""
     tail = int(len(values) * _TAIL)
     ordered = np.sort(values)
-    low, high = min([ordered[tail], *showing]), max([ordered[-1 - tail], *showing])
-    whole = bool((ordered == np.rint(ordered)).all())
-    if logarithmic := bool(low >= 0 and high > _WIDE * max(low, 1)):
+    # Some room past each limit shows what fails it.
+    room = [float(np.clip(limit * factor, ordered[0], ordered[-1])) for limit in showing for factor in (0.75, 1.3)]
+    low, high = min([ordered[tail], *showing, *room]), max([ordered[-1 - tail], *showing, *room])
+    whole = bool(high - low < bins * 4 and (ordered == np.rint(ordered)).all())
+    if logarithmic := bool(low >= 0 and high > _WIDE * max(low, 1) and not whole):
         values = np.log10(np.maximum(values, 1))
         low, high = np.floor(np.log10(max(low, 1)) * 2) / 2, np.ceil(np.log10(high) * 2) / 2
-    elif whole and high - low < bins * 4:
+    elif whole:
         step = int((high - low) // bins + 1)  # so that every bin holds as many whole numbers
         low = np.floor(low)
         bins = max(int((high - low) // step + 1), 4)
@@ -108,7 +125,7 @@ def histogram(values: NDArray[Any], kept: NDArray[np.bool_], bins: int, showing:
         high = max(high, low + step)
     places = np.clip((values - low) * (bins / (high - low)) + 1e-6, 0, bins - 1).astype(np.intp)
     counts = np.bincount(places * 2 + kept, minlength=bins * 2).reshape(bins, 2)
-    return Histogram(round(float(low), 9), round(float(high), 9), logarithmic, *counts.T[::-1].tolist())
+    return Histogram(round(float(low), 9), round(float(high), 9), logarithmic, whole, *counts.T[::-1].tolist())
 
 
 def plot_rows(name: str, counts: Histogram) -> Iterator[dict[str, Any]]:

@@ -18,6 +18,7 @@ _TABLES = (
     ("clean", "redactions"),
     ("measure", "signals"),
     ("score", "scores"),
+    ("screen", "screen_scores"),  # where that stage is on
     ("rewrite", "clusters"),
 )
 
@@ -30,17 +31,21 @@ def documents(workspace: str | Path = ".") -> pl.LazyFrame:
     """
     place = Workspace.find(workspace)
     manifests = {stage: Manifest.read(place.manifest(stage)) for stage in ("rewrite", *dict(_TABLES))}
+    if not manifests["retention"].tables:
+        raise BuildError(
+            "This workspace has no `sources`, and so no documents. Its conversations are in data/instruct."
+        )
     for stage, digest in manifests["retention"].facts["inputs"].items():
         if stage in manifests and manifests[stage].digest != digest:
             raise BuildError(f"Stage {stage} ran after `retention` did, so their tables disagree. Run `dvc repro`.")
 
     parts, seen = [manifests["clean"].tables["texts"].scan().select("text")], {"text"}
-    for stage, table in _TABLES:
+    for stage, table in (name for name in _TABLES if name[1] in manifests[name[0]].tables):
         part = manifests[stage].tables[table].scan()
         if names := [name for name in part.collect_schema() if name not in seen]:
             parts.append(part.select(names))
             seen.update(names)
-    records = pl.concat(parts, how="horizontal", strict=True)
+    records = pl.concat(parts, how="horizontal")
     if (rewritten := manifests["rewrite"].tables["rewritten"]).rows:
         edited = rewritten.scan().select("row", "text")
         records = records.with_row_index("row").update(edited, on="row", maintain_order="left").drop("row")

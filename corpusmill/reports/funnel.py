@@ -17,7 +17,7 @@ def make_ledger(
     columns: Sequence[pl.DataFrame], rewritten: pl.DataFrame, failures: pl.DataFrame, harmful: Sequence[str]
 ) -> pl.DataFrame:
     """The per-document `columns` side by side, as `rewrite` left them. `harmful` names the rules about harm."""
-    ledger = pl.concat(columns, how="horizontal", strict=True).with_row_index("row")
+    ledger = pl.concat(columns, how="horizontal").with_row_index("row")
     if rewritten.height:
         ledger = ledger.update(rewritten, on="row", maintain_order="left")
     flagged = failures.filter(pl.col("rule").is_in(harmful))["row"]
@@ -67,7 +67,8 @@ def duplicate_rate(retention: Mapping[str, Any]) -> float:
 def summary(retention: Mapping[str, Any]) -> dict[str, float]:
     """The first columns of `dvc exp show`."""
     total = retention["total"]
-    return {**total["kept"], "retention": total["retention"], "duplicate_rate": round(duplicate_rate(retention), 6)}
+    kept = {unit: total["kept"][unit] for unit in ("documents", "tokens")}
+    return kept | {"retention": total["retention"], "duplicate_rate": round(duplicate_rate(retention), 6)}
 
 
 def steps(retention: Mapping[str, Any]) -> dict[str, dict[str, int]]:

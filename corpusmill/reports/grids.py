@@ -71,8 +71,9 @@ def show(*blocks: Grid | Notes) -> None:
             table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for row in block.rows if isinstance(block, Grid) else ([line] for line in block.lines):
             table.add_row(*map(_coloured, row))
-        console.print(Padding(table, (0, 0, 0, 2), expand=False))
-        console.print()
+        with console.capture() as drawn:
+            console.print(Padding(table, (0, 0, 0, 2), expand=False))
+        print(re.sub(r"(?m) +$", "", drawn.get()))
 
 
 def to_markdown(block: Grid | Notes, level: int = 4) -> str:
@@ -136,5 +137,5 @@ def _styled(span: Span) -> str:
 
 
 def _escaped(text: str) -> str:
-    marks = r"[\\`*\[\]<>~&#@$]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])"
+    marks = r"[\\`*\[\]~&#@$]|<(?!\d)|^>|:(?=\S)|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", printable(text))

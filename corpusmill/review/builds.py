@@ -11,7 +11,8 @@ from typing import Any, Self
 import orjson
 import yaml
 
-from corpusmill.build.manifest import Manifest
+from corpusmill.build.files import is_local
+from corpusmill.build.manifest import Manifest, in_store
 from corpusmill.build.paths import Workspace
 from corpusmill.build.shards import Shards
 from corpusmill.config.load import parse_config, read_params
@@ -38,6 +39,8 @@ class Build:
         return cls(workspace, name, None if name == WORKSPACE else resolve(workspace.root, name))
 
     def require(self) -> Self:
+        if not self.exists and self.declared.get("instruct") and not self.declared.get("sources"):
+            raise BuildError(f"{self.name} has instruction data alone, and this needs documents. See reports/instruct.")
         if not self.exists and self.commit:
             raise BuildError(f"{self.name} holds no build. Run `dvc repro` there, and commit reports/ and dvc.lock.")
         if not self.exists:
@@ -108,11 +111,16 @@ class Build:
                 digest = self.require().record["retention"]
             else:
                 digest = (self.dataset.get("inputs", {}) | self.manifest("retention").facts["inputs"]).get(stage)
-            for manifest in self._candidates(stage):
-                if manifest.digest == digest and all(item.path.is_file() for item in manifest.contents().values()):
-                    return self._manifests.setdefault(stage, manifest)
-            raise NotAtHand(f"The tables of {self.name} are not in DVC's cache. Run `dvc pull` or `dvc repro` there.")
+            self._manifests[stage] = self.stage_manifest(stage, digest)
         return self._manifests[stage]
+
+    def stage_manifest(self, stage: str, digest: str) -> Manifest:
+        """The stage's manifest of that digest, from data/ or from DVC's cache, if all of its files are there."""
+        for manifest in self._candidates(stage):
+            local = (item.path for item in manifest.contents().values() if is_local(item.path))
+            if manifest.digest == digest and all(path.is_file() for path in local):
+                return manifest
+        raise NotAtHand(f"The tables of {self.name} are not in DVC's cache. Run `dvc pull` or `dvc repro` there.")
 
     def table(self, stage: str, name: str) -> Shards:
         return self.manifest(stage).tables[name]
@@ -121,14 +129,11 @@ class Build:
         with suppress(BuildError):
             yield Manifest.read(self.workspace.manifest(stage))
         if folder := self._locked.get(self.workspace.output(stage)):
-            cache = self.workspace.dvc_cache / "files" / "md5"
-
-            def cached(md5: str) -> Path:
-                return cache / md5[:2] / md5[2:]
-
+            cached = self.workspace.cached
             with suppress(FileNotFoundError):
                 files = {file["relpath"]: cached(file["md5"]) for file in orjson.loads(cached(folder).read_bytes())}
-                yield Manifest.parse(orjson.loads(files["manifest.json"].read_bytes()), files.__getitem__)
+                stored = orjson.loads(files["manifest.json"].read_bytes())
+                yield Manifest.parse(stored, lambda name: files.get(name) or in_store(self.workspace, name))
 
     @cached_property
     def _locked(self) -> dict[Path, str]:

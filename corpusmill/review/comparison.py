@@ -47,6 +47,7 @@ def compare(before: Build, after: Build, examples: int) -> dict[str, Any]:
         "rules": sides(lambda build: {".".join(key): counts for key, counts in rule_counts(build.retention).items()}),
         "redactions": sides(lambda build: build.retention["redactions"]),
         "mixture": sides(_mixture) if mixed else None,
+        "proxies": sides(lambda build: build.dataset.get("ablations", {})),
     }
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from corpusmill.reports.figures import amount, counted, growth, measure, percent, setting, signed, size
 from corpusmill.reports.grids import Cell, Grid, Notes, Span, capped
+from corpusmill.reports.proxies import judgement, spread
 from corpusmill.review.changes import KINDS
 from corpusmill.review.settings import UNSET
 
@@ -47,17 +48,34 @@ def _headline(comparison: Values) -> Iterator[Cell]:
             yield [f"{name}: ", _pair(old, new, "{:,}".format), " (", change, ")"]
     if any(documents[kind] for kind in KINDS):
         rough = documents["estimate"] and documents["sampled"] < documents["records"]
-        counts = [f"{'~' * (rough and documents[kind] > 0)}{documents[kind]:,} {kind}" for kind in KINDS]
+        counts = [f"{'≈' * (rough and documents[kind] > 0)}{documents[kind]:,} {kind}" for kind in KINDS]
         yield [Span(f"{', '.join(counts)} for a duplicate", "strong"), Span(f" ({_basis(documents)})", "faint")]
     elif documents["estimate"]:
         yield f"No change among the documents ({_basis(documents)})"
     else:
         yield Span("No document is added, removed or edited.", "strong")
+    yield from (_proxy(name, sides) for name, sides in comparison["proxies"].items() if sides["after"])
     if comparison["mixture"] is None:
         yield Span("The mixtures are not compared: a build stopped at the retention stage.", "faint")
     if comparison["budgets"] and comparison["passed"]:
         keys = dict.fromkeys(budget["key"].split(".")[1] for budget in comparison["budgets"])
         yield [Span("Within the budgets", "up"), f": {', '.join(keys)}"]
+
+
+def _proxy(name: str, sides: Values) -> Cell:
+    old, new = sides["before"], sides["after"]
+    figures = [
+        f"{words} {' → '.join(spread(run['cleaned'][metric]) for run in (old, new) if run)}"
+        for metric, words in (("perplexity", "perplexity per byte"), ("bits_per_byte", "bits per byte"))
+    ]
+    line: list[str | Span] = [f"Proxy model {name}: {', '.join(figures)}"]
+    if old and old["setup"] != new["setup"]:
+        return [*line, " (not comparable: its settings or its held-out text changed)"]
+    if old:
+        was, now = ((run["cleaned"]["bits_per_byte"], run["seeds"]) for run in (old, new))
+        found = judgement(now[0]["mean"] - was[0]["mean"], was, now)
+        line += [" (", Span(found, "up" if found == "better" else "down" if found == "worse" else "faint"), ")"]
+    return line
 
 
 def _basis(documents: Values) -> str:
@@ -145,11 +163,17 @@ def _example(example: Values) -> Cell:
 
 def _grids(comparison: Values) -> Iterator[Grid]:
     rules = [
-        [name, *(_counts(sides, unit) for unit in ("documents", "fail", "only")), _difference(sides, "documents")]
+        [
+            name,
+            _counts(sides, "documents"),
+            _difference(sides, "documents"),
+            _counts(sides, "fail"),
+            _counts(sides, "only"),
+        ]
         for name, sides in _changed(comparison["rules"], "documents")
     ]
     caption = "A document is dropped by the first rule that it fails, but may fail others too."
-    yield _grid("By rule", ["Rule", "Dropped", "Fail it", "Fail only it", "Change in dropped"], rules, caption=caption)
+    yield _grid("By rule", ["Rule", "Dropped", "Change", "Fail it", "Fail only it"], rules, caption=caption)
     for kind in ("source", "language"):
         rows = [[name, *_sizes(sides), _retention(sides)] for name, sides in _changed(comparison[f"{kind}s"], "tokens")]
         yield _grid(f"By {kind}", [kind.title(), *_SIZES, "Retention"], rows, folded=kind == "language")

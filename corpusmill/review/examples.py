@@ -11,7 +11,7 @@ from corpusmill.reports.reading import redacted, trained_texts
 from corpusmill.review.builds import Build, NotAtHand
 
 _REASONS = 3  # of each kind of change
-_LENGTH = 140
+_LENGTH = 110
 _CONTEXT = 40  # characters before an edit
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from corpusmill.reports.columns import JUDGED_TABLES, policy_of
+from corpusmill.reports.columns import JUDGED_TABLES, policy_of, screen_tables
 from corpusmill.reports.distributions import signal_names
 from corpusmill.reports.figures import shortened
 from corpusmill.reports.reading import redacted, redacted_urls, start_and_end, trained_texts
@@ -25,6 +25,12 @@ def history(build: Build, row: int, length: int, show_harmful: bool) -> dict[str
     stored: dict[str, Any] = {}
     for table in (*(build.table(*name) for name in JUDGED_TABLES), ledger):
         stored |= table.take([row]).row(0, named=True)
+    screened = {
+        name: value
+        for scores in screen_tables(build.manifest("screen"))
+        for name, value in scores.slice(row, 1).collect().row(0, named=True).items()
+    }
+    stored |= screened
     policy = policy_of(build.record["parameters"], build.record["file_limits"])
     rules, origins = policy.settings.rules, policy.origins(stored["language"], stored["source"])
 
@@ -51,7 +57,7 @@ def history(build: Build, row: int, length: int, show_harmful: bool) -> dict[str
         else None,
         "copies": _relatives(build, pl.col("duplicate_of") == stored["id"]) if stored["stage"] is None else [],
         "places": _places(build, row),
-        "signals": {name: stored[name] for name in signal_names(rules) if stored.get(name) is not None},
+        "signals": {name: stored[name] for name in (*signal_names(rules), *screened) if stored.get(name) is not None},
     }
     if stored["harmful"] and not show_harmful:
         return told | {"url": None, "text": None, "removed_lines": []}

@@ -85,7 +85,7 @@ def blocks(result: Mapping[str, Any]) -> Iterator[Grid | Notes]:
             _change(outcome["documents"] - built["documents"]),
             percent(outcome["documents"], result["records"]),
             amount(outcome["tokens"]),
-            f"{'' if outcome is built else '~'}{outcome['kept_estimate']:,}",
+            f"{'' if outcome is built else '≈'}{outcome['kept_estimate']:,}",
         ]
         for labels, outcome in outcomes
     ]

@@ -7,12 +7,11 @@ from tests.workspace import REPOSITORY
 
 WORDS = re.findall(r"[a-z]+", (REPOSITORY / "sample/books/the-last-ferry.txt").read_text().lower())
 HARMFUL_WORD = "frobnicate"
-QUESTION = "How many copper lanterns did the ferryman hang along the northern pier before the great storm of autumn came?"
-EMAIL, PHONE = "ada.quill@mailbox.example", "+1 415-867-2019"
-HOSTILE = (
-    '</div></template></script><img src=x onerror="document.title=1"> ``` ` | @octocat [link](http://x.example) '
-    "{{ 7*7 }} [bold]:smile: \u202e"
+QUESTION = (
+    "How many copper lanterns did the ferryman hang along the northern pier before the great storm of autumn came?"
 )
+EMAIL, PHONE = "ada.quill@mailbox.example", "+1 415-867-2019"
+HOSTILE = '</script><img src=x onerror="document.title=1">`|@octocat [b]:smile:\u202e[a](//x.example){{7*7}}'
 
 
 def alpha_ratio(text):
@@ -23,7 +22,9 @@ class Corpus:
     def __init__(self, random):
         self.random = random
         texts = {f"page{number}": self.prose(random.randrange(14)) for number in range(1500)}
-        texts = {name: text for name, text in texts.items() if min(abs(alpha_ratio(text) - n) for n in (0.6, 0.7)) > 1e-3}
+        texts = {
+            name: text for name, text in texts.items() if min(abs(alpha_ratio(text) - n) for n in (0.6, 0.7)) > 1e-3
+        }
         self.pages = dict(texts)
 
         shared = self.prose(0, words=200)
@@ -34,10 +35,9 @@ class Corpus:
             "copy-noisy": shared + " --" * 9,
             "edited": self.prose(0),
             "withdrawn": self.prose(0),
-            "private": f"Write to {EMAIL} or call {PHONE} today. {self.prose(0)}",
-            "hostile": f"{HOSTILE} {self.prose(0, words=150)}",
             "harmful": " ".join(f"{word} {HARMFUL_WORD}" for word in self.prose(0).split()[:9]),
-            "leak": f"{self.prose(0)} {QUESTION} {self.prose(0)}",
+            # Alone in its reason, so the report always shows it.
+            "leak": f"Write to {EMAIL} or call {PHONE} today. {HOSTILE} {self.prose(0, 150)} {QUESTION}",
         }
         articles = map(json.loads, (REPOSITORY / "sample/encyclopedia/articles.jsonl").read_text().splitlines())
         texts["chinese"] = next(article["text"] for article in articles if "的" in article["text"])

@@ -10,7 +10,16 @@ from corpusmill.review.changes import KINDS, count_changes, estimate_changes, fi
 def ledger(*records):
     """Each record is its id, its text's hash, and None if it is kept, a rule, or `=ID` if it is a duplicate."""
     rows = [
-        [name, "web", text, *(("dedup", "near", verdict[1:]) if verdict and verdict[0] == "=" else (verdict and "filter", verdict, None))]
+        [
+            name,
+            "web",
+            text,
+            *(
+                ("dedup", "near", verdict[1:])
+                if verdict and verdict[0] == "="
+                else (verdict and "filter", verdict, None)
+            ),
+        ]
         for name, text, verdict in records
     ]
     return sample_frame(rows)
@@ -30,7 +39,11 @@ def counts(before, after):
         ([("a", 1, None)], [("b", 1, None)], {"swapped": 1}),
         ([("a", 1, None), ("b", 2, "=a")], [("a", 1, None), ("b", 2, None)], {"added": 1}),
         ([("a", 1, None), ("b", 2, None)], [("a", 1, None), ("b", 2, "=a")], {"removed": 1}),
-        ([("a", 1, None), ("b", 2, "=a"), ("c", 3, "=a")], [("b", 2, None), ("c", 3, None)], {"swapped": 1, "added": 1}),
+        (
+            [("a", 1, None), ("b", 2, "=a"), ("c", 3, "=a")],
+            [("b", 2, None), ("c", 3, None)],
+            {"swapped": 1, "added": 1},
+        ),
         ([("a", 1, None), ("b", 2, "rule")], [("a", 3, None), ("b", 4, "other")], {"edited": 1}),
         ([("a", 1, None)], [("a", 2, "rule"), ("b", 3, None)], {"added": 1, "removed": 1}),
     ],
@@ -49,12 +62,17 @@ def test_estimates_are_near_the_exact_counts():
             before.append((twin, number + 10**7, f"={name}"))
             after.append((twin, number + 10**7, None))
     sides = ledger(*before), ledger(*after)
-    sources = [{"web": {"read": {"documents": s.height}, "kept": {"documents": s["stage"].null_count()}}} for s in sides]
+    sources = [
+        {"web": {"read": {"documents": s.height}, "kept": {"documents": s["stage"].null_count()}}} for s in sides
+    ]
     samples = [sample_frame(sample(side)) for side in sides]
     assert [part.height for part in samples] == [1000, 1000]
     estimate = estimate_changes(*samples, *sources)
     assert estimate == pytest.approx(counts(*sides), rel=0.25)
-    assert estimate["added"] - estimate["removed"] == sources[1]["web"]["kept"]["documents"] - sources[0]["web"]["kept"]["documents"]
+    assert (
+        estimate["added"] - estimate["removed"]
+        == sources[1]["web"]["kept"]["documents"] - sources[0]["web"]["kept"]["documents"]
+    )
 
 
 def test_a_small_source_is_sampled_beside_a_large_one():

@@ -87,7 +87,7 @@ def test_a_document_stays_text_in_markdown_and_on_the_terminal(command):
     outside_code = re.sub(r"<code>.*?</code>", "", html)
     assert not re.search(r"octocat|onerror|x\.example|<img|<a ", outside_code)
     text = command("diff", "main")
-    assert "[bold]:smile:" in text
+    assert "[b]:smile:" in text
     assert "\u202e" not in text
 
 
@@ -176,7 +176,9 @@ def test_committed_reports_are_small_and_hold_no_text_or_url(reviewed):
     assert len(content) < 120_000
     assert not any(part in content for part in ("site.example", EMAIL, reviewed.record("edited")["text"][:25]))
     assert isinstance(YAML(typ="safe").load(reviewed.workspace.root / "reports/retention.md"), list)
-    page = MarkdownIt("commonmark").enable("table").render((reviewed.workspace.root / "reports/retention.md").read_text())
+    page = (
+        MarkdownIt("commonmark").enable("table").render((reviewed.workspace.root / "reports/retention.md").read_text())
+    )
     assert page.count("<table>") == 4
 
 
@@ -190,7 +192,26 @@ def test_dvc_compares_the_metrics_and_plots(reviewed):
     assert left == {"main": len(kept(reviewed.before)), "workspace": len(kept(reviewed.after))}
     signals = plots["data"]["Signals"][0]["content"]["data"]["values"]
     lowest = {
-        rev: min(row["value"] for row in signals if (row["signal"], row["rev"]) == ("alpha_ratio", rev) and row["kept"] > 1)
+        rev: min(
+            row["value"] for row in signals if (row["signal"], row["rev"]) == ("alpha_ratio", rev) and row["kept"] > 1
+        )
         for rev in left
     }
-    assert lowest == pytest.approx({"main": 0.6, "workspace": 0.7}, abs=0.021)
+    assert lowest == pytest.approx({"main": 0.6, "workspace": 0.7}, abs=0.05)  # the width of a bin
+
+
+@pytest.mark.parametrize(
+    ("mean", "setup", "verdict"),
+    [(2.9, "a", "(better)"), (3.1, "a", "(worse)"), (2.99, "a", "within the spread"), (2.0, "b", "not comparable")],
+)
+def test_a_proxy_models_change_is_held_against_its_seeds(clone, command, mean, setup, verdict):
+    def ran(mean, setup):
+        scores = {"bits_per_byte": {"mean": mean, "sd": 0.02}, "perplexity": {"mean": 2**mean, "sd": 0.1}}
+        run = {"setup": setup, "seeds": 3, "cleaned": scores}
+        edit_record(clone, "dataset.json", lambda record: record.update(ablations={"tiny": run}))
+
+    ran(3.0, "a")
+    clone.commit()
+    ran(mean, setup)
+    assert f"bits per byte 3 ± 0.02 → {mean:g} ± 0.02" in (text := command("diff", where=clone))
+    assert verdict in text

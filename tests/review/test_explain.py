@@ -9,7 +9,12 @@ from tests.review.corpus import EMAIL, HARMFUL_WORD, PHONE, QUESTION
 def test_an_id_a_url_and_a_line_name_the_same_record(reviewed, command):
     record = reviewed.record("edited")
     line = next(n for n, r in enumerate(reviewed.corpus.second, 1) if r["url"].endswith("/edited"))
-    queries = [record["id"], record["id"][:8].upper(), "http://WWW.site.example/edited/?utm_source=x#top", f"web.jsonl:{line}"]
+    queries = [
+        record["id"],
+        record["id"][:8].upper(),
+        "http://WWW.site.example/edited/?utm_source=x#top",
+        f"web.jsonl:{line}",
+    ]
     for query in queries:
         [told] = command("explain", query, "--json")["records"]
         assert (told["id"], told["file"], told["position"], told["kept"]) == (record["id"], "web.jsonl", line, True)
@@ -40,13 +45,13 @@ def test_a_hit_names_the_benchmark_item_and_the_passage(command):
 
 
 def test_personal_data_is_never_shown_even_if_the_build_keeps_it(reviewed, command):
-    assert PHONE in reviewed.record("private")["text"]
+    assert PHONE in reviewed.record("leak")["text"]
     for form in ((), ("--markdown",), ("--json",)):
-        text = str(command("explain", "https://site.example/private", "--full", *form))
+        text = str(command("explain", "https://site.example/leak", "--full", *form))
         assert "Write to [EMAIL] or call [PHONE]" in text
         assert EMAIL not in text
         assert "867" not in text.partition("Write to")[2][:60]
-    assert "email redacted: 1" in command("explain", "https://site.example/private")
+    assert "email redacted: 1" in command("explain", "https://site.example/leak")
 
 
 def test_harmful_text_is_hidden_though_another_rule_dropped_it(reviewed, command):

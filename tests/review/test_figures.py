@@ -18,20 +18,38 @@ from corpusmill.reports.page.charts import columns
 def test_rounding_hides_nothing():
     assert [percent(1, 10**6), percent(10**6 - 1, 10**6), percent(0, 0)] == ["<0.1%", ">99.9%", "0.0%"]
     assert [growth(10**9, 10**9 - 1), growth(100, 150), growth(0, 1)] == ["−0.0001%", "+50.0%", "new"]
-    assert [measure(0.69996, 0.7), measure(0.7, 0.7), measure(12345.6), measure(0.123456)] == ["0.69996", "0.7", "12,346", "0.123"]
-    assert [amount(99_999), amount(999_700), amount(1_234_567_890), size(999), size(1500)] == ["99,999", "1.00M", "1.23B", "999 B", "1.50 kB"]
+    assert [measure(0.69996, 0.7), measure(0.7, 0.7), measure(12345.6), measure(0.123456)] == [
+        "0.69996",
+        "0.7",
+        "12,346",
+        "0.123",
+    ]
+    assert [amount(99_999), amount(999_700), amount(1_234_567_890), size(999), size(1500)] == [
+        "99,999",
+        "1.00M",
+        "1.23B",
+        "999 B",
+        "1.50 kB",
+    ]
 
 
 @given(st.text("`|*_<>![]()&#@~:/\\ ab\n", min_size=1).filter(str.strip), st.sampled_from([None, "code"]))
 def test_a_cell_comes_out_of_markdown_as_it_went_in(text, style):
     grid = Grid("Title", "", ["one", "two"], [[Span(text, style) if style else text, "end"]])
-    cells = [token.children for token in MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(to_markdown(grid)) if token.children]
+    cells = [
+        token.children
+        for token in MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(to_markdown(grid))
+        if token.children
+    ]
     assert {part.type for part in cells[-2]} == {"code_inline" if style else "text"}
     assert "".join(part.content for part in cells[-2]) == " ".join(text.split())
     assert cells[-1][0].content == "end"
 
 
-@given(st.lists(st.floats(-1e9, 1e12) | st.integers(0, 200) | st.floats(0, 1), min_size=1), st.lists(st.floats(0, 1e6), max_size=2))
+@given(
+    st.lists(st.floats(-1e9, 1e12) | st.integers(0, 200) | st.floats(0, 1), min_size=1),
+    st.lists(st.floats(0, 1e6), max_size=2),
+)
 def test_a_histogram_counts_every_value_where_it_belongs(values, limits):
     values = np.array(values, float)
     kept = np.arange(len(values)) % 3 > 0
@@ -44,7 +62,9 @@ def test_a_histogram_counts_every_value_where_it_belongs(values, limits):
 
 def test_an_empty_dataset_is_refused_with_the_rule_that_took_most():
     reasons = ["min_words", "alpha_ratio", "alpha_ratio"]
-    ledger = pl.DataFrame({"reason": reasons, "source": "web", "language": "en", "stage": "filter", "bytes": 1, "tokens": 1})
+    ledger = pl.DataFrame(
+        {"reason": reasons, "source": "web", "language": "en", "stage": "filter", "bytes": 1, "tokens": 1}
+    )
     with pytest.raises(BuildError, match=r"would be empty. filter.alpha_ratio took most: 2 of 3"):
         check_accounts(funnel(tally(ledger)), {"web": 3})
     with pytest.raises(BuildError, match="had 4 records, but 3 are accounted for"):

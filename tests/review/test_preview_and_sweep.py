@@ -13,7 +13,11 @@ def test_preview_agrees_with_the_texts_and_with_the_build(reviewed, command):
     result = command("preview", "filter.alpha_ratio=0.6,0.7,null", "--json")
     looser, same, off = result["trials"]
     ratios = list(map(alpha_ratio, reviewed.corpus.pages.values()))
-    assert same["documents"] == result["built"]["documents"] == reviewed.after.filter(pl.col("stage").ne_missing("filter")).height
+    assert (
+        same["documents"]
+        == result["built"]["documents"]
+        == reviewed.after.filter(pl.col("stage").ne_missing("filter")).height
+    )
     assert same["kept_estimate"] == reviewed.after["kept"].sum()
     assert looser["documents"] - same["documents"] == sum(0.6 <= ratio < 0.7 for ratio in ratios) + 1  # the noisy copy
     assert off["documents"] - looser["documents"] == sum(ratio < 0.6 for ratio in ratios)
@@ -21,7 +25,9 @@ def test_preview_agrees_with_the_texts_and_with_the_build(reviewed, command):
 
 
 def test_preview_takes_several_keys_presets_and_overrides(command):
-    trials = command("preview", "filter.alpha_ratio=0.6,0.7", "+filter.by_source.web.min_words=10,9999", "--json")["trials"]
+    trials = command("preview", "filter.alpha_ratio=0.6,0.7", "+filter.by_source.web.min_words=10,9999", "--json")[
+        "trials"
+    ]
     assert [trial["documents"] > 0 for trial in trials] == [True, False, True, False]
     result = command("preview", "filter=none", "--json")
     assert result["trials"][0]["documents"] == result["records"]

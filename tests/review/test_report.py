@@ -7,7 +7,8 @@ import yaml
 
 from tests.review.corpus import EMAIL, HARMFUL_WORD, PHONE
 
-FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+FLAGS = "--headless --disable-gpu --no-first-run --disable-quic --disable-sync"
+FLAGS += " --disable-background-networking --disable-component-update"
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +72,11 @@ def test_a_hostile_document_is_only_text_and_nothing_is_loaded(browser):
     browser.find_element("id", "search").send_keys("ONERROR octocat")
     [article] = shown(browser)
     assert '</script><img src=x onerror="document.title=1">' in article.text
-    assert "{{ 7*7 }}" in article.text
+    assert "{{7*7}}" in article.text
     assert browser.title == "Dataset report"
-    assert browser.execute_script("return document.images.length + performance.getEntriesByType('resource').length") == 0
+    assert (
+        browser.execute_script("return document.images.length + performance.getEntriesByType('resource').length") == 0
+    )
     assert browser.get_log("browser") == []
 
 

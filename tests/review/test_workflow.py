@@ -53,7 +53,9 @@ class Comments(BaseHTTPRequestHandler):
     def do_GET(self):
         page = int(self.path.partition("&page=")[2].partition("&")[0] or 0)
         more = page + 1 < len(self.server.comments)
-        link = f'<http://127.0.0.1:{self.server.server_port}/repos/o/r/issues/7/comments?a=1&page={page + 1}>; rel="next"'
+        link = (
+            f'<http://127.0.0.1:{self.server.server_port}/repos/o/r/issues/7/comments?a=1&page={page + 1}>; rel="next"'
+        )
         self.reply(self.server.comments[page : page + 1], link if more else "")
 
     def do_POST(self):
@@ -85,13 +87,25 @@ def test_one_comment_is_posted_and_kept_current(runner, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Comments) as server:
         server.comments = [dict(comment) for comment in others]
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        variables = {"GITHUB_API_URL": f"http://127.0.0.1:{server.server_port}", "GITHUB_REPOSITORY": "o/r", "NUMBER": "7"}
-        variables |= {"GH_TOKEN": "none", "GH_NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1", "GH_CONFIG_DIR": str(tmp_path)}
+        variables = {
+            "GITHUB_API_URL": f"http://127.0.0.1:{server.server_port}",
+            "GITHUB_REPOSITORY": "o/r",
+            "NUMBER": "7",
+        }
+        variables |= {
+            "GH_TOKEN": "none",
+            "GH_NO_UPDATE_NOTIFIER": "1",
+            "DO_NOT_TRACK": "1",
+            "GH_CONFIG_DIR": str(tmp_path),
+        }
         for text in ("first", '$(second) `"quoted"`'):
             (tmp_path / "diff.md").write_text(text)
             done = runner("Comment", **variables)
             assert done.returncode == 0, done.stderr
-            assert server.comments == [*others, {"id": 2, "user": {"type": "Bot"}, "body": f"<!-- corpusmill diff -->\n{text}"}]
+            assert server.comments == [
+                *others,
+                {"id": 2, "user": {"type": "Bot"}, "body": f"<!-- corpusmill diff -->\n{text}"},
+            ]
         server.shutdown()
 
 

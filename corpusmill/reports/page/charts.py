@@ -67,6 +67,11 @@ def columns(
         step = ceil((counts.high - counts.low) / 4)
         powers = range(ceil(counts.low), floor(counts.high) + 1, step)
         ticks = [(counts.position(10**power), amount(10**power)) for power in powers]
+    elif counts.whole:
+        chosen = range(0, len(totals), ceil(len(totals) / 6))
+        ticks = [((index + 0.5) / len(totals), label(counts.value(index / len(totals)))) for index in chosen]
     else:
         ticks = [(place, label(counts.value(place))) for place in (0, 0.5, 1)]
-    return Columns(drawn, ticks, [(counts.position(bound.limit), bound.test) for bound in bounds])
+    # A whole number fills its bin, so the most that passes ends one further on.
+    limits = [(counts.position(bound.limit + (counts.whole and bound.test == "most")), bound.test) for bound in bounds]
+    return Columns(drawn, ticks, limits)

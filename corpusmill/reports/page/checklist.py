@@ -1,18 +1,21 @@
 """What to check before training on a dataset, each item with its figure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from corpusmill.reports.description import Description
-from corpusmill.reports.figures import counted, percent
+from corpusmill.reports.figures import amount, counted, percent
 from corpusmill.reports.funnel import duplicate_rate
+from corpusmill.reports.proxies import judgement, spread
+
+State = Literal["good", "bad", "look", "open"]  # `look` is for the reader to judge, and `open` was not measured
 
 
 @dataclass(frozen=True)
 class Item:
     title: str
-    state: Literal["good", "bad", "look", "open"]  # `look` is for the reader to judge, and `open` was not measured
+    state: State
     figure: str
     advice: str
     anchor: str
@@ -51,13 +54,7 @@ def checklist(described: Description, to_read: int) -> list[Item]:
             "duplicates",
         ),
         _collisions(described),
-        Item(
-            "Proxy model",
-            "open",
-            "Not run",
-            "A small model's perplexity on this data against uncleaned data.",
-            "mixture",
-        ),
+        *_ablations(described),
     ]
 
 
@@ -87,3 +84,24 @@ def _collisions(described: Description) -> Item:
     return Item(
         title, "bad" if found else "good", counted(found, "document") if found else "None", advice, "contamination"
     )
+
+
+def _ablations(described: Description) -> Iterator[Item]:
+    if not described.ablations:
+        advice = "A small model's perplexity on this data against uncleaned data. Add a run to `proxies` to measure it."
+        yield Item("Proxy model", "open", "Not run", advice, "checklist")
+    for name, run in described.ablations.items():
+        title, cleaned = f"Proxy model {name}", run["cleaned"]["perplexity"]
+        setup = (
+            f"{amount(run['parameters'])} parameters, {amount(run['tokens'])} tokens, {counted(run['seeds'], 'seed')}."
+        )
+        if "raw" not in run:
+            yield Item(
+                title, "look", f"Perplexity {spread(cleaned)}", f"No uncleaned side was trained. {setup}", "checklist"
+            )
+            continue
+        difference = run["difference"]["bits_per_byte"]
+        found = judgement(difference["mean"], (difference, run["seeds"]))
+        state: State = "good" if found == "better" else "bad" if found == "worse" else "look"
+        advice = f"Per byte, against {spread(run['raw']['perplexity'])} on uncleaned data: {found}. {setup}"
+        yield Item(title, state, f"Perplexity {spread(cleaned)}", advice, "checklist")

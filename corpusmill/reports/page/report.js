@@ -25,4 +25,5 @@ search.addEventListener("input", update);
 for (const button of document.querySelectorAll(".reveal")) {
   button.addEventListener("click", () => button.replaceWith(button.nextElementSibling.content));
 }
+document.addEventListener("focusin", (event) => event.target.closest(".text")?.classList.add("opened"));
 update();

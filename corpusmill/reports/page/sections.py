@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from corpusmill.filtering.policy import Policy
 from corpusmill.reports.description import Description
-from corpusmill.reports.distributions import Threshold, histogram, signal_names, signal_values
+from corpusmill.reports.distributions import Threshold, histogram, signal_values
 from corpusmill.reports.figures import amount, measure, percent, signed
 from corpusmill.reports.funnel import duplicate_rate, steps
 from corpusmill.reports.grids import Grid
@@ -25,11 +24,16 @@ def sections(described: Description, shown: pl.DataFrame) -> dict[str, Any]:
     retention = described.retention
     tokens, lengths = retention["total"]["kept"]["tokens"], described.kept["tokens"].to_numpy()
     redactions = sorted(retention["redactions"].items(), key=lambda item: (-item[1], item[0]))
+    reasons = [
+        (".".join(key), counts["documents"]) for key, counts in rule_counts(retention).items() if counts["documents"]
+    ]
+    losses = sorted(reasons, key=lambda reason: -reason[1])
     return {
         "described": described,
         "total": retention["total"],
         "checklist": checklist(described, shown.filter(part="kept").height),
         "funnel": list(_funnel(retention)),
+        "losses": ranking(losses, retention["total"]["read"]["documents"], most=5),
         "sources": source_grid(retention),
         "rules": rule_grid(retention),
         "languages": ranking(described.languages, tokens),
@@ -49,24 +53,23 @@ def sections(described: Description, shown: pl.DataFrame) -> dict[str, Any]:
         "shares": dict(_shares(described.dataset["phases"])),
         "clusters": shown.filter(part="cluster").to_dicts(),
         "documents": shown.filter(pl.col("part") != "cluster").to_dicts(),
-        "reasons": [
-            (*key, counts["documents"]) for key, counts in rule_counts(retention).items() if counts["documents"]
-        ],
+        "reasons": reasons,
     }
 
 
 def signal_charts(
-    tables: Sequence[pl.LazyFrame], described: Description, policy: Policy, bounds: Mapping[str, list[Threshold]]
+    tables: Sequence[pl.LazyFrame], names: Sequence[str], described: Description, bounds: Mapping[str, list[Threshold]]
 ) -> list[dict[str, Any]]:
     """A histogram for every stored signal that a rule can judge. Those whose rules most documents fail come first."""
-    charts, failures = [], described.retention["failures"]
-    for name, values, kept in signal_values(tables, signal_names(policy.settings.rules), described.records, bounds):
+    charts, failures = [], {rule: counts["fail"] for rule, counts in described.retention["failures"].items()}
+    failures |= {f"screen.{rule}": s["documents"] for rule, s in described.retention["rules"].get("screen", {}).items()}
+    for name, values, kept in signal_values(tables, names, described.records, bounds):
         own = bounds.get(name, [])
         limits: dict[str, list[str]] = {}
         for bound in own:
             limits.setdefault(bound.rule, []).append(f"{'≥' if bound.test == 'least' else '≤'} {measure(bound.limit)}")
         chart = columns(histogram(values, kept, _BINS, [bound.limit for bound in own]), own[:4], roots=True)
-        failing = sum(failures.get(rule, {}).get("fail", 0) for rule in limits)
+        failing = sum(failures.get(rule, 0) for rule in limits)
         charts.append({"name": name, "limits": limits, "failing": failing, "chart": chart})
     return sorted(charts, key=lambda chart: -chart["failing"])
 
@@ -84,10 +87,10 @@ def _dates(dates: pl.Series) -> Columns | None:
     if dates.is_empty():
         return None
     years, everything = dates.dt.year().to_numpy(), np.ones(len(dates), bool)
-    if len(by_year := histogram(years, everything, _BINS).kept) > 4:
-        return columns(histogram(years, everything, len(by_year)), label=lambda year: str(int(year)))
+    if len((by_year := histogram(years, everything, _BINS)).kept) > 4:
+        return columns(by_year, label=lambda year: str(round(year)))
     months = years * 12 + dates.dt.month().to_numpy() - 1
-    return columns(histogram(months, everything, 48), label=lambda n: f"{int(n // 12)}-{int(n % 12) + 1:02}")
+    return columns(histogram(months, everything, 48), label=lambda n: f"{round(n) // 12}-{round(n) % 12 + 1:02}")
 
 
 def _duplicates(described: Description) -> Grid:
