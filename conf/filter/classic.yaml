@@ -19,7 +19,7 @@ filter:
   max_words: null
   min_words_before_edits: null
   max_removed_words: null
-  max_garbled: 0.02
+  max_garbled: 0.03
   max_encoded: null
   max_html: null
   max_angle_brackets: 10

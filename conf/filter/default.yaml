@@ -19,7 +19,7 @@ filter:
   max_words: null
   min_words_before_edits: null
   max_removed_words: null
-  max_garbled: 0.02
+  max_garbled: 0.03
   max_encoded: 0.5
   max_html: 0.15
   max_angle_brackets: null
@@ -38,12 +38,12 @@ filter:
   max_top_2_gram: 0.3
   max_top_3_gram: 0.4
   max_top_4_gram: null
-  max_duplicate_5_grams: 0.4
+  max_duplicate_5_grams: 0.45
   max_duplicate_6_grams: null
   max_duplicate_7_grams: null
   max_duplicate_8_grams: null
   max_duplicate_9_grams: null
-  max_duplicate_10_grams: 0.3
+  max_duplicate_10_grams: 0.35
   max_repeated_text: 0.6
   min_word_length: null
   max_word_length: null

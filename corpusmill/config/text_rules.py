@@ -40,7 +40,7 @@ class TextRules(Section):
     max_removed_words: Annotated[Share | None, Rule("most", "removed_word_ratio", WEB)] = None
     """The share of words that `clean.lines` removed."""
 
-    max_garbled: Annotated[Share | None, Rule("most", "garbled_ratio")] = 0.02
+    max_garbled: Annotated[Share | None, Rule("most", "garbled_ratio")] = 0.03
     """The share of characters that are U+FFFD, control or private-use characters, or mojibake beyond repair."""
     max_encoded: Annotated[Share | None, Rule("most", "encoded_ratio")] = 0.5
     """The share of the text in long runs of Base64, hexadecimal bytes or Unicode escapes."""
@@ -83,7 +83,7 @@ class TextRules(Section):
     """The same for three."""
     max_top_4_gram: Annotated[Share | None, Rule("most", "top_4_gram", WEB)] = None
     """The same for four."""
-    max_duplicate_5_grams: Annotated[Share | None, Rule("most", "duplicate_5_grams", WEB)] = 0.4
+    max_duplicate_5_grams: Annotated[Share | None, Rule("most", "duplicate_5_grams", WEB)] = 0.45
     """The share of characters in runs of five words or marks that repeat an earlier run (Gopher)."""
     max_duplicate_6_grams: Annotated[Share | None, Rule("most", "duplicate_6_grams", WEB)] = None
     """The same for six."""
@@ -93,7 +93,7 @@ class TextRules(Section):
     """The same for eight."""
     max_duplicate_9_grams: Annotated[Share | None, Rule("most", "duplicate_9_grams", WEB)] = None
     """The same for nine."""
-    max_duplicate_10_grams: Annotated[Share | None, Rule("most", "duplicate_10_grams", WEB)] = 0.3
+    max_duplicate_10_grams: Annotated[Share | None, Rule("most", "duplicate_10_grams", WEB)] = 0.35
     """The same for ten."""
     max_repeated_text: Annotated[Share | None, Rule("most", "duplicate_10_grams", ("prose", "math"))] = 0.6
     """The same, for books, papers and maths, where refrains and formulas repeat."""

@@ -20,7 +20,7 @@ from corpusmill.text.custom import CustomFunction
 from corpusmill.text.markdown import prose_of
 
 _GOPHER_STOP_WORDS: tuple[str, ...] = ("the", "be", "to", "of", "and", "that", "have", "with")
-_LEAST_PROSE = 20  # words; a page that is mostly code or tables has too few for measures of prose to mean anything
+_LEAST_PROSE = 20  # words
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,8 @@ def measure_signals(documents: pl.DataFrame, measurer: Measurer) -> pl.DataFrame
             ((before - words).clip(0) / before.clip(1)).alias("removed_word_ratio"),
         ]
     ).cast({name: column.dtype for name, column in MEASURE_COLUMNS.items()})
+    if not dict(measurer.entries)[phrases.BAD_WORD]:  # or a report would tell of a check that was never made
+        signals = signals.with_columns(pl.when(False).then(pl.col("bad_words", "bad_word_density")).name.keep())
     return signals.with_columns(function.apply(text, _as_number, pl.Float64) for function in measurer.functions)
 
 
@@ -105,7 +107,9 @@ def _make_lists(entries: tuple[Any, ...], stop_words: tuple[Any, ...]) -> phrase
 
 
 def _unless_bare(measures: dict[str, pl.Expr], all_words: pl.Series) -> dict[str, pl.Expr]:
-    enough = (pl.col("words") >= _LEAST_PROSE) | (2 * pl.col("words") >= all_words)
+    """Null for a page of code or tables, whose few headings and captions are no prose to judge."""
+    words = pl.col("words")
+    enough = (2 * words >= all_words) | ((words >= _LEAST_PROSE) & (10 * words >= all_words))
     return {name: pl.when(enough).then(measure) for name, measure in measures.items()}
 
 

@@ -47,7 +47,7 @@ def test_a_users_functions_are_used_and_fingerprinted(workspace):
 )
 def test_a_faulty_function_is_reported_with_its_key(tmp_path, monkeypatch, key, code, message):
     (tmp_path / "helpers.py").write_text("mine = str.upper")
-    (tmp_path / "mine.py").write_text(code)
+    (tmp_path / "mine.py").write_text(code, "utf-8-sig")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(BuildError, match=rf"{key}\.custom\.mine: .*{message}"):
         judge([ENGLISH], configured({f"{key}.custom.mine": str(tmp_path / "mine.py")}))

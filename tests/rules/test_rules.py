@@ -166,6 +166,7 @@ def test_bad_words_match_whole_words_and_count_by_density(tmp_path, encoding):
     ]
     found = judge(texts, config)
     assert found["bad_words"].to_list() == [0, 0, 1, 8]
+    assert judge(texts)["bad_words"].is_null().all()
     assert found["reason"].to_list() == [None, None, None, "max_bad_word_density"]
 
 
