@@ -166,7 +166,7 @@ stages:
       - data/mix/manifest.json
     outs: [data/dataset, data/pack]
   report:
-    desc: Describe the finished dataset
+    desc: Write the HTML report and the dataset card
     cmd: python -m corpusmill.run report
     params: [report, proxies]
     deps:
@@ -186,6 +186,7 @@ stages:
       - data/pack/manifest.json
       - data/dataset/manifest.json
       - reports/proxy
+    outs: [data/report]
     metrics:
       - reports/mixture.json: {cache: false}
       - reports/review/dataset.json: {cache: false}

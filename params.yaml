@@ -11,6 +11,8 @@ sources:
     encoding: null
     separator: null
     unwrap: true
+    ocr: auto
+    pdf_converter: null
     path: sample/web
     index: false
     exclude: []
@@ -33,6 +35,8 @@ sources:
     encoding: null
     separator: null
     unwrap: true
+    ocr: auto
+    pdf_converter: null
     path: sample/encyclopedia
     index: false
     exclude: []
@@ -55,6 +59,8 @@ sources:
     encoding: null
     separator: null
     unwrap: true
+    ocr: auto
+    pdf_converter: null
     path: sample/books
     index: false
     exclude: []
@@ -77,6 +83,8 @@ sources:
     encoding: null
     separator: null
     unwrap: true
+    ocr: auto
+    pdf_converter: null
     path: sample/code
     index: false
     exclude: []
@@ -99,6 +107,8 @@ sources:
     encoding: null
     separator: null
     unwrap: true
+    ocr: auto
+    pdf_converter: null
     path: sample/maths
     index: false
     exclude: []
@@ -213,7 +223,7 @@ filter:
   max_words: null
   min_words_before_edits: null
   max_removed_words: null
-  max_garbled: 0.02
+  max_garbled: 0.03
   max_encoded: 0.5
   max_html: 0.15
   max_angle_brackets: null
@@ -230,14 +240,14 @@ filter:
   max_duplicate_lines: null
   max_duplicate_line_characters: 0.3
   max_top_2_gram: 0.3
-  max_top_3_gram: 0.3
-  max_top_4_gram: 0.3
-  max_duplicate_5_grams: 0.4
+  max_top_3_gram: 0.4
+  max_top_4_gram: null
+  max_duplicate_5_grams: 0.45
   max_duplicate_6_grams: null
   max_duplicate_7_grams: null
   max_duplicate_8_grams: null
   max_duplicate_9_grams: null
-  max_duplicate_10_grams: 0.3
+  max_duplicate_10_grams: 0.35
   max_repeated_text: 0.6
   min_word_length: null
   max_word_length: null
@@ -273,6 +283,7 @@ filter:
   max_perplexity_percentile: null
   perplexity_buckets: null
   custom: {}
+  metadata: {}
   fineweb2_limits: false
   by_profile: {}
   by_language: {}
