@@ -5,7 +5,7 @@ from contextlib import suppress
 import polars as pl
 
 from corpusmill import fingerprint
-from corpusmill.build.engine import Engine
+from corpusmill.build.engine import LocalEngine
 from corpusmill.build.shards import Shard
 from corpusmill.build.stage import Stage
 from corpusmill.errors import BuildError
@@ -52,8 +52,8 @@ def score(stage: Stage, wanted: pl.DataFrame, scorer: TransformerScorer) -> pl.S
     wanted = wanted.join(remembered(stage, scorer), on="hash", how="left", maintain_order="left")
     unscored = wanted["score"].null_count()
     print(f"{scorer.key}: {unscored:,} of {len(wanted):,} documents have not been scored before")
-    if unscored and device() != "cpu":
-        stage.engine = Engine(1)  # one copy of the model on the GPU, and not one for each core
+    if unscored and isinstance(stage.engine, LocalEngine) and device() != "cpu":
+        stage.engine = LocalEngine(1)  # one copy of the model on the GPU, and not one for each core
     jobs = cut_jobs(stage.input("clean", TEXTS).only("text"), wanted)
     [scored] = stage.map(score_job, jobs, into=[SCORED_TEXTS], scorer=scorer)
     return scored.read()["score"]

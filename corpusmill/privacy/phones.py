@@ -54,7 +54,7 @@ _LEAD_IN = re.compile(
     re.VERBOSE,
 )
 _LABEL_AFTER = re.compile(r"[ -]?\(?(?i:office|fax|mobile|cell|phone)\)?(?![A-Za-z:]| [A-Za-z\d])")
-_EARLIER_IN_LIST = re.compile(r"(?:[+(]?\d[\d ().-]{5,18} ?(?:[,/;，、或]|or) ?)+\Z")
+_EARLIER_IN_LIST = re.compile(r"(?:[+(]?\d[\d ().-]{5,18}(?:[,/;，、或]|or) ?)+\Z")
 _LIST_MARK = re.compile(r"\d ?(?:[,/;，、或]|or) ?\Z")
 _OTHER_NUMBER = re.compile(
     r"(?<![a-z])(?:isbn|issn|doi|sku|part|model|patent|order|serial|case|id|p/n)\W{0,3}(?:no|number)?[ .:#]{0,3}\Z"

@@ -1,5 +1,6 @@
 """Reads the files that a model learns from, and keeps a sample of each language that does not depend on their order."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -36,14 +37,25 @@ def read_examples(files: Sequence[Pinned], preparation: Preparation, most_bytes:
 
 def _batches(files: Sequence[Pinned], reading: Reading) -> Iterator[list[str]]:
     batch, size = [], 0
-    for record in (record for file in files for record in read_file(file, None, reading) if not record.error):
-        batch.append(record.text.encode(errors="replace").decode())  # a lone surrogate cannot enter a table
-        size += len(record.text)
+    for text in (text for file in files for text in _texts(file, reading)):
+        batch.append(text)
+        size += len(text)
         if size >= _BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def _texts(file: Pinned, reading: Reading) -> Iterator[str]:
+    faults: Counter[str] = Counter()
+    for record in read_file(file, None, reading):
+        if record.error:
+            faults[record.error] += 1
+        else:
+            yield record.text.encode(errors="replace").decode()  # a lone surrogate cannot enter a table
+    if faults:
+        print(f"{file.name}: nothing to learn from in", ", ".join(f"{count} {name}" for name, count in faults.items()))
 
 
 def _prepare(raw: list[str], preparation: Preparation) -> pl.DataFrame:

@@ -12,8 +12,7 @@ import polars as pl
 from corpusmill.build.shards import Pinned
 from corpusmill.config.given import FastText, WordModel
 from corpusmill.config.perplexity import KenLM
-from corpusmill.errors import BuildError, suggest
-from corpusmill.scoring.extras import require
+from corpusmill.errors import BuildError, require, suggest
 from corpusmill.text.columns import FileLookup
 from corpusmill.text.fasttext_file import load_classifier
 

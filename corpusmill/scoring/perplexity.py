@@ -3,7 +3,6 @@
 As in CCNet, it is 10 to the minus mean of log10 P, over each line's words and its end.
 """
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -92,7 +91,7 @@ def _mean_logs(data: Bytes, offsets: Positions, words: Words, tokens: Hashes, mo
 
 @lru_cache(4)
 def _load(ngrams: Shard) -> _Model:
-    frame = replace(ngrams, columns=("order", "key", "probability", "backoff")).read()
+    frame = ngrams.only("order", "key", "probability", "backoff").read()
     keys = np.zeros((1 << (2 * len(frame)).bit_length(), 2), np.uint64)
     values = keys.view(np.float32)
     values[_place(keys, frame["key"].to_numpy(writable=True)), 2:] = frame.select("probability", "backoff").to_numpy()

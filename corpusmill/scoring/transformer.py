@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from corpusmill.build.shards import Pinned
 from corpusmill.config.screen import Transformer
-from corpusmill.errors import BuildError, suggest
-from corpusmill.scoring.extras import require
+from corpusmill.errors import BuildError, require, suggest
 from corpusmill.text.columns import FileLookup
 
 if TYPE_CHECKING:
