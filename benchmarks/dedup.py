@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from corpusmill.build.engine import use_one_thread_per_process
+from corpusmill.build.engine import LocalEngine, use_one_thread_per_process
 
 if __name__ == "__main__":
     use_one_thread_per_process()
@@ -21,17 +21,17 @@ from benchmarks.harness import DATA, cpu_seconds, peer_python, run
 from corpusmill.build.manifest import Manifest
 from corpusmill.build.paths import Workspace
 from corpusmill.build.shards import Shards
+from corpusmill.build.spill import Exchange
 from corpusmill.build.store import Store
 from corpusmill.config.dedup import Dedup
 from corpusmill.config.minhash import MinHash
 from corpusmill.config.sources import Source
 from corpusmill.dedup.arrays import to_binary
 from corpusmill.dedup.bands import choose_bands
-from corpusmill.dedup.candidates import Corpus, Shingling, find_candidates
+from corpusmill.dedup.candidates import Corpus, Shingling, assemble, scatter_candidates
 from corpusmill.dedup.duplicates import find_duplicates
 from corpusmill.dedup.minhash import sign, signatures
 from corpusmill.dedup.ranking import Ranking
-from corpusmill.dedup.spill import Spill
 from corpusmill.dedup.urls import hash_urls
 from corpusmill.tables.contamination import CUTS
 from corpusmill.tables.duplicates import DUPLICATES
@@ -86,7 +86,9 @@ def deduplicate(documents, sources=None, minhash=None, shard_rows=5000, **settin
             for table in (frame, hash_urls(frame).hstack(contents), signed)
         )
         shingling = Shingling(whole, whole, minhash) if settings.check == "exact" else None
-        parts = find_candidates(Corpus(whole, hashes, signed, shingling), banding, Spill(Path(folder)))
+        corpus = Corpus(whole, hashes, signed, shingling)
+        numbers, piles = scatter_candidates(corpus, banding, Exchange(LocalEngine(1), Path(folder)))
+        parts = (assemble(number, piles, corpus, banding) for number in numbers)
         found = [
             find_duplicates(part, frame["standing"].gather(part["row"]).to_numpy(), ranking, banding, settings)
             for part in parts

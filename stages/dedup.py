@@ -1,11 +1,19 @@
 """Hashes and signatures -> verdicts on URL, exact and near duplicates, and the size of each survivor's cluster."""
 
+from corpusmill.build.shards import Shards
+from corpusmill.build.spill import Exchange
 from corpusmill.build.stage import Stage
-from corpusmill.dedup.bands import choose_bands, recall_curve
-from corpusmill.dedup.candidates import Corpus, Shingling, find_candidates
-from corpusmill.dedup.duplicates import find_duplicates, judge, source_overlap, standings
+from corpusmill.dedup.bands import Banding, choose_bands, recall_curve
+from corpusmill.dedup.candidates import Corpus, Shingling, assemble, scatter_candidates
+from corpusmill.dedup.duplicates import (
+    find_duplicates,
+    judge,
+    references_by_shard,
+    scatter_duplicates,
+    source_overlap,
+    standings,
+)
 from corpusmill.dedup.ranking import Ranking
-from corpusmill.dedup.spill import Spill
 from corpusmill.tables.cleaned import EDITS, TEXTS
 from corpusmill.tables.contamination import CUTS
 from corpusmill.tables.duplicates import CANDIDATES, CLUSTERS, DUPLICATES, HASHES, SIGNATURES
@@ -22,24 +30,30 @@ def run(stage: Stage) -> None:
         shingling = Shingling(stage.input("clean", TEXTS), stage.input("clean", EDITS), stage.config.minhash)
     corpus = Corpus(catalog, stage.input("sign", HASHES), stage.input("sign", SIGNATURES), shingling)
 
+    def gather_candidates(corpus: Corpus, banding: Banding) -> list[Shards]:
+        with stage.scratch() as folder:
+            numbers, piles = scatter_candidates(corpus, banding, Exchange(stage.engine, folder))
+            return stage.map(assemble, numbers, into=[CANDIDATES], piles=piles, corpus=corpus, banding=banding)
+
     # No verdict reaches this step, so a change to a filter finds its result in the store.
-    with stage.scratch() as folder:
-        [parts] = stage.map(find_candidates, [corpus], into=[CANDIDATES], banding=banding, spill=Spill(folder))
+    [parts] = stage.once(gather_candidates, into=[CANDIDATES], corpus=corpus, banding=banding)
 
     standing = standings(earlier, stage.input("decontaminate", CUTS).read())
     standing_by_part = [standing[part.read()["row"].to_numpy()] for part in parts.only("row")]
     [duplicates] = stage.map(
         find_duplicates, parts, standing_by_part, into=[DUPLICATES], ranking=ranking, banding=banding, settings=settings
     )
-    verdicts, clusters = stage.map(
-        judge,
-        [duplicates],
-        into=[VERDICTS, CLUSTERS],
-        earlier=earlier,
-        catalog=catalog,
-        ranking=ranking,
-        threshold=settings.threshold,
-    )
+    with stage.scratch() as folder:
+        verdicts, clusters = stage.map(
+            judge,
+            earlier,
+            range(len(earlier)),
+            references_by_shard(catalog, earlier, ranking),
+            into=[VERDICTS, CLUSTERS],
+            piles=scatter_duplicates(duplicates, earlier, Exchange(stage.engine, folder)),
+            made_of=(duplicates, earlier),
+            threshold=settings.threshold,
+        )
     facts = {
         "threshold": settings.threshold,
         "check": settings.check,

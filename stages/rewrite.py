@@ -3,11 +3,11 @@
 import polars as pl
 
 from corpusmill.build.shards import Shards
+from corpusmill.build.spill import Exchange
 from corpusmill.build.stage import Stage
 from corpusmill.contamination.items import benchmarks_of
 from corpusmill.contamination.scan import StoredIndex, index_benchmark
 from corpusmill.dedup.ranking import Ranking
-from corpusmill.dedup.spill import Spill
 from corpusmill.rewriting.edits import edit_shard, plan_edits
 from corpusmill.rewriting.recheck import recheck
 from corpusmill.rewriting.repeats import find_repeats, rank_documents, split_units
@@ -57,4 +57,4 @@ def _spans(stage: Stage, texts: Shards, documents: pl.DataFrame, kept: pl.Series
     chosen = documents["source"].is_in([name for name in sources if sources[name].profile in settings.profiles])
     ranks = rank_documents(documents, kept & chosen, cuts["row"], Ranking.of(sources))
     with stage.scratch() as folder:
-        return pl.concat([cuts, find_repeats(units, texts, ranks, settings, Spill(folder))])
+        return pl.concat([cuts, find_repeats(units, texts, ranks, settings, Exchange(stage.engine, folder))])

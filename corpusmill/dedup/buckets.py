@@ -1,8 +1,10 @@
 """Buckets of documents that share a key, and the connected components that they form."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from corpusmill.dedup.arrays import to_matrix
 from corpusmill.text.buffers import Hashes
 from corpusmill.text.jit import inline, kernel
 from corpusmill.text.words import combine
@@ -11,9 +13,9 @@ Sketches = NDArray[np.uint16]
 Rows = NDArray[np.uint32]
 
 
-def to_sketches(signatures: NDArray[np.uint32]) -> Sketches:
+def to_sketches(signatures: pl.Series, permutations: int) -> Sketches:
     """Half the size, and two different values agree once in 65,536. A text without words gets all zeros."""
-    halves = signatures.view(np.uint16)
+    halves = to_matrix(signatures, np.uint16, 2 * permutations)
     sketches: Sketches = halves[:, 0::2] ^ halves[:, 1::2]
     sketches.flags.writeable = False
     return sketches
@@ -37,23 +39,11 @@ def band_key(sketches: Sketches, document: int, band: int, rows: int) -> np.uint
 
 
 @kernel
-def fill_band_keys(sketches: Sketches, rows: int, keys: Hashes) -> None:
+def fill_band_keys(sketches: Sketches, rows: int, keys: Hashes, first: int) -> None:
     for document in range(len(sketches)):
         for band in range(len(keys)):
-            keys[band, document] = band_key(sketches, document, band, rows) if has_words(sketches, document) else 0
-
-
-def link(parents: Rows, keys: Hashes) -> None:
-    """Join the components of documents with equal keys other than 0.
-
-    A row's number takes the place of its key's low bits, because sorting plain numbers is several times faster than
-    finding their order. That joins a few strangers, at no harm: a component only says which documents travel together.
-    """
-    bits = np.uint64(len(parents).bit_length())
-    packed = keys >> bits << bits
-    packed |= np.arange(len(keys), dtype=np.uint32)
-    packed.sort()
-    _link_runs(parents, packed, bits)
+            key = band_key(sketches, document, band, rows)
+            keys[band, first + document] = key if has_words(sketches, document) else np.uint64(0)
 
 
 @inline
@@ -65,14 +55,13 @@ def _root(parents: Rows, row: np.uint32) -> np.uint32:
 
 
 @kernel
-def _link_runs(parents: Rows, packed: Hashes, bits: np.uint64) -> None:
-    mask = (np.uint64(1) << bits) - np.uint64(1)
-    for place in range(1, len(packed)):
-        if packed[place] >> bits == packed[place - 1] >> bits != 0:
-            one, other = np.uint32(packed[place - 1] & mask), np.uint32(packed[place] & mask)
-            if parents[one] != parents[other]:
-                one, other = _root(parents, one), _root(parents, other)
-                parents[max(one, other)] = min(one, other)
+def link(parents: Rows, pairs: Rows) -> None:
+    """Join the components of each pair of rows."""
+    for pair in range(len(pairs)):
+        one, other = pairs[pair, 0], pairs[pair, 1]
+        if parents[one] != parents[other]:
+            one, other = _root(parents, one), _root(parents, other)
+            parents[max(one, other)] = min(one, other)
 
 
 @kernel
@@ -80,3 +69,21 @@ def flatten(parents: Rows) -> None:
     """Point every row at the first row of its component. A parent always comes before its child."""
     for row in range(len(parents)):
         parents[row] = parents[parents[row]]
+
+
+@kernel
+def divide(components: Rows, sizes: Rows, shared: NDArray[np.bool_], most: int) -> None:
+    """Replace each document's size by its part, from 1; by 0 if it is alone. A part ends before it passes `most`."""
+    for row in range(len(components)):
+        if components[row] != row:
+            sizes[components[row]] += sizes[row]
+            shared[components[row]] = True
+    part, filled = 0, most
+    for row in range(len(components)):
+        if shared[row]:
+            if filled + sizes[row] > most:
+                part, filled = part + 1, 0
+            filled += sizes[row]
+            sizes[row] = part
+        else:
+            sizes[row] = 0 if components[row] == row else sizes[components[row]]

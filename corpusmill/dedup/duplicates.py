@@ -1,13 +1,14 @@
 """From candidates and the verdicts so far to duplicates, and from those to verdicts, cluster sizes and counts."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from corpusmill.build.shards import Shards
+from corpusmill.build.shards import Shard, Shards
+from corpusmill.build.spill import Exchange, Piles, Spill
 from corpusmill.config.dedup import Dedup
 from corpusmill.dedup.bands import Banding
 from corpusmill.dedup.ranking import Ranking
@@ -71,25 +72,44 @@ def _resolve(ranked: pl.DataFrame, banding: Banding, settings: Dedup) -> pl.Data
     )
 
 
+def scatter_duplicates(duplicates: Shards, earlier: Shards, exchange: Exchange) -> Piles:
+    """Each duplicate to the shard of the verdicts that holds it, and to the one that holds the copy that stays."""
+    firsts = np.array([first for _, first in earlier.spans()])
+    return exchange.scatter("duplicates", partial(_set_aside, firsts=firsts), list(duplicates))
+
+
+def _set_aside(shard: Shard, spill: Spill, firsts: NDArray[np.int64]) -> None:
+    duplicates = shard.read()
+    drops, keepers = duplicates.select("row", "reason", "value", "duplicate_of"), duplicates.select(row="kept_row")
+    for name, frame in (("drops", drops), ("keepers", keepers)):
+        parts = np.searchsorted(firsts, frame["row"].to_numpy(), "right") - 1
+        spill.scatter(name, frame.with_columns(pl.col("row") - firsts[parts], part=parts))
+
+
+def references_by_shard(catalog: Shards, earlier: Shards, ranking: Ranking) -> list[NDArray[np.bool_]]:
+    marks = np.zeros(earlier.rows, np.bool_)
+    for shard, first in catalog.only("source").spans() if ranking.references else []:
+        marks[first : first + shard.rows] = shard.read().select(ranking.is_reference).to_series()
+    return [marks[first : first + shard.rows] for shard, first in earlier.spans()]
+
+
 def judge(
-    duplicates: Shards, earlier: Shards, catalog: Shards, ranking: Ranking, threshold: float | None
-) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """The verdicts and cluster sizes, a shard at a time."""
-    drops = duplicates.read("row", "reason", "value", "duplicate_of")
-    order = drops["row"].arg_sort()
-    rows = drops["row"].gather(order)
-    copies = np.bincount(duplicates.read("kept_row").to_series().to_numpy(), minlength=earlier.rows).astype(np.uint32)
-    is_reference = pl.concat(shard.read().select(ranking.is_reference) for shard in catalog.only("source")).to_series()
-    for shard, first in earlier.spans():
-        begin, end = (rows.search_sorted(row, side="left") for row in (first, first + shard.rows))
-        copied = drops[order[begin:end]].with_columns(
-            pl.col("row") - first, limit=pl.when(pl.col("reason") == "near").then(pl.lit(threshold, pl.Float64))
-        )
-        references = is_reference.slice(first, shard.rows).arg_true().to_frame("row")
-        found = pl.concat([copied, references.with_columns(reason=pl.lit("reference"))], how="diagonal")
-        verdicts = add_verdicts(shard.read(), "dedup", found)
-        sizes = pl.Series(copies[first : first + shard.rows] + 1)
-        yield verdicts, verdicts.select(cluster_size=pl.when(KEPT).then(sizes).otherwise(0))
+    earlier: pl.DataFrame,
+    part: int,
+    is_reference: NDArray[np.bool_],
+    piles: Piles,
+    made_of: object,
+    threshold: float | None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """One shard's verdicts and cluster sizes. `made_of` decides what is in the piles, and so is their cache key."""
+    references = pl.DataFrame({"row": np.flatnonzero(is_reference)}).with_columns(reason=pl.lit("reference"))
+    drops = pl.concat([references, *piles.values(f"drops-{part}")], how="diagonal_relaxed")
+    drops = drops.with_columns(limit=pl.when(pl.col("reason") == "near").then(pl.lit(threshold, pl.Float64)))
+    verdicts = add_verdicts(earlier, "dedup", drops)
+    sizes = np.ones(earlier.height, np.uint32)
+    for keepers in piles.values(f"keepers-{part}"):
+        np.add.at(sizes, keepers["row"].to_numpy(), np.uint32(1))
+    return verdicts, verdicts.select(cluster_size=pl.when(KEPT).then(pl.Series(sizes)).otherwise(0))
 
 
 def source_overlap(duplicates: Shards) -> list[dict[str, Any]]:

@@ -1,13 +1,15 @@
 """Which copies of a repeated line or paragraph go: all but those in the best-ranked documents."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from corpusmill.build.shards import Shard, Shards
+from corpusmill.build.spill import Exchange, Piles, Spill
 from corpusmill.config.rewrite import Rewrite
 from corpusmill.dedup.ranking import Ranking, newest_first
-from corpusmill.dedup.spill import Spill
 from corpusmill.tables.rewrites import REMOVED
 
 _PART_UNITS = 4_000_000
@@ -29,19 +31,26 @@ def rank_documents(catalog: pl.DataFrame, editable: pl.Series, cut: pl.Series, r
 
 
 def find_repeats(
-    units: Shards, texts: Shards, ranks: NDArray[np.int64], settings: Rewrite, spill: Spill
+    units: Shards, texts: Shards, ranks: NDArray[np.int64], settings: Rewrite, exchange: Exchange
 ) -> pl.DataFrame:
     """A frame of REMOVED."""
     parts = units.rows // _PART_UNITS + 1
+    spans = zip(units, texts.spans(), strict=True)
+    items = [(shard, first, ranks[first : first + documents.rows]) for shard, (documents, first) in spans]
+    piles = exchange.scatter("units", partial(_set_aside, parts=parts), items)
+    find = partial(_later_copies, piles=piles, settings=settings)
+    return pl.concat(list[pl.DataFrame](exchange.gather("repeats", find, range(parts))))
 
-    def ranked(shard: Shard, first: int) -> pl.DataFrame:
-        frame = shard.read().with_columns(row=pl.col("document") + first, part=pl.col("hash") % parts)
-        return frame.with_columns(rank=ranks[frame["row"].to_numpy()]).filter(pl.col("rank") >= 0)
 
-    spill.scatter("units", map(ranked, units, (first for _, first in texts.spans())))
-    repeats = [REMOVED.empty()]
-    for name in filter(spill.holds, (f"units-{part}" for part in range(parts))):
-        frame = spill.take(name).filter(pl.col("hash").is_duplicated())
-        later = frame.filter(pl.col("rank").rank("dense").over("hash") > settings.max_documents)
-        repeats.append(later.select("row", "start", "end", reason=pl.lit("repeated")))
-    return pl.concat(repeats)
+def _set_aside(item: tuple[Shard, int, NDArray[np.int64]], spill: Spill, parts: int) -> None:
+    shard, first, ranks = item
+    frame = shard.read().with_columns(row=pl.col("document") + first, part=pl.col("hash") % parts)
+    spill.scatter("units", frame.with_columns(rank=ranks[frame["document"].to_numpy()]).filter(pl.col("rank") >= 0))
+
+
+def _later_copies(part: int, piles: Piles, settings: Rewrite) -> pl.DataFrame:
+    if not (frames := list[pl.DataFrame](piles.values(f"units-{part}"))):
+        return REMOVED.empty()
+    repeated = pl.concat(frames).filter(pl.col("hash").is_duplicated())
+    later = repeated.filter(pl.col("rank").rank("dense").over("hash") > settings.max_documents)
+    return later.select("row", "start", "end", reason=pl.lit("repeated"))

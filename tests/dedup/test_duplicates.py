@@ -10,14 +10,19 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from benchmarks.dedup import CHINESE, ENGLISH, deduplicate, jaccard, plant_pairs, read_texts, share_removed
+from corpusmill.build.engine import LocalEngine
+from corpusmill.build.shards import Shards
+from corpusmill.build.spill import Exchange
+from corpusmill.build.store import Store
 from corpusmill.config.dedup import Dedup
 from corpusmill.config.minhash import MinHash
 from corpusmill.config.sources import Source
-from corpusmill.dedup import candidates
+from corpusmill.dedup import blocks, candidates, components
 from corpusmill.dedup.bands import Banding, choose_bands, recall_curve
-from corpusmill.dedup.buckets import flatten, link
-from corpusmill.dedup.duplicates import DROPPED, TO_CUT
+from corpusmill.dedup.buckets import divide, flatten, link
+from corpusmill.dedup.duplicates import DROPPED, TO_CUT, judge, scatter_duplicates
 from corpusmill.errors import BuildError
+from corpusmill.tables.verdicts import VERDICTS
 
 
 def words(name, count):
@@ -70,18 +75,22 @@ def test_resolution_equals_a_plain_greedy_pass(documents):
     assert outcome({"text": texts, "standing": standing}, check="exact", bands=64, rows=2, shard_rows=5) == expected
 
 
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=20))
-def test_components_equal_a_plain_search(keys):
-    expected = list(range(len(keys)))
-    for _ in keys:
-        for one, other in np.ndindex(len(keys), len(keys)):
-            if any(left == right != 0 for left, right in zip(keys[one], keys[other], strict=True)):
-                expected[one] = min(expected[one], expected[other])
-    parents = np.arange(len(keys), dtype=np.uint32)
-    for column in np.array(keys, np.uint64).T:
-        link(parents, column << np.uint64(40))
+@given(st.lists(st.tuples(st.integers(0, 11), st.integers(0, 11)), max_size=12))
+def test_components_and_parts_equal_a_plain_search(pairs):
+    expected = list(range(12))
+    for one, other in pairs * 12:
+        expected[one] = expected[other] = min(expected[one], expected[other])
+    parents, parts = np.arange(12, dtype=np.uint32), np.ones(12, np.uint32)
+    link(parents, np.array(pairs, np.uint32).reshape(-1, 2))
     flatten(parents)
     assert parents.tolist() == expected
+
+    divide(parents, parts, np.zeros(12, bool), 4)
+    assert [part == 0 for part in parts] == [expected.count(root) == 1 for root in expected]
+    assert np.array_equal(parts, parts[parents])
+    for part in range(1, parts.max() + 1):
+        members = parents[parts == part]
+        assert 0 < len(members) <= 4 or len(set(members)) == 1
 
 
 def test_the_result_depends_on_neither_order_nor_shards_nor_parts(monkeypatch):
@@ -94,6 +103,8 @@ def test_the_result_depends_on_neither_order_nor_shards_nor_parts(monkeypatch):
 
     expected = by_id(frame)
     monkeypatch.setattr(candidates, "PART_BYTES", 10_000)
+    monkeypatch.setattr(components, "PILE_KEYS", 100)
+    monkeypatch.setattr(blocks.blocks_of, "__defaults__", (70,))
     assert len(expected) > 300
     assert by_id(frame.sample(fraction=1, shuffle=True, seed=1), shard_rows=37) == expected
 
@@ -172,6 +183,22 @@ def test_scope_and_references():
     known = {3: ("exact", 5), 4: ("near", 5)}
     assert outcome(documents, sources=sources) == {1: ("exact", 0), 2: ("exact", 0), **known}
     assert outcome(documents, sources=sources, scope="source") == {2: ("exact", 1), **known}
+
+
+def test_verdicts_and_cluster_sizes_across_shards(tmp_path):
+    store, other = Store(tmp_path), words("b", 200)
+    found = deduplicate([other, TEXT, "alone", f"{TEXT} more", other, TEXT, "a reference"])
+    duplicates = Shards("", [store.put_table(part) for part in found.iter_slices(2)])
+    earlier = Shards("", [store.put_table(VERDICTS.empty().clear(rows)) for rows in (1, 3, 3)])
+    piles = scatter_duplicates(duplicates, earlier, Exchange(LocalEngine(1), tmp_path))
+    judged = pl.concat(
+        pl.DataFrame.hstack(*judge(shard.read(), part, np.arange(shard.rows) + first == 6, piles, None, 0.8))
+        for part, (shard, first) in enumerate(earlier.spans())
+    )
+    assert judged["reason"].to_list() == [None, None, None, "near", "exact", "exact", "reference"]
+    assert judged["limit"].to_list() == [None, None, None, 0.8, None, None, None]
+    assert judged["duplicate_of"][3:6].cast(pl.Int64).to_list() == [1, 0, 1]
+    assert judged["cluster_size"].to_list() == [2, 3, 1, 0, 0, 0, 0]
 
 
 def test_the_ends_of_the_threshold():

@@ -73,7 +73,7 @@ def built(tmp_path_factory):
             "evals.quiz": {"path": "quiz.jsonl"},
             "decontaminate.action": "cut",
             "rewrite.repeated": "paragraph",
-            "engine.workers": 1,
+            "engine.workers": 2,
         }
     )
     params = read_params(workspace.root / "params.yaml")
