@@ -13,7 +13,7 @@ import polars as pl
 from corpusmill import fingerprint
 from corpusmill.build.files import write_bytes, write_json
 from corpusmill.build.pinning import pin_source
-from corpusmill.build.shards import Pinned, Shards
+from corpusmill.build.shards import Pinned, Shard, Shards
 from corpusmill.build.stage import Stage
 from corpusmill.config.extract import Extract
 from corpusmill.config.proxy import Proxy
@@ -115,8 +115,9 @@ def doremi(stage: Stage, key: str, proxy: Proxy, device: str, scratch: Path) -> 
         in_turns = np.stack(by_domain, axis=1).reshape(-1, proxy.length + 1)
         runs.append((seed, save_rows(scratch, natural), save_rows(scratch, in_turns)))
     update = {"domains": domains, "step_size": proxy.step_size, "smoothing": proxy.smoothing}
+    update["bytes_per_token"] = (sizes["bytes"] / sizes["tokens"]).to_list()
     [curves] = train(stage, learn_weights, runs, [CURVES], proxy, device, **update)
-    return curves, {"domains": results.doremi_metrics(curves.read(), sizes)}
+    return curves, {"domains": results.doremi_metrics(curves.read(), dict(zip(domains, sizes["tokens"], strict=True)))}
 
 
 def train(
@@ -146,12 +147,14 @@ def cleaned_text(stage: Stage) -> tuple[Shards, pl.DataFrame]:
 
 def raw_text(stage: Stage, scratch: Path) -> tuple[Shards, pl.DataFrame]:
     """Every record as it was read. A source that may hold pages is read again, for all of their text."""
-    catalog, parts, ids = stage.input("clean", CATALOG).read("id", "source", "file"), [], []
+    catalog, ids = stage.input("clean", CATALOG).read("id", "source", "file"), []
+    parts: list[Shard] = []
     for name in sorted(domains_of(stage.config.sources)):
         source, own = stage.config.sources[name], catalog.filter(source=name)
         if {source.kind or kind_of(file) for file in own["file"].unique()} & {"warc", "html", None}:
-            reading = Reading(source.layout, Extract(html="everything"), scratch=scratch)
-            parts += read(stage, name, pin_source(stage.workspace, name, source).files, reading)
+            listing = pin_source(stage.workspace, name, source)
+            reading = Reading(source.layout, Extract(html="everything"), listing.programs, scratch)
+            parts += read(stage, name, listing.files, reading)
         else:
             parts += stage.input(f"extract@{name}", RECORDS)
         ids.append(own["id"])

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from corpusmill.config.load import format_params
@@ -31,20 +30,14 @@ def ablation_metrics(scores: pl.DataFrame) -> dict[str, dict[str, Any]]:
     return metrics
 
 
-def doremi_metrics(curves: pl.DataFrame, sizes: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    """Each domain's natural share of the tokens, and its weight. `sizes` has each `domain`'s `bytes` and `tokens`.
-
-    The models weigh bytes and a mixture weighs tokens, of which a byte of Chinese or code makes more.
-    """
-    learned = [
-        [fmean(run.filter(series=domain)["value"]) for domain in sizes["domain"]] for run in curves.partition_by("seed")
-    ]
-    tokens = sizes["tokens"].to_numpy()
-    weights = np.array(learned) * tokens / sizes["bytes"].to_numpy()
-    weights /= weights.sum(axis=1, keepdims=True)
+def doremi_metrics(curves: pl.DataFrame, tokens: Mapping[str, int]) -> dict[str, dict[str, Any]]:
+    """Each domain's natural share of the `tokens`, and its weight, which is the mean over all steps."""
     return {
-        domain: {"natural": round(float(share), 6), "weight": spread(by_seed.tolist())}
-        for domain, share, by_seed in zip(sizes["domain"], tokens / tokens.sum(), weights.T, strict=True)
+        domain: {
+            "natural": round(count / sum(tokens.values()), 6),
+            "weight": spread([fmean(run["value"]) for run in curves.filter(series=domain).partition_by("seed")]),
+        }
+        for domain, count in tokens.items()
     }
 
 

@@ -38,6 +38,7 @@ def learn_weights(
     in_turns: Pinned,
     *,
     domains: list[str],
+    bytes_per_token: list[float],
     step_size: float,
     smoothing: float,
     settings: Training,
@@ -46,7 +47,7 @@ def learn_weights(
     """The CURVES of DoReMi's weights. The reference model learns from the `natural` mixture."""
     reference, weights = Learner(settings, seed, device), DomainWeights(len(domains), step_size, smoothing)
     reference.train(_load(natural))
-    train_weights(Learner(settings, seed, device), reference, _load(in_turns), weights)
+    train_weights(Learner(settings, seed, device), reference, _load(in_turns), weights, bytes_per_token)
     return _curves(seed, pl.DataFrame(np.array(weights.history), domains, orient="row"))
 
 

@@ -45,7 +45,7 @@ def in_proportion(documents: pl.DataFrame, rows: int) -> list[Draw]:
 
 
 def draw_rows(texts: Shards, draws: Sequence[Draw], length: int, seed: int, run: Runner) -> list[NDArray[np.uint8]]:
-    """The shuffled rows of each draw, whose text is repeated if it runs short. `run` does tasks, as `Engine.run` does."""
+    """The shuffled rows of each draw, whose text is repeated if it runs short. `run` is the engine's."""
     generator = np.random.default_rng(seed)
     chosen = pl.concat(_choose(draw, length, generator).with_columns(draw=number) for number, draw in enumerate(draws))
     passages = pl.concat(run("passages", list(_cutting_tasks(texts, chosen)))).sort("place")

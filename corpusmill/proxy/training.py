@@ -1,7 +1,7 @@
 """Trains and scores models on arrays of rows. A row has one token more than the model's length, for the last target."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -63,14 +63,21 @@ class Learner:
         return total / math.log(2) / int((rows[:, 1:] != separator).sum())
 
 
-def train_weights(proxy: Learner, reference: Learner, rows: Rows, weights: DomainWeights) -> None:
-    """Train the `proxy` and the `weights` against each other. The `rows` take turns through the domains."""
-    domains = np.arange(len(rows)) % len(weights.current)
+def train_weights(
+    proxy: Learner, reference: Learner, rows: Rows, weights: DomainWeights, bytes_per_token: Sequence[float]
+) -> None:
+    """Train the `proxy` and the `weights` against each other. The `rows` take turns through the domains.
+
+    A mixture weighs the dataset's tokens, so each domain's losses are scaled from a byte to one of those.
+    """
+    domains = np.arange(len(rows)) % len(bytes_per_token)
+    scales = np.array(bytes_per_token)[domains, None]
 
     def weighted_loss(batch: slice, losses: Tensor) -> Tensor:
         with torch.no_grad():
-            weights.update(losses.cpu().numpy(), reference.token_losses(rows[batch]).cpu().numpy(), domains[batch])
-        shares = weights.current[domains[batch]]
+            own, best = (one.cpu().numpy() * scales[batch] for one in (losses, reference.token_losses(rows[batch])))
+        weights.update(own, best, domains[batch])
+        shares = weights.current[domains[batch]] * scales[batch, 0]
         return losses.mean(dim=1) @ losses.new_tensor(shares / shares.sum())
 
     proxy.train(rows, weighted_loss)

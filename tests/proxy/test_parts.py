@@ -36,14 +36,13 @@ def test_doremi_matches_a_worked_example():
     second = [0.7 * part / 132 + 0.1 for part in (27, 65, 40)]
     assert weights.current == pytest.approx(second)
 
-    # The result is the mean over the steps. A byte of domain c makes twice the tokens, so its share of them doubles.
+    # The result is the mean over the steps.
     steps = [(name, value) for step in weights.history for name, value in zip("abc", step, strict=True)]
     curves = pl.DataFrame(
         [(seed, *step) for seed in (0, 1) for step in steps], ["seed", "series", "value"], orient="row"
     )
-    sizes = pl.DataFrame({"domain": ["a", "b", "c"], "bytes": [400, 800, 400], "tokens": [100, 200, 200]})
-    expected = np.array([0.3465909, 0.3306818, 2 * 0.3227273]) / 1.3227273
-    domains = results.doremi_metrics(curves, sizes)
+    expected = [0.3465909, 0.3306818, 0.3227273]
+    domains = results.doremi_metrics(curves, {"a": 100, "b": 200, "c": 200})
     assert [found["weight"]["mean"] for found in domains.values()] == pytest.approx(expected, abs=1e-6)
     assert [found["natural"] for found in domains.values()] == [0.2, 0.4, 0.4]
 
