@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # DVC runs each stage with the `python` that it finds first.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Without bytecode, each of the many short stages takes twice as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: sample test test-heavy lint generated pins wheel
 

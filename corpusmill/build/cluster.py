@@ -47,7 +47,7 @@ class ClusterEngine(Engine):
         from distributed import Client
 
         try:
-            client = Client(self._address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+            client = Client(self._address, timeout=10)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise BuildError(f"engine.scheduler: no Dask scheduler answers at {self._address}: {error}") from None
         if not client.nthreads():  # type: ignore[no-untyped-call]

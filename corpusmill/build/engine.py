@@ -15,6 +15,8 @@ from corpusmill.errors import BuildError
 
 Value = TypeVar("Value")
 
+_WORTH_WORKERS = 256 << 10  # bytes of shards, below which each worker's loading of Numba would be most of the work
+
 WORKER_KILLED = (
     "A worker was killed, most often for lack of memory. Finished shards are kept: run `dvc repro` again, with fewer "
     "workers if it recurs."
@@ -74,7 +76,8 @@ class LocalEngine(Engine):
             self._pool.submit(int)
 
     def _finish(self, tasks: Sequence[Callable[[], Value]]) -> Iterator[tuple[int, Value]]:
-        if self._pool is None or len(tasks) == 1:
+        is_small = sum(getattr(task, "input_bytes", _WORTH_WORKERS) for task in tasks) < _WORTH_WORKERS
+        if self._pool is None or len(tasks) == 1 or is_small:
             yield from ((index, task()) for index, task in enumerate(tasks))
             return
         try:

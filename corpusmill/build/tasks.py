@@ -1,5 +1,6 @@
 """One call of a subject's function: load its shards, run it, check what it returns, and store that."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,12 @@ class Task:
     @cached_property
     def key(self) -> str:
         return fingerprint.of_value([self.context, self.inputs])
+
+    @property
+    def input_bytes(self) -> float:
+        """Infinite where the size of the work is not known."""
+        first = self.inputs[0]
+        return first.path.stat().st_size if isinstance(first, Shard) and first.path.exists() else math.inf
 
     def __call__(self) -> Result:
         inputs = [item.read() if isinstance(item, Shard) else item for item in self.inputs]
