@@ -85,6 +85,8 @@ def _check_plan(workspace: Workspace, plan: Plan) -> None:
 if __name__ == "__main__":
     gc.disable()  # imports make many objects and no garbage
     use_one_thread_per_process()
+    # Where it is installed, pandera would spend a fifth of a stage's start on loading it.
+    sys.modules["hypothesis"] = None  # type: ignore[assignment]
     with exit_on_error():
         run_stage(" ".join(sys.argv[1:]))
     gc.freeze()  # spares a full collection at exit
