@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tempfile
 import textwrap
 from argparse import ArgumentParser, Namespace
@@ -212,4 +213,5 @@ def _show(sample: pl.DataFrame, faults: list[str]) -> None:
         lines.append(" | ".join(filter(None, [place, row["url"], row["title"], row["licence"]]))[:200])
         text = [line for line in row["text"][:400].splitlines() if line.strip()]
         lines += [textwrap.indent("\n".join(text[:6]), "    "), ""]
-    print(_CONTROLS.sub("", "\n".join([*lines, *(f"In the sample of {fault}" for fault in faults)])))
+    shown = _CONTROLS.sub("", "\n".join([*lines, *(f"In the sample of {fault}" for fault in faults)]))
+    print(shown.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))

@@ -8,8 +8,8 @@ from lxml import etree, html
 
 from corpusmill.extraction.tables import Cell, format_table, lay_out
 
-_PICTURES = re.compile(r'!\[[^\]\n]*\]\([^)\n]*\)|<span id="page-[\d-]+"></span>|^\{\d+\}-{10,}$', re.MULTILINE)
-_PAGE_LINK = re.compile(r"\[((?:\\.|[^\]\\\n]){,200})\]\(#page-[\d-]+\)")
+_PICTURES = re.compile(r'!\[[^\[\]\n]*\]\([^()\n]*\)|<span id="page-[\d-]+"></span>|^\{\d+\}-{10,}$', re.MULTILINE)
+_PAGE_LINK = re.compile(r"\[((?:\\.|[^\[\]\\\n]){,200})\]\(#page-[\d-]+\)")
 _HTML_TABLE = re.compile(r"(?:<html><body>)?(<table\b(?:[^<]++|<(?!/?table\b))*+</table>)(?:</body></html>)?")
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from corpusmill.extraction.tables import format_table
 from corpusmill.markup.stash import Stash, without_controls
 from corpusmill.markup.symbols import ACCENTS, LETTERS, SKIPPED, SKIPPED_AT_BEGIN, SYMBOLS
-from corpusmill.markup.tex import Scanner, expand_macros
+from corpusmill.markup.tex import RunawayError, Scanner, expand_macros
 
 _TOKEN = re.compile(r"\\(?:[a-zA-Z@]+|.)|\$\$?|[{}~]|---?|``|''", re.DOTALL)
 _PLAIN = {"{": "", "}": "", "~": " ", "--": "–", "---": "—", "``": "“", "''": "”", "": ""}
@@ -25,6 +25,7 @@ _DISPLAYS |= dict.fromkeys(("align", "eqnarray", "flalign", "alignat"), "aligned
 _HIDDEN = ("thebibliography", "tikzpicture", "picture", "pspicture", "filecontents", "CCSXML", "icmlauthorlist")
 _THEOREMS = ("theorem", "lemma", "proposition", "corollary", "definition", "remark", "example", "conjecture")
 _NAMED_REFERENCES = ("autoref", "cref", "Cref")
+_MOST_DEPTH = 30  # of environments and arguments; each level reads its text once more
 _LINE, _REFERENCE = "\x01", "\x02"
 
 
@@ -61,6 +62,7 @@ class _Writer:
         self._citations: dict[str, int] = {}
         self._floats: list[str] = []
         self._lists: list[str] = []
+        self._depth = 0
 
     def finish(self, text: str) -> str:
         def number(match: re.Match[str]) -> str:
@@ -73,8 +75,12 @@ class _Writer:
         return re.sub(f"{_REFERENCE}(\\+?)(.*?){_REFERENCE}", number, text, flags=re.DOTALL).replace(_LINE, " ")
 
     def write(self, text: str) -> str:
-        scanner = Scanner(text)
-        return "".join(before + self._token(token, scanner) for before, token in scanner.pieces(_TOKEN))
+        if (depth := self._depth) == _MOST_DEPTH:
+            raise RunawayError
+        scanner, self._depth = Scanner(text), depth + 1
+        written = "".join(before + self._token(token, scanner) for before, token in scanner.pieces(_TOKEN))
+        self._depth = depth
+        return written
 
     def _line(self, text: str) -> str:
         return " ".join(self.write(text).replace(_LINE, " ").split())
@@ -107,7 +113,7 @@ class _Writer:
         if name in ("url", "ensuremath"):
             return self._stash.keep(scanner.argument()) if name == "url" else self._formula(scanner.argument())
         if name == "cmidrule":
-            scanner.take(r"(?:\[[^\]]*\])?\(\w*\)")
+            scanner.take(r"(?:\[[^\]]{,20}\])?\(\w*\)")
         takes_option = (
             name in _SECTIONS or name in SKIPPED or name.startswith("cite") or name in ("item", "\\", "caption")
         )
@@ -182,7 +188,7 @@ class _Writer:
             return self._stash.block(self._stash.restore(format_table(list(self._rows(body)))))
         if base in ("itemize", "enumerate", "description", "compactitem", "compactenum"):
             self._lists.append("1." if "enum" in base else "-")
-            text = re.sub(f"\\s+{_LINE}", _LINE, self.write(body))
+            text = _LINE.join(map(str.rstrip, self.write(body).split(_LINE)))
             self._lists.pop()
             return text if self._lists else f"\n\n{text}\n\n"
         outer, opening = self._numbered, "## Abstract\n\n" if base == "abstract" else "Proof. " * (base == "proof")

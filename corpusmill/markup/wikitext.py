@@ -1,11 +1,13 @@
 """Wikitext to Markdown: headings, lists, tables, code and formulas, without references, pictures or categories."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import mwparserfromhell
 from mwparserfromhell.nodes import ExternalLink, Heading, HTMLEntity, Tag, Template, Text, Wikilink
+from mwparserfromhell.parser import ParserError
 
 from corpusmill.extraction.tables import Cell, format_table, lay_out
 from corpusmill.markup.stash import Stash, without_controls
@@ -14,6 +16,10 @@ from corpusmill.markup.templates import writer_of
 _ITEM, _HEADING = "\x01", "\x02"
 # Cutting these first spares the parser half of a well-sourced article.
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<ref\b[^<>]*/>|<ref\b[^<>]*>(?:[^<]++|<(?!/?ref\b))*+</ref\s*>", re.S | re.I)
+# The parser reads to the end of the page for each thing that is never closed.
+_PAIRED = re.compile(r"\{\{|\}\}|[\[\]]|^\{\||^\|\}(?!\})|</?(?![bh]r)[a-z][^<>]{,200}>?", re.MULTILINE | re.IGNORECASE)
+_OPENER_OF = {"}}": "{{", "]": "[", "|}": "{|"}
+_MOST_RESCANNED = 50_000_000  # characters
 _MEDIA = {"file", "image", "category", "文件", "档案", "檔案", "图像", "圖像", "图片", "圖片", "分类", "分類"}
 _OTHER_LANGUAGE = re.compile(r"(?:[a-z]{2,3}(?:-[a-z-]+)?|simple):")
 _HIDDEN_TAGS = re.compile(
@@ -23,7 +29,7 @@ _STYLE = re.compile(
     r"'{5}|'{2,3}(?!')|__[A-Z]+__|</?(?:li|tr|td|th|div|span|font|center|small|big|[pbiu]|[ou]l)(?: \w+=[^<>]*)?>"
 )
 _VARIANTS = re.compile(r"-\{(?:([A-Za-z-])\|)?([^{}]*)\}-")  # Chinese, in each script
-_EMPTIED = re.compile(r" ?[(（][\s,;，；、]*[)）]|(?<=[(（])[ ,;，；]+|[ ,;，；]+(?=[)）])| +(?=[,.;](?: |$))")
+_EMPTIED = re.compile(r" ?[(（][\s,;，；、]{,20}[)）]|(?<=[(（])[ ,;，；]+|[ ,;，；]{1,20}(?=[)）])| +(?=[,.;](?: |$))")
 _APPARATUS = re.compile(
     "notes|references|footnotes|citations|sources|bibliography|further reading|external links|see also|works cited"
     "|notes and references|references and notes|einzelnachweise|weblinks|literatur|siehe auch|notes et références"
@@ -37,9 +43,21 @@ _APPARATUS = re.compile(
 def wikitext_to_markdown(source: str, hidden: Collection[str] = ()) -> str:
     """`hidden` holds the wiki's own names for its namespaces of files and categories, in lower case."""
     writer = _Writer({*_MEDIA, *hidden})
-    tree = mwparserfromhell.parse(_UNSEEN.sub("", without_controls(source)), skip_style_tags=True)
+    source = _UNSEEN.sub("", without_controls(source))
+    if _unclosed(source) * len(source) > _MOST_RESCANNED:
+        raise ParserError("too much is left open")
+    tree = mwparserfromhell.parse(source, skip_style_tags=True)
     text = _VARIANTS.sub(_first_variant, writer.write(tree))
     return writer.stash.restore(re.sub(r"\n{3,}", "\n\n", "\n".join(_sections(_lines(text))))).strip()
+
+
+def _unclosed(source: str) -> int:
+    depths: Counter[str] = Counter()
+    for mark in _PAIRED.findall(source):
+        if not mark.endswith("/>"):
+            name = _OPENER_OF.get(mark) or re.split(r"[\s>]", mark.replace("</", "<"))[0].lower()
+            depths[name] = max(0, depths[name] + (-1 if mark in _OPENER_OF or mark.startswith("</") else 1))
+    return depths.total()
 
 
 def _first_variant(match: re.Match[str]) -> str:

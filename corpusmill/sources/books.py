@@ -37,7 +37,7 @@ def unwrap(text: str) -> str:
         return text
     # Wrapping leaves no line far past the margin, and breaks lines in the middle of sentences.
     broken = [line for line in lines[:5000] if _width(line) > 0.85 * margin and not line.endswith(_SENTENCE_END)]
-    if widths[len(widths) * 49 // 50] > 1.2 * margin or len(broken) < 0.25 * len(widths):
+    if widths[len(widths) * 49 // 50 - 1] > 1.2 * margin or len(broken) < 0.25 * len(widths):
         return text
     if sum(bool(first and second) for first, second in pairwise(lines)) < len(lines) / 50:
         if "\n\n\n" not in (spaced := "\n".join(lines)):

@@ -88,7 +88,7 @@ def to_records(rows: Iterable[Row], file: str, span: Span | None, layout: Layout
             position,
             text or "",
             "no_text_field" if text is None else None,
-            None if own_id in (None, "") else str(own_id).strip(),
+            None if own_id in (None, "") else str(own_id).strip().removesuffix(".0"),  # as pandas saves 12
             url=(url and _joined(url, " ", strip=True)) or None,
             date=parse_date(date),
             title=(title and _joined(title, " ", strip=True)) or None,

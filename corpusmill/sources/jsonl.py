@@ -71,7 +71,8 @@ def _parse(line: bytes) -> Any:
     try:
         return orjson.loads(line)
     except orjson.JSONDecodeError:
-        return _LENIENT.decode(line.decode("utf-8-sig"))  # files that were joined keep their byte-order marks
+        # Files that were joined keep their byte-order marks, and lines cut from an array their commas.
+        return _LENIENT.decode(line.decode("utf-8-sig").rstrip().removesuffix(","))
 
 
 def _value_rows(stream: io.BufferedReader) -> Iterator[Row]:

@@ -28,7 +28,7 @@ def read_whole(file: Pinned, reading: Reading) -> Record:
 
 
 def _checked(position: int, text: str) -> Record:
-    if error := "binary" if "\0" in text else None if is_valid(text) else "invalid_encoding":
+    if error := "binary" if 100 * text.count("\0") > len(text) else None if is_valid(text) else "invalid_encoding":
         return Record(position, error=error, raw=text.encode(errors="surrogateescape"))
     return Record(position, text)
 

@@ -76,6 +76,11 @@ def test_plain_and_multistream_dumps_are_read_in_spans(tmp_path, monkeypatch, co
     assert spans > 3 and records.height == 99 and records.equals(read(path))
 
 
+@pytest.mark.parametrize("opening", ["{{a|", "[[a|", "<div>", "{|\n"])
+def test_a_page_that_would_take_quadratic_time_is_refused(tmp_path, opening):
+    assert outcomes(write(tmp_path / "a.xml", HEAD + page(1, opening * 20_000))) == ["invalid_wikitext"]
+
+
 def test_real_articles_keep_no_markup(real_data):
     articles = read(real_data / "wikipedia/enwiki-tables.xml.bz2")["text"]
     assert len(articles) == 5 and not articles.str.contains(r"\[\[|<ref|\{\||Category:").any()
@@ -125,7 +130,8 @@ LATEX = {
     r"\hline A & \multicolumn{2}{c}{B} \\ \cline{1-2} R\&D "
     r"& $|x|$ & 2\\"
     r"\end{tabular}\end{table}": "Table 1: Boats\n\n| A | B |  |\n| --- | --- | --- |\n| R&D | $\\|x\\|$ | 2 |",
-    r"\begin{lemma}[Tide]It rises.\end{lemma}\begin{thebibliography}{9}\bibitem{a}X\end{thebibliography}": "Lemma 1 (Tide). It rises.",
+    r"\begin{thebibliography}{9}\bibitem{a}X\end{thebibliography}"
+    r"\begin{lemma}[Tide]It rises.\end{lemma}": "Lemma 1 (Tide). It rises.",
 }
 
 
