@@ -12,7 +12,10 @@ _STYLED = re.compile(r"\{\\(?:display|text)style (.*)\}")
 
 
 def write_formulas(tree: LexborHTMLParser) -> None:
-    """As `tex` and `tex-block` elements. Nodes are only unlinked, since a list of matches may still refer to them."""
+    """As `tex` and `tex-block` elements, in a slimmed page, where `math` is spelt `math-ml`.
+
+    Nodes are only unlinked, since a list of matches may still refer to them.
+    """
     if scripts := tree.css('script[type^="math/tex"]'):
         for rendering in tree.css(_RENDERINGS):
             if not rendering.css_first('script[type^="math/tex"]'):
@@ -20,7 +23,7 @@ def write_formulas(tree: LexborHTMLParser) -> None:
         for script in scripts:
             _replace(tree, script, script.text(), "display" in (script.attributes.get("type") or ""))
 
-    for math in tree.css("math:not(math math)"):
+    for math in tree.css("math-ml:not(math-ml math-ml)"):
         source = math.css_first('annotation[encoding*="tex" i]')
         latex = source.text() if source else math.attributes.get("alttext") or to_latex(math)
         _replace(tree, _wrapper(math), latex, math.attributes.get("display") == "block")

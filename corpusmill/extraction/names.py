@@ -17,21 +17,33 @@ TABLE_PART = 16
 FRAME = 32  # Markdown marks each line inside it
 
 _BLOCKS = (
-    "address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption figure "
-    "footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav noscript ol p pre section summary table "
+    "address article aside blockquote body caption center dd details dialog div dl fieldset figcaption figure "
+    "footer h1 h2 h3 h4 h5 h6 header hgroup hr li main menu nav ol p pre section summary table "
     "tbody td tex-block tfoot th thead tr ul"
 )
 _TRAITS = {
     BLOCK: _BLOCKS,
-    VOID: "area base br col embed hr img input link meta param source track wbr",
+    VOID: "area base basefont bgsound br col colgroup embed frame frameset hr image img input keygen link meta param "
+    "source track wbr",
     UNSEEN: "audio canvas datalist iframe noembed noframes rp rt script select style svg template textarea title video",
-    SELF_ENDING: "a dd dt li p td th tr",
+    SELF_ENDING: "a dd li p td th tr",
     TABLE_PART: "caption table tbody td tfoot th thead tr",
     FRAME: "blockquote li td th",
-    0: "annotation button head html label mark math samp span sub sup tex time",
+    0: "button head html label mark math-ml no-script samp span sub sup tex time",
 }
-# A parser reopens formatting tags that were left open, which can take quadratic time. These plain ones stand in.
-_STAND_INS = {"mark": "b strong", "samp": "code kbd tt", "span": "big em font i nobr s small strike u", "pre": "xmp"}
+# A parser reopens formatting tags that were left open, and has special rules for some others. Either can take
+# quadratic time, so plain tags stand in for them.
+_STAND_INS = {
+    "mark": "b strong",
+    "samp": "code kbd tt",
+    "span": "applet big em font i marquee nobr object optgroup option s small strike u",
+    "pre": "listing plaintext xmp",
+    "fieldset": "form",
+    "div": "legend",
+    "dd": "dt",
+    "math-ml": "math",
+    "no-script": "noscript",
+}
 
 TAGS = ("", *sorted({name for names in _TRAITS.values() for name in names.split()}))  # 0 is any other
 TAG = {name: number for number, name in enumerate(TAGS)}
@@ -64,11 +76,11 @@ _ROLES = {
     "caption": ("figcaption", "caption credit"),
     "lead": ("", "lead intro summary excerpt standfirst subtitle description abstract"),
     "card": ("", "card item product grid tile"),
-    "form": ("form label button", "form search login filter btn button"),
+    "form": ("fieldset label button", "form search login filter btn button"),
     "quotation": ("blockquote", "quote"),
     "list": ("li dl", ""),
     "table": ("table", ""),
-    "fallback": ("noscript", ""),
+    "fallback": ("no-script", ""),
     "details": ("details", "faq accordion"),
 }
 ROLE = {name: bit for bit, name in enumerate(_ROLES)}

@@ -7,10 +7,9 @@ from selectolax.lexbor import LexborHTMLParser
 from corpusmill.errors import BuildError
 from corpusmill.extraction.blocks import Outline, outline_of
 from corpusmill.extraction.formulas import write_formulas
-from corpusmill.extraction.slimming import Slim, slim_page
+from corpusmill.extraction.slimming import MAX_TAGS, Slim, slim_page
 
 MAX_PAGE_BYTES = 16 << 20
-MAX_TAGS = 300_000
 
 
 class UnreadablePage(BuildError):

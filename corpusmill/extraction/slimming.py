@@ -42,14 +42,16 @@ from corpusmill.extraction.names import (
 from corpusmill.text.buffers import Bytes
 from corpusmill.text.jit import inline, kernel
 
+MAX_TAGS = 400_000
 MAX_DEPTH = 512  # as in browsers
 _MOST_ATTRIBUTES = 16  # a parser compares each with all before it
 
-_A, _IMG, _INPUT, _LINK, _MATH, _META = (TAG[name] for name in ("a", "img", "input", "link", "math", "meta"))
-_ANNOTATION, _BR, _HR, _SCRIPT, _STYLE = (TAG[name] for name in ("annotation", "br", "hr", "script", "style"))
-_TABLE, _TIME, _TITLE = (TAG[name] for name in ("table", "time", "title"))
+_A, _IMG, _INPUT, _LINK, _MATH, _META = (TAG[name] for name in ("a", "img", "input", "link", "math-ml", "meta"))
+_BR, _HR, _SCRIPT, _STYLE = (TAG[name] for name in ("br", "hr", "script", "style"))
+_BODY, _HEAD, _HTML, _TIME, _TITLE = (TAG[name] for name in ("body", "head", "html", "time", "title"))
+_LI, _OL, _P, _TABLE, _UL = (TAG[name] for name in ("li", "ol", "p", "table", "ul"))
 _CLASS, _HREF, _STYLE_ATTRIBUTE = (ATTRIBUTE[name] for name in ("class", "href", "style"))
-_COMMENT, _DASHES, _BANG, _BREAK, _LESS = map(literal, ("<!--", "--", "--!", "<br>", "&lt;"))
+_COMMENT, _DASHES, _BANG, _BREAK, _LESS, _BLANK = map(literal, ("<!--", "--", "--!", "<br>", "&lt;", " "))
 _HIDDEN, _BARE_HREF, _NONE, _SPACED_NONE = map(literal, (" hidden", " href", "display:none", "display: none"))
 _COMMONS, _CANONICAL, _LICENSE = map(literal, ("creativecommons.org/", "canonical", "license"))
 _LINKED_DATA, _TEX_SCRIPT, _LATEX, _TEX, _MATH_WORD = map(literal, ("ld+json", "math/tex", "latex", "tex", "math"))
@@ -77,7 +79,7 @@ def _slim(data: Bytes, output: Bytes, stack: NDArray[np.int64]) -> tuple[int, in
     )  # not a literal, for which each helper would be compiled again
     too_deep = has_formulas = False
     never_closed = np.zeros(len(TRAITS), np.bool_)
-    while position < len(data):
+    while position < len(data) and tags <= MAX_TAGS:
         start = find(data, position, OPEN)
         size = copy(data, position, start, output, size)
         closing = at(data, start + 1) == SLASH
@@ -107,24 +109,26 @@ def _slim(data: Bytes, output: Bytes, stack: NDArray[np.int64]) -> tuple[int, in
             has_formulas |= is_tex
             if end > position and (is_tex or tag == _TITLE or contains(output, before, size, _LINKED_DATA)):
                 size = copy(data, position, min(find(data, end, CLOSE) + 1, len(data)), output, size)
-                tags += 1
             else:
                 size = before
             position = end
+        elif tag in (_BODY, _HEAD, _HTML) or (
+            TRAITS[tag] & TABLE_PART and tag != _TABLE and not _in_table(stack, depth)
+        ):
+            size = size if tag == _BODY and not closing else copy(_BLANK, 0, 1, output, before)
         elif closing:
             depth = _close(stack, depth, tag, name)
         elif TRAITS[tag] & VOID:
             stated = tag == _LINK and (
                 contains(output, before, size, _CANONICAL) or contains(output, before, size, _LICENSE)
             )
-            if stated or tag in (_BR, _HR, _IMG, _INPUT, _META):
-                tags += 1
-            else:
+            if not stated and tag not in (_BR, _HR, _IMG, _INPUT, _META):
                 size = before
         elif self_closed and not tag:
             size = before
         else:
-            tags += 1
+            if TRAITS[tag] & BLOCK:
+                depth = _close(stack, depth, _P, name)
             if TRAITS[tag] & SELF_ENDING:
                 depth = _close_sibling(stack, depth, tag)
             if depth < MAX_DEPTH:
@@ -133,6 +137,7 @@ def _slim(data: Bytes, output: Bytes, stack: NDArray[np.int64]) -> tuple[int, in
             else:
                 too_deep = True
                 size = copy(_BREAK, 0, 4 if TRAITS[tag] & BLOCK else 0, output, before)
+        tags += size > before
     return size, tags, too_deep, has_formulas
 
 
@@ -196,11 +201,12 @@ def _names_formula(data: Bytes, start: int, end: int) -> bool:
 @inline
 def _close(stack: NDArray[np.int64], depth: int, tag: int, name: int) -> int:
     """The depth after an end tag. As in a parser, an inline one stops at a block, and a block at a table."""
-    barrier = 0 if TRAITS[tag] & TABLE_PART else TABLE_PART if TRAITS[tag] & BLOCK else BLOCK
+    barrier = 0 if TRAITS[tag] & TABLE_PART else TABLE_PART if TRAITS[tag] & BLOCK and tag != _P else BLOCK
     for level in range(depth, 0, -1):
         if stack[0, level] == tag and (tag or stack[1, level] == name):
             return level - 1
-        if TRAITS[stack[0, level]] & barrier or stack[0, level] == _TABLE:
+        inner = stack[0, level]
+        if TRAITS[inner] & barrier or inner == _TABLE or (tag == _LI and inner in (_OL, _UL)):
             break
     return depth
 
@@ -210,6 +216,13 @@ def _close_sibling(stack: NDArray[np.int64], depth: int, tag: int) -> int:
     for level in range(depth, 0, -1):
         if stack[0, level] == tag:
             return level - 1
-        if TRAITS[stack[0, level]] & (BLOCK | SELF_ENDING) == BLOCK:
+        if stack[0, level] == _TABLE or (TRAITS[stack[0, level]] & BLOCK and not TRAITS[tag] & TABLE_PART):
             break
     return depth
+
+
+@inline
+def _in_table(stack: NDArray[np.int64], depth: int) -> bool:
+    while depth and stack[0, depth] != _TABLE:
+        depth -= 1
+    return depth > 0

@@ -4,10 +4,13 @@ import hashlib
 import json
 import lzma
 import zlib
+from collections import Counter
 
 import pytest
 
+from benchmarks.pages import real_pages
 from corpusmill.extraction.charsets import to_utf8
+from corpusmill.extraction.html import extract_html
 from corpusmill.sources import warc
 from corpusmill.sources.archives import Archive
 from corpusmill.sources.responses import parse_response
@@ -144,3 +147,43 @@ def test_reencoded_pages_decode_to_their_originals(real_data):
         _, content_type, body = parse_response(found.block, 1 << 24)
         html = to_utf8(body, content_type.partition("charset=")[2])
         assert hashlib.sha256(html).hexdigest() == wanted["sha256_utf8"], wanted
+
+
+FORMATS = {
+    "aut/example.arc.gz": {None: 94, "not_html": 120, "not_a_page": 38, "http_error": 40, "redirect": 7},
+    "aut/issue-493.warc": {None: 4, "not_html": 5, "revisit": 5, "redirect": 1},
+    "cc-2024/whirlwind.warc.gz": {None: 1},
+    "cc-2024/whirlwind.warc.wet.gz": {None: 1},
+    "dolma/sample-0000.warc.gz": {None: 22, "not_a_page": 2},
+    "resiliparse/clipped.warc.gz": {"damaged_record": 1},
+    "resiliparse/clueweb-quirk.warc.gz": {None: 29},
+    "resiliparse/warcfile.warc.gz": {None: 16},
+    "warcio/example-bad-non-chunked.warc.gz": {None: 1, "revisit": 1},
+    "warcio/example-iana.org-chunked.warc": {None: 1},
+    "warcio/example-resource.warc.gz": {None: 1},
+    "warcio/example-trunc.warc": {"damaged_record": 1},
+    "warcio/example-wget-bad-target-uri.warc.gz": {None: 1, "not_a_page": 2},
+    "warcio/example.arc": {None: 1},
+    "warcio/example.arc.gz": {None: 1},
+    "warcio/example.warc": {None: 1, "revisit": 1},
+    "warcio/example.warc.gz": {None: 1, "revisit": 1},
+}
+
+
+@pytest.mark.parametrize(("name", "counts"), FORMATS.items())
+def test_real_archives(real_data, name, counts):
+    records = read(real_data / "formats" / name)
+    assert Counter(record.error for record in records) == counts
+    for record in records:
+        assert not record.url.startswith("<") and record.text.count("\ufffd") < 5
+        if record.url == "http://example.com/" and not record.error:
+            assert "illustrative examples" in record.text
+
+
+def test_reencoded_pages_give_the_text_of_their_originals(real_data):
+    gold = list(map(json.loads, (real_data / "formats/reencoded.gold.jsonl").read_text().splitlines()))
+    wanted = {line["original_url"] for line in gold}
+    originals = {real.url: extract_html(real.content) for real in real_pages() if real.url in wanted}
+    texts = [record.text for record in read(real_data / "formats/reencoded.warc.gz")]
+    assert texts == [originals[line["original_url"]] for line in gold]
+    assert all(texts)
