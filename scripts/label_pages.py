@@ -46,11 +46,11 @@ def label_page(page: Page, peer_text: str) -> Example:
         snippets = [
             (" ".join(_words(s)), key == "with") for key in ("with", "without") for s in page.gold[key] if _words(s)
         ]
-        weights *= 0.5 if all((snippet in peer) == wanted for snippet, wanted in snippets) else 0.0
+        weights *= 0.75 if all((snippet in peer) == wanted for snippet, wanted in snippets) else 0.0
         for snippet, wanted in snippets:
             holders = [index for index, block in enumerate(joined) if snippet in block]
             if not wanted or len(holders) == 1:
-                labels[holders], weights[holders] = wanted, 0.1 / max(len(holders), 1)
+                labels[holders], weights[holders] = wanted, 0.15 / max(len(holders), 1)
     return Example(page.collection, page.url, _site(page.url), outline, metadata, labels, weights)
 
 

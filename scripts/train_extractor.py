@@ -22,7 +22,7 @@ from corpusmill.extraction.measures import LEXICON_SIZE, Lexicon, measure_blocks
 from corpusmill.extraction.model import DEPTH, HOPELESS, MODEL_FILE, Forest, Model, revise
 from scripts.label_pages import Example, label_page
 
-ROUNDS = ((60, 0.2), (140, 0.07))  # trees and learning rate
+ROUNDS = ((50, 0.25), (70, 0.12), (120, 0.07))  # trees and learning rate
 _LEXICON_FOLDS = 5
 _LEAST_SITES = 4  # that use a word, for it to enter the lexicon
 _SURE_WEIGHT = 0.01  # lighter blocks are sampled, which makes training several times faster

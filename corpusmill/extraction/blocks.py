@@ -141,6 +141,8 @@ def _cut(data: Bytes, text: Bytes, blocks: Rows, elements: Rows, names: NDArray[
             if tag == _SAMP and _starts_code(style, elements[current]["style"]):
                 size = _end_code(text, block["start"], size)
             position += 1
+            if not style & (CODE | PREFORMATTED) and size > block["start"] and _ends_label(text, size, data, position):
+                text[size], size = SPACE, size + 1
             continue
         element = elements[element_count]
         element["tag"], element["parent"], element["source"], element["first_block"] = tag, current, start, count
@@ -251,6 +253,14 @@ def _end_code(text: Bytes, block_start: int, size: int) -> int:
         return size - 1
     text[size] = _BACKTICK
     return size + 1
+
+
+@inline
+def _ends_label(text: Bytes, size: int, data: Bytes, position: int) -> bool:
+    """In `<b>Price</b><i>Free</i>`, only a style sheet keeps the words apart."""
+    if at(data, position) != OPEN or at(data, position + 1) == SLASH or not ord("a") <= text[size - 1] <= ord("z"):
+        return False
+    return ord("A") <= at(data, find(data, position, CLOSE) + 1) <= ord("Z")
 
 
 @inline

@@ -9,10 +9,12 @@ from corpusmill.extraction.features import describe
 from corpusmill.extraction.measures import Matrix
 from corpusmill.extraction.metadata import Metadata
 from corpusmill.extraction.model import Model, predict
+from corpusmill.extraction.names import TAG
 from corpusmill.text.jit import kernel
 
 _LIKELY = 0.48
 _POSSIBLE = 0.1
+_LI = TAG["li"]
 
 
 def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray[np.bool_]:
@@ -27,14 +29,16 @@ def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray
 
 @kernel
 def _choose(chances: Matrix, blocks: Rows, elements: Rows, chosen: NDArray[np.bool_]) -> None:
-    """The likely blocks, with what a reader would miss: the heading over one, and the code or formula after one."""
+    """The likely blocks, and what a reader would miss: a heading over one; code, a formula or a list after one."""
     surest = shown = hidden = 0.0
     for chance in chances:
         surest = max(surest, chance)
     threshold = max(min(_LIKELY, 0.7 * surest), 2 * _POSSIBLE)
     for index in range(len(blocks)):
-        style, size = elements[blocks[index]["element"]]["style"], blocks[index]["end"] - blocks[index]["start"]
-        follows = style & (PREFORMATTED | FORMULA) > 0 and index > 0 and chosen[index - 1]
+        block, element = blocks[index], elements[blocks[index]["element"]]
+        style, size = element["style"], block["end"] - block["start"]
+        is_item = elements[element["frame"]]["tag"] == _LI and 2 * block["link_bytes"] < size
+        follows = (is_item or style & (PREFORMATTED | FORMULA) > 0) and index > 0 and chosen[index - 1]
         chosen[index] = chances[index] > (_POSSIBLE if follows else threshold)
         hidden += size if chosen[index] and style & INVISIBLE else 0
         shown += size if chosen[index] and not style & INVISIBLE else 0
