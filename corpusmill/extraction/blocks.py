@@ -23,12 +23,14 @@ from corpusmill.extraction.markup import (
     read_name,
 )
 from corpusmill.extraction.names import (
+    AID,
     ATTRIBUTE,
     ATTRIBUTE_TABLE,
     BLOCK,
     FRAME,
     FURNITURE_TABLE,
     HIDDEN,
+    MARGIN,
     ROLE_TABLE,
     TAG,
     TAG_ROLES,
@@ -69,11 +71,12 @@ BLOCK_ROW = np.dtype(
 )
 
 _A, _BR, _BUTTON, _H1, _H6, _IMG, _INPUT = (TAG[name] for name in ("a", "br", "button", "h1", "h6", "img", "input"))
-_PRE, _SAMP, _SUP = (TAG[name] for name in ("pre", "samp", "sup"))
+_PRE, _SAMP, _SPAN, _SUP, _TD, _UL = (TAG[name] for name in ("pre", "samp", "span", "sup", "td", "ul"))
 _CLASS, _ITEMPROP, _HIDDEN, _HREF = (ATTRIBUTE[name] for name in ("class", "itemprop", "hidden", "href"))
 _STYLES = np.where(TRAITS & UNSEEN, SKIPPED, 0)
 for _name, _style in {"mark": BOLD, "samp": CODE, "pre": PREFORMATTED, "tex": FORMULA, "tex-block": FORMULA}.items():
     _STYLES[TAG[_name]] = _style
+_STYLES[[TAG["rp"], TAG["rt"]]] = SKIPPED  # readings printed above a word
 _AMPERSAND, _SEMICOLON, _BACKTICK, _CARET = b"&;`^"
 
 
@@ -199,7 +202,7 @@ def _describe(
     """Fill in an element from its attributes and its parent. Returns the position after its tag, and the name count."""
     element = elements[index]
     tag, parent = element["tag"], elements[element["parent"]]
-    style, roles, first_class = parent["style"] | _STYLES[tag], TAG_ROLES[tag], 0
+    style, roles, first_class, furniture = parent["style"] | _STYLES[tag], TAG_ROLES[tag], 0, 0
     element["first_name"] = count
     while at(data, position) == SPACE:
         name, start, end, position = read_attribute(data, position + 1)
@@ -218,10 +221,12 @@ def _describe(
             if is_letter(byte):
                 word = extend(word, byte)
                 roles |= look_up(ROLE_TABLE, word)
-            if byte <= SPACE and attribute == _CLASS and look_up(FURNITURE_TABLE, whole):
-                style |= SKIPPED
+            if byte <= SPACE and attribute == _CLASS:
+                furniture |= look_up(FURNITURE_TABLE, whole)
             whole, previous = extend(whole, byte) if byte > SPACE else 0, byte
     is_inline = not TRAITS[tag] & BLOCK and tag != 0
+    if furniture & AID or (furniture & MARGIN and (tag in (_SPAN, _TD, _UL) or parent["style"] & PREFORMATTED)):
+        style |= SKIPPED
     if (is_inline and style & ~parent["style"] & INVISIBLE) or (tag == _BUTTON and not parent["heading"]):
         style |= SKIPPED
     element["style"], element["roles"], element["end_name"], element["depth"] = style, roles, count, parent["depth"] + 1

@@ -14,6 +14,7 @@ from corpusmill.text.jit import kernel
 
 _LIKELY = 0.48
 _POSSIBLE = 0.1
+_LONGEST_LABEL = 40  # bytes
 _LI = TAG["li"]
 
 
@@ -23,7 +24,8 @@ def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray
         features, layout = describe(outline, metadata, model.lexicon, CONTEXT_COUNT)
         _choose(predict(model.rounds, features, layout), outline.blocks, outline.elements, chosen)
     kept = outline.blocks[chosen]
-    is_menu = kept["link_bytes"].sum() > 0.85 * (kept["end"] - kept["start"]).sum()
+    sizes = kept["end"] - kept["start"]
+    is_menu = kept["link_bytes"].sum() > 0.85 * sizes.sum() and sizes.max() < _LONGEST_LABEL
     return np.zeros_like(chosen) if is_menu else chosen
 
 

@@ -1,4 +1,7 @@
-"""What the names of tags, attributes and classes mean, in tables that kernels can read."""
+"""What the names of tags, attributes and classes mean, in tables that kernels can read.
+
+The numbers of tags and roles are features, so a change to them needs a new model.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +28,11 @@ _TRAITS = {
     BLOCK: _BLOCKS,
     VOID: "area base basefont bgsound br col colgroup embed frame frameset hr image img input keygen link meta param "
     "source track wbr",
-    UNSEEN: "audio canvas datalist iframe noembed noframes rp rt script select style svg template textarea title video",
+    UNSEEN: "audio canvas datalist iframe noembed noframes script select style svg template textarea title video",
     SELF_ENDING: "a dd li p td th tr",
     TABLE_PART: "caption table tbody td tfoot th thead tr",
     FRAME: "blockquote li td th",
-    0: "button head html label mark math-ml no-script samp span sub sup tex time",
+    0: "button head html label mark math-ml no-script rp rt samp span sub sup tex time",
 }
 # A parser reopens formatting tags that were left open, and has special rules for some others. Either can take
 # quadratic time, so plain tags stand in for them.
@@ -88,11 +91,13 @@ ROLE_COUNT = len(ROLE)
 HIDDEN = 1 << ROLE["hidden"]
 TAG_ROLES = np.array([sum(1 << i for i, (tags, _) in enumerate(_ROLES.values()) if t in tags.split()) for t in TAGS])
 
-# Whole class names of what is not meant to be read: line numbers, edit links, and labels for screen readers.
-_FURNITURE = (
-    "lineno linenos linenodiv line-numbers-rows gutter hljs-ln-numbers pre-numbering headerlink hash-link "
-    "anchorjs-link header-anchor mw-editsection sr-only visually-hidden visuallyhidden screen-reader-text"
-)
+# Whole class names of what is not meant to be read. Page layouts use some of the names of a listing's margin too.
+AID, MARGIN = 1, 2
+_FURNITURE = {
+    AID: "headerlink hash-link anchorjs-link header-anchor mw-editsection sr-only visually-hidden visuallyhidden "
+    "screen-reader-text",
+    MARGIN: "lineno linenos line-numbers-rows gutter hljs-ln-numbers pre-numbering",
+}
 
 
 @inline
@@ -126,4 +131,4 @@ def _table(values: dict[str, int]) -> NDArray[np.int64]:
 TAG_TABLE = _table(TAG | {name: TAG[plain] for plain, names in _STAND_INS.items() for name in names.split()})
 ATTRIBUTE_TABLE = _table(ATTRIBUTE)
 ROLE_TABLE = _table({word: 1 << bit for bit, (_, words) in enumerate(_ROLES.values()) for word in words.split()})
-FURNITURE_TABLE = _table(dict.fromkeys(_FURNITURE.split(), 1))
+FURNITURE_TABLE = _table({name: kind for kind, names in _FURNITURE.items() for name in names.split()})

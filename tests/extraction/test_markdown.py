@@ -9,6 +9,8 @@ STRUCTURE = {
     "<p>un<b>bro</b>ken <a href=x>link</a>, <code>f(x)</code><code></code></p>": "unbroken link, `f(x)`",
     "<p>1 &lt; 2 &amp;&nbsp;3 < 4 &eacute; &amp;lt;</p>": "1 < 2 & 3 < 4 é &lt;",
     "<p><b>Price</b><i>Free</i> <b>D</b><i>rop</i></p>": "Price Free Drop",
+    "<div class='row gutter'><ruby>漢<rt>kan</ruby>字<ruby>を<rt>o</rt></ruby></div>": "漢字を",
+    "<meta charset=gbk><p>渡轮 é": "渡轮 é",
     "<p>10<sup>3</sup> on the 2<sup>nd</sup></p>": "10^3 on the 2nd",
     "<p>\u3000\u3000中文<span>段落</span></p><p>\u200b</p>": "中文段落",
     "<ul><li>a<ol start=9><li>b<li>c<ul><li>d</ul></ol><li>e</ul>": "- a\n  9. b\n  10. c\n      - d\n- e",

@@ -68,6 +68,10 @@ def test_bare_pages(html, markdown):
     assert corpusmill.extract_html(html) == markdown
 
 
+def test_a_link_that_is_never_closed_does_not_lose_the_article():
+    assert PARAGRAPHS[1] in corpusmill.extract_html(page().replace("<main>", '<a href="/"><main>'))
+
+
 def test_every_post_of_a_thread_stays():
     posts = "".join(
         f'<li class="post"><div class="user"><a href="/u/{n}">user{n}</a><div>Posts: {n}1</div><div>Joined: 2019</div>'
