@@ -96,6 +96,6 @@ def unknown_filter_names(settings: Filter, sources: Collection[str], signals: Si
         if limits and name not in sources:
             yield f"filter.by_source.{name}: there is no such source. {suggest(name, sources)}"
     known = {*signals.custom, *(rule.column for rule in declared_rules(Filter).values() if rule.test != "one_of")}
-    for key in settings.custom:
-        if key[4:] not in known:
+    for key, limit in settings.custom.items():
+        if limit is not None and key[4:] not in known:
             yield f"filter.custom.{key}: `signals.custom` has no '{key[4:]}'. {suggest(key[4:], signals.custom)}"

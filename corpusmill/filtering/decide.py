@@ -1,5 +1,6 @@
 """Stored columns and a policy -> verdicts. A pure function, so `preview` and `explain` can call it too."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from corpusmill.tables.verdicts import VERDICTS, add_verdicts
 
 EMPTY = "empty"  # the reason for a document of which cleaning left nothing; no key turns it off
 
+_JOINED_LATER = ("row", "text", "tokens", "kept")
 _RANKS = ("language", "second_language", "third_language")
 
 
@@ -29,9 +31,9 @@ class Decision:
 
 def join_columns(tables: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
     """The catalog and the per-document tables of `clean`, `measure` and `score`, side by side."""
-    names = [name for table in tables for name in table.collect_schema()]
+    names = [*(name for table in tables for name in table.collect_schema()), *VERDICTS.columns, *_JOINED_LATER]
     if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise BuildError(f"Two stored columns are named '{twice[0]}'. Rename your signal or classifier.")
+        raise BuildError(f"signals.custom.{twice[0]}: a built-in column has this name. Rename your function.")
     return pl.concat(tables, how="horizontal")
 
 
@@ -101,7 +103,7 @@ def _to_cutoffs(
         if setting is not None and (language,) in best_first:
             share = setting if rule.unit == "share" else setting / 100 if rule.test == "most" else 1 - setting / 100
             values = best_first[language,]["value"]
-            passing = int(-(-round(share * len(values), 6) // 1))
+            passing = math.ceil(round(share * len(values), 6))
             # Where none may pass, the cutoff lies beyond the best value.
             beyond = values[0] + (abs(values[0]) + 1) * (1 if rule.test == "least" else -1)
             cutoffs[language, setting] = values[passing - 1] if passing else beyond
