@@ -1,6 +1,6 @@
 """Cleaning, language identification and the rules: speed, and agreement with datatrove's FineWeb recipe.
 
-python -m benchmarks.rules speed | defaults | fineweb [--every N]
+python -m benchmarks.rules speed | defaults | webtext | pages [--every N]
 """
 
 import argparse
@@ -18,7 +18,6 @@ import polars as pl
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from benchmarks.harness import DATA, cpu_seconds, peer_python, run
-from corpusmill.build.shards import Pinned
 from corpusmill.cleaning.lines import remove_boilerplate
 from corpusmill.cleaning.normalise import repair
 from corpusmill.config.clean import Clean
@@ -28,7 +27,7 @@ from corpusmill.extraction.charsets import to_utf8
 from corpusmill.extraction.html import extract_page
 from corpusmill.language.identify import LanguageModel, identify
 from corpusmill.signals.shard import Measurer, measure_signals
-from tests.rules.judging import configured, judge
+from tests.rules.judging import configured, files, judge
 
 FASTTEXT = DATA / "models/lid.176.ftz"
 
@@ -43,8 +42,7 @@ def texts_of(name: str) -> list[str]:
 
 
 def python_sources() -> list[str]:
-    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    return [file.read_text("utf-8") for file in files]
+    return [file.read_text("utf-8") for file in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))]
 
 
 def signal_seconds(texts: pl.Series, language: str) -> float:
@@ -92,38 +90,41 @@ def defaults() -> None:
     print(f"Five sentences: {1 - wrong.total() / len(labelled):.1%} of {len(labelled)} right; {wrong.most_common(3)}")
 
 
-def fineweb(every: int) -> None:
+def english_pages(every: int) -> list[str]:
     pages = []
     for file in sorted(DATA.glob("pages/wcxb-*.warc.gz")):
         with file.open("rb") as stream:
             responses = ArchiveIterator(stream, record_types=WarcRecordType.response)
             pages += [to_utf8(response.reader.read()) for response in responses][::every]
     extract = Extract(html="trafilatura", trafilatura="fineweb")
-    corpora = {
-        "webtext": [t for f in sorted(DATA.glob("webtext/*")) for t in texts_of(f"webtext/{f.name}")][::every],
-        "pages": [text for page in pages if (text := extract_page(page, None, extract)[0])],
-    }
-    config = configured(recipe="fineweb")
-    models = {"CLD2": LanguageModel(), "fastText": LanguageModel(Pinned(FASTTEXT.name, 0, "", FASTTEXT))}
-    for name, texts in corpora.items():
-        with tempfile.NamedTemporaryFile("w") as file:
-            json.dump(texts, file)
-            file.flush()
-            output = run(peer_python(), Path(__file__).with_name("datatrove_rules.py"), file.name, FASTTEXT).output
-        peer = json.loads(output.splitlines()[-1])
-        ratio = peer["seconds"] / signal_seconds(pl.Series(texts), "en")
-        speed = sum(len(text.encode()) for text in texts) / 1e6 / peer["seconds"]
-        print(f"{name}: datatrove keeps {peer['reasons'].count(None)} of {len(texts)}, at {speed:.2f} MB/s")
-        print(f"  all our signals are {ratio:.0f} times as fast")
-        for label, model in models.items():
-            pairs = zip(peer["reasons"], judge(texts, config, model=model)["reason"], strict=True)
-            only = Counter(f"ours {b}" if b else f"theirs {a}" for a, b in pairs if (a is None) != (b is None))
-            print(f"  with {label}, {1 - only.total() / len(texts):.1%} agree; dropped only by: {only.most_common()}")
+    return [text for page in pages if (text := extract_page(page, None, extract)[0])]
+
+
+def web_text(every: int) -> list[str]:
+    return [text for file in sorted(DATA.glob("webtext/*")) for text in texts_of(f"webtext/{file.name}")][::every]
+
+
+def compare_with_datatrove(texts: list[str]) -> None:
+    with tempfile.NamedTemporaryFile("w") as file:
+        json.dump(texts, file)
+        file.flush()
+        output = run(peer_python(), Path(__file__).with_name("datatrove_rules.py"), file.name, FASTTEXT).output
+    peer = json.loads(output.splitlines()[-1])
+    speed = sum(len(text.encode()) for text in texts) / 1e6 / peer["seconds"]
+    print(f"datatrove keeps {peer['reasons'].count(None)} of {len(texts)}, at {speed:.2f} MB/s")
+    print(f"All our signals are {peer['seconds'] / signal_seconds(pl.Series(texts), 'en'):.0f} times as fast")
+    for label, model in {"CLD2": LanguageModel(), "fastText": LanguageModel(*files(FASTTEXT.resolve()))}.items():
+        pairs = zip(peer["reasons"], judge(texts, configured(recipe="fineweb"), model=model)["reason"], strict=True)
+        only = Counter(f"ours {b}" if b else f"theirs {a}" for a, b in pairs if (a is None) != (b is None))
+        print(f"With {label}, {1 - only.total() / len(texts):.1%} agree; dropped only by: {only.most_common()}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("speed", "defaults", "fineweb"))
-    parser.add_argument("--every", type=int, default=1, help="compare only every Nth document; all take 5 minutes")
+    parser.add_argument("what", choices=("speed", "defaults", "webtext", "pages"))
+    parser.add_argument("--every", type=int, default=1, help="compare only every Nth document with datatrove")
     arguments = parser.parse_args()
-    {"speed": speed, "defaults": defaults, "fineweb": lambda: fineweb(arguments.every)}[arguments.what]()
+    if arguments.what in ("speed", "defaults"):
+        {"speed": speed, "defaults": defaults}[arguments.what]()
+    else:
+        compare_with_datatrove({"webtext": web_text, "pages": english_pages}[arguments.what](arguments.every))

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from corpusmill.signals.lexicon import add_entry, empty_lexicon
-from corpusmill.text.buffers import Hashes, Texts, to_texts
+from corpusmill.signals.lexicon import SEED, Lexicon, add_entry, empty_lexicon
+from corpusmill.text.buffers import Texts, to_texts
 from corpusmill.text.jit import lean_kernel
 from corpusmill.text.words import Words, room_for_words, split_words
 
 
 @cache
-def load_dictionary() -> Hashes:
+def load_dictionary() -> Lexicon:
     entries = pl.read_parquet(Path(__file__).with_name("dictionary.parquet"))["word"]
     texts = to_texts(entries)
     dictionary = empty_lexicon(len(entries) * 3 // 2)
@@ -22,7 +22,7 @@ def load_dictionary() -> Hashes:
 
 
 @lean_kernel
-def _add_words(dictionary: Hashes, texts: Texts, words: Words) -> None:
+def _add_words(dictionary: Lexicon, texts: Texts, words: Words) -> None:
     for index in range(len(texts.offsets) - 1):
         count = split_words(texts.data, texts.offsets[index], texts.offsets[index + 1], words)
-        add_entry(dictionary, words.hashes, count, np.uint64(1), np.uint64(1))
+        add_entry(dictionary, words.hashes, count, SEED, np.uint64(1))

@@ -12,19 +12,18 @@ from xxhash import xxh3_64_intdigest
 from corpusmill.build.shards import Pinned
 from corpusmill.errors import BuildError
 from corpusmill.signals.dictionary import load_dictionary
-from corpusmill.signals.lexicon import MARKS, add_entry, empty_lexicon, find_slot
+from corpusmill.signals.lexicon import CONTINUES, MARKS, SEED, Lexicon, add_entry, empty_lexicon, find_slot
 from corpusmill.signals.tokens import split_tokens
 from corpusmill.text.buffers import Hashes, Positions, Texts, to_texts
 from corpusmill.text.jit import lean_inline, lean_kernel
 from corpusmill.text.words import Words, combine, room_for_words
 
 BANNED, ADVERTISING, BAD_WORD, LOREM_IPSUM = 1, 2, 4, 8
-_SEED = np.uint64(1)
 
 
 class Lists(NamedTuple):
-    phrases: Hashes
-    stop_words: Hashes  # each language's under its own seed
+    phrases: Lexicon
+    stop_words: Lexicon  # each language's under its own seed
     last_seen: Positions  # for each slot of `stop_words`, the last text that had it
 
 
@@ -56,11 +55,11 @@ def seed_of(language: str) -> int:
 def make_lists(phrases: Mapping[int, Sequence[str]], stop_words: Mapping[str, Sequence[str]]) -> Lists:
     """`phrases` are by mark, and `stop_words` by language."""
     stops = _make_lexicon([(word, seed_of(language), 1) for language, words in stop_words.items() for word in words])
-    marked = _make_lexicon([(entry, int(_SEED), mark) for mark, entries in phrases.items() for entry in entries])
+    marked = _make_lexicon([(entry, int(SEED), mark) for mark, entries in phrases.items() for entry in entries])
     return Lists(marked, stops, np.zeros(len(stops), np.int64))
 
 
-def _make_lexicon(entries: list[tuple[str, int, int]]) -> Hashes:
+def _make_lexicon(entries: list[tuple[str, int, int]]) -> Lexicon:
     frame = pl.DataFrame(entries, {"text": pl.String, "seed": pl.UInt64, "mark": pl.UInt64}, orient="row")
     texts = to_texts(frame["text"].str.normalize("NFC"))
     lexicon = empty_lexicon(int(frame["text"].str.len_chars().sum()))
@@ -72,7 +71,7 @@ def _make_lexicon(entries: list[tuple[str, int, int]]) -> Hashes:
 
 @lean_kernel
 def _add_phrases(
-    lexicon: Hashes, texts: Texts, seeds: Hashes, marks: Hashes, dictionary: Hashes, words: Words, tokens: Words
+    lexicon: Lexicon, texts: Texts, seeds: Hashes, marks: Hashes, dictionary: Lexicon, words: Words, tokens: Words
 ) -> None:
     for index in range(len(seeds)):
         count = split_tokens(texts.data, texts.offsets[index], texts.offsets[index + 1], dictionary, words, tokens)
@@ -80,16 +79,16 @@ def _add_phrases(
 
 
 @lean_inline
-def count_phrases(hashes: Hashes, count: int, phrases: Hashes, tally: Any) -> None:
+def count_phrases(hashes: Hashes, count: int, phrases: Lexicon, tally: Any) -> None:
     """A place where several entries of one list start counts once."""
     for first in range(count):
-        prefix, found = _SEED, np.uint64(0)
+        prefix, found = SEED, np.uint64(0)
         for index in range(first, count):
             prefix = combine(prefix, hashes[index])
             entry = phrases[find_slot(phrases, prefix)]
-            if not entry:
-                break
             found |= entry & MARKS
+            if not entry & CONTINUES:
+                break
         if found:
             tally.banned_phrases += found & np.uint64(BANNED) != 0
             tally.ad_phrases += found & np.uint64(ADVERTISING) != 0
@@ -99,7 +98,7 @@ def count_phrases(hashes: Hashes, count: int, phrases: Hashes, tally: Any) -> No
 
 @lean_inline
 def count_stop_words(
-    hashes: Hashes, count: int, stop_words: Hashes, last_seen: Positions, seed: np.uint64, text: int
+    hashes: Hashes, count: int, stop_words: Lexicon, last_seen: Positions, seed: np.uint64, text: int
 ) -> int:
     """The number that text number `text`, from 1, has not shown before."""
     found = 0

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from corpusmill.signals.dictionary import load_dictionary
+from corpusmill.signals.lexicon import Lexicon
 from corpusmill.signals.phrases import Lists, count_phrases, count_stop_words
 from corpusmill.signals.repetition import DUPLICATE_SIZES, Counter, clear, count_key, count_repeats, room_to_count
 from corpusmill.signals.tokens import split_tokens
@@ -67,7 +68,7 @@ def tally(texts: pl.Series, lists: Lists, languages: Hashes, *, repeats: bool = 
 @lean_kernel
 def _tally_texts(
     texts: Texts,
-    dictionary: Hashes,
+    dictionary: Lexicon,
     lists: Lists,
     languages: Hashes,
     repeats: bool,

@@ -6,8 +6,8 @@ without spaces are split by the longest match in a dictionary.
 
 import numpy as np
 
-from corpusmill.signals.lexicon import MARKS, find_slot
-from corpusmill.text.buffers import Bytes, Hashes
+from corpusmill.signals.lexicon import CONTINUES, MARKS, SEED, Lexicon, find_slot
+from corpusmill.text.buffers import Bytes
 from corpusmill.text.characters import DIGIT, IDEOGRAPH, INVISIBLE, LETTER, SPACE, UNSPACED, classes_of, decode, fold
 from corpusmill.text.jit import lean_inline, lean_kernel
 from corpusmill.text.words import Words, combine, split_words
@@ -19,11 +19,10 @@ _SPLITS_BEFORE_A_LETTER = np.array([chr(code) in "-~:<>=/" for code in range(128
 _SPLITS_NUMBERS = np.array([chr(code) in "+-*^" for code in range(128)])
 _ABBREVIATIONS = np.array([int.from_bytes(word) for word in b"Mr Mrs Ms Dr Prof St Jr Inc Ltd Co Corp vs".split()])
 _UNKNOWN_WORD = 3  # letters with their marks, in Lao, Khmer and the like
-_SEED = np.uint64(1)
 
 
 @lean_kernel
-def split_tokens(data: Bytes, start: int, end: int, dictionary: Hashes, words: Words, tokens: Words) -> int:
+def split_tokens(data: Bytes, start: int, end: int, dictionary: Lexicon, words: Words, tokens: Words) -> int:
     """Fill `tokens` from `data[start:end]`, and return how many there are. `words` is room to work in."""
     word_count = split_words(data, start, end, words)
     word_starts, word_ends, word_hashes, word_classes = words
@@ -115,18 +114,18 @@ def _is_abbreviation(data: Bytes, start: int, end: int, in_compound: bool) -> bo
 
 
 @lean_inline
-def _end_of_unspaced_word(data: Bytes, words: Words, first: int, count: int, dictionary: Hashes) -> int:
+def _end_of_unspaced_word(data: Bytes, words: Words, first: int, count: int, dictionary: Lexicon) -> int:
     """The last character of the longest word in the dictionary; a run of katakana is a word too."""
     starts, ends, hashes, classes = words
-    prefix, last, index = _SEED, first, first
-    while index < count and (index == first or starts[index] == ends[index - 1]):
+    prefix, last = combine(SEED, hashes[first]), first
+    for index in range(first + 1, count):
+        if starts[index] != ends[index - 1]:
+            break
         prefix = combine(prefix, hashes[index])
         entry = dictionary[find_slot(dictionary, prefix)]
-        if not entry:
+        last = index if entry & MARKS else last
+        if not entry & CONTINUES:
             break
-        if entry & MARKS:
-            last = index
-        index += 1
     code = decode(data, starts[first])[0]
     katakana = 0x30A1 <= code <= 0x30FF
     if katakana or (classes[first] & UNSPACED and code >= 0x0E80):  # beyond Thai, which has a dictionary
