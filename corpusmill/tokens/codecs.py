@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -18,6 +18,11 @@ from corpusmill.errors import BuildError
 _USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>", "[EOS]", "[SEP]")
 # tiktoken's pattern matcher overflows its stack on a long run of one class of characters, so such a run is cut.
 _LONG_RUN = re.compile(r"(?<!\s)\s{10000,}|(?<!\S)\S{10000,}")
+# GPT-2's alphabet: a printable byte is its own character, and the others are numbered from U+0100.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(256 + number): byte for number, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+}
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class _HuggingFace:
             tokenizer = tokenizers.Tokenizer.from_file(path)
             tokenizer.truncation = tokenizer.padding = None  # a saved limit would cut documents short
             self._compiled = tokenizer.compile()
+            self._is_byte_level = isinstance(tokenizer.decoder, tokenizers.decoders.ByteLevel)
         except Exception as error:  # the library raises the base class
             raise BuildError(f"tokenizer.name: {name} is not a tokenizer.json that can be loaded: {error}") from None
 
@@ -83,7 +89,23 @@ class _HuggingFace:
         return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
 
     def decode(self, ids: NDArray[Any]) -> str:
-        return self._compiled.decode(ids.tolist(), skip_special_tokens=False)
+        if self._token_bytes is None:
+            return self._compiled.decode(ids.tolist(), skip_special_tokens=False)
+        _, offsets, data = self._token_bytes.take(ids).buffers()
+        return str(data[: memoryview(offsets).cast("B").cast("i")[len(ids)]], "utf-8", "replace")
+
+    @cached_property
+    def _token_bytes(self) -> Any:
+        """In a byte-level vocabulary each token is some bytes, and Arrow joins those several times faster."""
+        if not self._is_byte_level:
+            return None
+        import pyarrow as pa
+
+        table = [b""] * self.vocabulary
+        for token, number in self._compiled.get_vocab().items():
+            spelt = _BYTE_OF.keys() >= set(token)  # an added token may be plain text
+            table[number] = bytes(map(_BYTE_OF.__getitem__, token)) if spelt else token.encode()
+        return pa.array(table, pa.binary())
 
 
 class _Tiktoken:

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
 from corpusmill.errors import BuildError
-from corpusmill.tokens.codecs import TokenizerChoice
+from corpusmill.tokens.codecs import TokenizerChoice, load_codec
 from corpusmill.tokens.documents import decode, describe, tokenize
 from tests.tokens.vocabularies import pinned, write_word_tokenizer
 
@@ -55,6 +56,13 @@ def test_any_text_comes_back_and_has_one_end_token(name, request):
     choice = request.getfixturevalue(name)
     assert decode(tokenize(pl.DataFrame({"text": AWKWARD}), choice)[0]["ids"], choice).to_list() == AWKWARD
     assert all(ids.index(50256) == len(ids) - 1 for ids in ids_of(AWKWARD, choice))
+
+
+def test_any_ids_decode_as_the_library_decodes_them(gpt2):
+    library = Tokenizer.from_file(gpt2.files[0].path).compile()
+    for length in range(200):
+        ids = np.random.default_rng(length).integers(0, 50257 if length % 2 else 400, length).astype("<u2")
+        assert load_codec(gpt2).decode(ids) == library.decode(ids.tolist(), skip_special_tokens=False)
 
 
 def test_both_libraries_give_the_known_ids(gpt2, r50k):
