@@ -199,7 +199,7 @@ def main(names: list[str]) -> None:
             pages = sum(len(pypdfium2.PdfDocument(path)) for path in _pdfs())
             print(f"  {pages} pages: {pages / seconds:.0f} pages/s")
             for mode in ("layout", "plain"):
-                theirs = float(run(peer_python(), "-c", _PEER, mode, *_pdfs()).output.split()[-1])
+                theirs = float(run(peer_python("pdf"), "-c", _PEER, mode, *_pdfs()).output.split()[-1])
                 print(
                     f"  pymupdf4llm, {mode}: {pages / theirs:.1f} pages/s; we are {theirs / seconds:.0f} times as fast"
                 )

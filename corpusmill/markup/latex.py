@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from corpusmill.extraction.tables import format_table
-from corpusmill.markup.stash import Stash, without_controls
+from corpusmill.markup.stash import Stash, fenced, without_controls
 from corpusmill.markup.symbols import ACCENTS, LETTERS, SKIPPED, SKIPPED_AT_BEGIN, SYMBOLS
 from corpusmill.markup.tex import RunawayError, Scanner, expand_macros
 
@@ -181,7 +181,7 @@ class _Writer:
         if base in _DISPLAYS:
             return self._display(body, _DISPLAYS[base])
         if base.lower() in ("verbatim", "lstlisting", "minted"):
-            return self._stash.code(body, "".join(skipped))
+            return self._stash.block(fenced(body, "".join(skipped)))
         if re.fullmatch(r"tabular[xy]?|longtable|tabu|tblr|NiceTabular", base):
             if "cell" in self._floats:
                 return " ".join(cell for row in self._rows(body) for cell in row)

@@ -16,12 +16,13 @@ class Stash:
     def block(self, markdown: str) -> str:
         return f"\n\n{self.keep(markdown)}\n\n" if markdown.strip() else ""
 
-    def code(self, code: str, language: str = "") -> str:
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-        return self.block(f"{fence}{language if language.isalnum() else ''}\n{code.strip(chr(10)).rstrip()}\n{fence}")
-
     def restore(self, text: str) -> str:
         return _MARK.sub(lambda mark: self._kept[int(mark[1])], text)
+
+
+def fenced(code: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return "\n".join([fence + language * language.isalnum(), code.strip("\n").rstrip(), fence])
 
 
 def without_controls(text: str) -> str:

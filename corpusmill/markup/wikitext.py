@@ -7,10 +7,9 @@ from typing import Any
 
 import mwparserfromhell
 from mwparserfromhell.nodes import ExternalLink, Heading, HTMLEntity, Tag, Template, Text, Wikilink
-from mwparserfromhell.parser import ParserError
 
 from corpusmill.extraction.tables import Cell, format_table, lay_out
-from corpusmill.markup.stash import Stash, without_controls
+from corpusmill.markup.stash import Stash, fenced, without_controls
 from corpusmill.markup.templates import writer_of
 
 _ITEM, _HEADING = "\x01", "\x02"
@@ -40,12 +39,16 @@ _APPARATUS = re.compile(
 )
 
 
+class UnclosedError(ValueError):
+    """A page that leaves so much open that parsing it would take minutes."""
+
+
 def wikitext_to_markdown(source: str, hidden: Collection[str] = ()) -> str:
     """`hidden` holds the wiki's own names for its namespaces of files and categories, in lower case."""
     writer = _Writer({*_MEDIA, *hidden})
     source = _UNSEEN.sub("", without_controls(source))
     if _unclosed(source) * len(source) > _MOST_RESCANNED:
-        raise ParserError("too much is left open")
+        raise UnclosedError
     tree = mwparserfromhell.parse(source, skip_style_tags=True)
     text = _VARIANTS.sub(_first_variant, writer.write(tree))
     return writer.stash.restore(re.sub(r"\n{3,}", "\n\n", "\n".join(_sections(_lines(text))))).strip()
@@ -121,7 +124,7 @@ class _Writer:
                 formula = " ".join(written.split())
                 return self.stash.keep(f"${formula}$" if name == "math" else f"$\\ce{{{formula}}}$")
             case "pre" | "source" | "syntaxhighlight" if not node.has("inline"):
-                return self.stash.code(written, _attribute(node, "lang"))
+                return self.stash.block(fenced(written, _attribute(node, "lang")))
             case "nowiki" | "source" | "syntaxhighlight":
                 return self.stash.keep(written)
             case "table":

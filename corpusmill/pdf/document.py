@@ -22,6 +22,13 @@ class Extracted(NamedTuple):
     recognised: int  # pages
 
 
+def _legible(runs: list[Run]) -> list[Run]:
+    """Without the few characters, such as the parts of a tall bracket, that their fonts give no meaning."""
+    for run in runs:
+        run.text = run.text.replace("\ufffd", "").strip()
+    return [run for run in runs if run.text]
+
+
 def pdf_to_markdown(document: Any, ocr_languages: str | None) -> Extracted:
     """Without `ocr_languages`, scanned pages are unread."""
     pages: dict[int, tuple[list[Run], float]] = {}
@@ -31,7 +38,7 @@ def pdf_to_markdown(document: Any, ocr_languages: str | None) -> Extracted:
         try:
             with closing(document[index]) as page:
                 runs, frame = read_runs(page)
-                runs = [] if (garbled := is_garbled(runs)) else runs
+                runs = [] if (garbled := is_garbled(runs)) else _legible(runs)
                 if not garbled and not is_scan(page, runs):
                     rules[index], down = read_rules(page, frame)
                     runs = box_tables(runs, rules[index], down)
@@ -43,9 +50,12 @@ def pdf_to_markdown(document: Any, ocr_languages: str | None) -> Extracted:
         except pypdfium2.PdfiumError:
             unread[index + 1] = "damaged_page"
 
+    every = [run for runs, _ in pages.values() for run in runs]
+    is_typescript = sum(run.is_code for run in every) > 0.8 * len(every)
     sizes: Counter[float] = Counter()
-    for run in (run for runs, _ in pages.values() for run in runs):
+    for run in every:
         sizes[round(run.size * 2) / 2] += len(run.text)
+        run.is_code &= not is_typescript
     body_size = max(sizes, key=sizes.__getitem__, default=10.0)
 
     columns = []

@@ -15,6 +15,7 @@ from corpusmill.pdf.runs import Rule, Run
 
 _WORD = re.compile("[^\\s\x02\ufffe]+[\x02\ufffe]?")  # PDFium marks a hyphen at the end of a line, and breaks no line
 _BOLD = re.compile(rb"(?i)bold|black|heavy|demi|-medi(?!um)|cmbx|sfbx|simhei|\.b$")
+_CODE = re.compile(rb"(?i)courier|mon[ol](?!type)|cmtt|sftt|consol|menlo|typewriter")
 _LIGATURES = {
     0x02: "-",
     0xFFFE: "-",
@@ -33,6 +34,7 @@ class _Style(NamedTuple):
     baseline: float
     size: float
     bold: bool
+    is_code: bool
     turns: int
 
 
@@ -144,7 +146,9 @@ def _style(layer: Any, index: int, box: _Box) -> _Style | None:
         return None
     turns = 0 if is_slanted else round(quarters) % 4
     baseline = Frame(box, turns).place(x.value, y.value)[1]
-    return _Style(baseline, max(1.0, round(size, 1)), bool(_BOLD.search(font.value)), turns)
+    return _Style(
+        baseline, max(1.0, round(size, 1)), bool(_BOLD.search(font.value)), bool(_CODE.search(font.value)), turns
+    )
 
 
 def _words(layer: Any, box: _Box) -> Iterator[tuple[str, float, float, _Style]]:
@@ -193,6 +197,7 @@ def _finished(run: Run, weights: dict[_Style, int]) -> Run:
     """A run has the baseline and size of most of its characters, and is bold if nearly all are."""
     run.baseline, run.size, *_ = max(weights, key=weights.__getitem__)
     run.bold = sum(count for style, count in weights.items() if style.bold) > 0.9 * sum(weights.values())
+    run.is_code = all(style.is_code for style in weights)
     if not math.isfinite(run.width):
         run.left = run.right = 0
     return run

@@ -8,6 +8,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from corpusmill.extraction.tables import format_table
+from corpusmill.markup.stash import fenced
 from corpusmill.pdf.runs import Grid, Run
 from corpusmill.sources.joining import WIDE, join_lines
 
@@ -49,8 +50,10 @@ def write_markdown(columns: list[list[Run | Grid]], body_size: float) -> str:
     def written(block: Paragraph | Grid) -> str:
         if not isinstance(block, Paragraph):
             return format_table([[_LEADERS.sub(" … ", cell) for cell in row] for row in block])
+        if len(block.lines) > 1 and all(line.is_code for line in block.lines):
+            return _code(block.lines)
         text = _LEADERS.sub(" … ", _text(block, words))
-        if not text.strip(" …—_"):
+        if not re.search(r"\w", text):
             return ""
         if _is_heading(block, body_size):
             number = _NUMBERED.match(text)
@@ -84,6 +87,8 @@ def _blocks(column: list[Run | Grid]) -> Iterator[Paragraph | Grid]:
 
 def _continues(lines: list[Run], line: Run, spacing: float, margin: float) -> bool:
     last = lines[-1]
+    if lines[0].is_code and last.is_code:
+        return line.is_code and line.baseline - last.baseline < 4 * last.size
     size, is_closed = last.size, bool(_CLOSED.search(last.text[-8:]))
     extra = (line.baseline - last.baseline) / max(size, line.size) - max(spacing, 1.2)
     is_full = not is_closed and last.right > margin - size and last.width > 10 * size
@@ -150,6 +155,11 @@ def _is_heading(paragraph: Paragraph, body_size: float) -> bool:
     return paragraph.size > 1.3 * body_size or (
         is_short and (is_bold or is_capitals or paragraph.size > 1.12 * body_size)
     )
+
+
+def _code(lines: list[Run]) -> str:
+    left, pitch = min(line.left for line in lines), 0.6 * lines[0].size
+    return fenced("\n".join(" " * min(80, round((line.left - left) / pitch)) + line.text for line in lines))
 
 
 def _text(paragraph: Paragraph, words: Counter[str]) -> str:

@@ -17,6 +17,7 @@ class Run:
     baseline: float
     size: float
     bold: bool = False
+    is_code: bool = False  # set in a typewriter face
     grid: Grid | None = None  # if it stands for a whole table
 
     @property
@@ -50,4 +51,6 @@ def merged(row: list[Run]) -> Run:
         return row[0]
     main = max(row, key=lambda run: run.width)
     text, right = " ".join(run.text for run in row), max(run.right for run in row)
-    return Run(text, row[0].left, right, main.baseline, main.size, main.bold and row[-1].bold)
+    return Run(
+        text, row[0].left, right, main.baseline, main.size, main.bold and row[-1].bold, all(run.is_code for run in row)
+    )

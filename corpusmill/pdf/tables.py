@@ -81,7 +81,7 @@ def _grid(rows: Rows, rules: list[Rule]) -> Grid | None:
     cells = [run for row in full for run in row]
     if len(cells) < 6 or sum(bool(_FORMULA.search(run.text)) for run in cells) > len(cells) / 5:
         return None
-    if not _line_up(full):
+    if all(run.is_code for run in cells) or not _line_up(full):
         return None
     usual = median_high(map(len, full))
     columns = _columns([row for row in full if len(row) >= usual])

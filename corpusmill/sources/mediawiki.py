@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element
 from mwparserfromhell.parser import ParserError
 
 from corpusmill.build.shards import Pinned
-from corpusmill.markup.wikitext import wikitext_to_markdown
+from corpusmill.markup.wikitext import UnclosedError, wikitext_to_markdown
 from corpusmill.sources.elements import elements
 from corpusmill.sources.fields import parse_date
 from corpusmill.sources.record import SPAN_BYTES, Reading, Record, Span
@@ -100,6 +100,6 @@ def _article(page: Element, base: str | None, hidden: list[str]) -> Record:
         return record._replace(error="not_an_article")
     try:
         text = wikitext_to_markdown(source, hidden)
-    except (ParserError, RecursionError):
+    except (ParserError, RecursionError, UnclosedError):
         return record._replace(error="invalid_wikitext")
     return record._replace(text=text and f"# {title}\n\n{text}")

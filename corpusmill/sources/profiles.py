@@ -12,7 +12,7 @@ import polars as pl
 from corpusmill.build.shards import Pinned
 from corpusmill.config.base import Profile
 from corpusmill.sources import unpacking
-from corpusmill.sources.kinds import TABLES, identify, kind_of
+from corpusmill.sources.kinds import TABLES, ending_of, identify, kind_of
 from corpusmill.sources.reading import gather, read_file, to_frame, to_row
 from corpusmill.sources.record import Reading
 
@@ -30,16 +30,21 @@ _ENCYCLOPEDIA = re.compile(r"wiki(?!how)|encyclop|baike|book|gutenberg|arxiv|pap
 
 def is_source_tree(files: Sequence[Pinned]) -> bool:
     """Whether the files are program text, among which an HTML or JSON file is program text too."""
-    names = [file.name for file in files]
-    if all(kind_of(name) == "archive" for name in names):
+    if all(kind_of(file.name) == "archive" for file in files):
         with tempfile.TemporaryDirectory() as folder:
-            names = []
-            for member in islice(unpacking.members(files[0], Path(folder)), _MEMBERS):
-                names.append(member.name)
+            archive, files = files[0], []
+            for member in islice(unpacking.members(archive, Path(folder)), _MEMBERS):
+                files.append(member)
                 if member.size > 1 << 24:  # no program is so long, and the next member may take minutes as well
                     break
-    kinds = Counter(map(kind_of, names))
-    return kinds["code"] > (kinds.total() - kinds[None]) / 4 and kinds["code"] > kinds["warc"] + kinds["parquet"]
+    known = [(kind, file) for file in files if (kind := kind_of(file.name))]
+    code = sum(kind == "code" for kind, _ in known)
+    # A data set often comes with a script or two.
+    data = sum(
+        kind != "code" and (file.size > 100_000 or (kind not in ("text", "html") and ending_of(file.name) != "json"))
+        for kind, file in known
+    )
+    return code > len(known) / 4 and code > 2 * data
 
 
 def is_converted(files: Sequence[Pinned]) -> bool:

@@ -3,10 +3,10 @@
 import textwrap
 
 
-def text(x, y, words, size=10, bold=False, matrix="1 0 0 1"):
+def text(x, y, words, size=10, font="Helvetica", matrix="1 0 0 1"):
     """`y` is from the top of an A4 page."""
     escaped = words.replace("(", r"\(").replace(")", r"\)")
-    return f"BT /{'B' if bold else 'R'} {size} Tf {matrix} {x} {842 - y} Tm ({escaped}) Tj ET"
+    return f"BT /{font} {size} Tf {matrix} {x} {842 - y} Tm ({escaped}) Tj ET"
 
 
 def lines(x, y, words, width):
@@ -23,9 +23,8 @@ def picture(width=1, height=1, pixels=b"\x80"):
 
 def pdf(*pages, extra=""):
     """Each page is a list of drawing commands. `extra` goes in each page's dictionary."""
-    fonts = "".join(
-        f"/{key} <</Type/Font/Subtype/Type1/BaseFont/Helvetica{name}>>" for key, name in (("R", ""), ("B", "-Bold"))
-    )
+    names = ("Helvetica", "Helvetica-Bold", "Courier")
+    fonts = "".join(f"/{name} <</Type/Font/Subtype/Type1/BaseFont/{name}>>" for name in names)
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
     for content in map("\n".join, pages):

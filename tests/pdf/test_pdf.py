@@ -35,7 +35,10 @@ def test_columns_are_read_in_turn_even_when_drawn_across(tmp_path):
 
 def test_running_headers_go_and_a_paragraph_goes_on_over_the_page(tmp_path):
     bodies = [
-        [text(50, 100, "2.1 Method", bold=True), text(50, 125, "The well-known gauge on the bank gave each measure-")],
+        [
+            text(50, 100, "2.1 Method", font="Helvetica-Bold"),
+            text(50, 125, "The well-known gauge on the bank gave each measure-"),
+        ],
         [text(50, 100, "ment that we needed, and it did so in the well-"), text(50, 112, "known way.")],
         lines(50, 100, prose("tide"), 90),
     ]
@@ -79,6 +82,12 @@ def test_a_page_on_its_side_and_a_list(tmp_path):
     items = ["Bring these:", r"\267 a rope", r"\267 an oar"]
     page = [text(200 + 12 * number, 700, item, matrix="0 1 -1 0") for number, item in enumerate(items)]
     assert markdown(tmp_path, page, extra="/Rotate 90") == "Bring these:\n\n- a rope\n\n- an oar"
+
+
+def test_a_listing_keeps_its_lines_and_indentation(tmp_path):
+    listing = [text(50, 200, "if tide:", font="Courier"), text(74, 212, "sail()", font="Courier")]
+    found = markdown(tmp_path, [*lines(50, 120, prose("fleet"), 90), *listing])
+    assert found == f"{prose('fleet')}\n\n```\nif tide:\n    sail()\n```"
 
 
 def test_a_broken_or_encrypted_file_costs_only_itself(tmp_path):

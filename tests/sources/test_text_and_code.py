@@ -102,6 +102,11 @@ def test_a_source_tree_has_languages_and_licences_and_no_vendored_or_binary_file
     }
 
 
+def test_a_data_set_with_a_script_is_no_source_tree(tmp_path):
+    write(tmp_path / "load.py", "print(1)"), write(tmp_path / "train.jsonl", '{"text": "One"}')
+    assert not is_source_tree(pinned(tmp_path))
+
+
 def test_a_repository_gives_neither_ignored_files_nor_what_its_links_point_to(tmp_path):
     files = {".gitignore": "build/\n*.yml\n", "a/.gitignore": "!ci.yml\n", "a/ci.yml": "", "secrets.yml": ""}
     for name, content in (
