@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # DVC runs each stage with the `python` that it finds first.
-export PATH := $(CURDIR)/$(BIN):$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv-programs/bin:$(CURDIR)/.venv-moto/bin
 # Without bytecode, each of the many short stages takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -15,7 +15,7 @@ test: .venv/installed
 
 test-heavy: .venv/installed  ## tests with large real components, which this installs
 	bash scripts/install_heavy.sh
-	$(BIN)/pytest -m heavy --numprocesses auto --dist loadfile
+	CORPUSMILL_LLAMA=$(CURDIR)/.venv-programs $(BIN)/pytest -m heavy --numprocesses auto --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -29,6 +29,8 @@ generated: .venv/installed  ## after a change in corpusmill/config
 pins:  ## after a change of dependencies in pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --group dev --output-file requirements.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --constraint requirements.txt \
+		pyproject.toml --extra crawl --extra dask --extra kenlm --extra s3 --output-file requirements-extras.txt
 
 wheel: .venv/installed
 	$(BIN)/hatchling build --target wheel

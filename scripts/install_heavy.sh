@@ -1,12 +1,33 @@
 #!/usr/bin/env bash
-# Installs what the tests marked `heavy` need. It is written for Debian, as root or with sudo.
+# Installs what the tests marked `heavy` need. Written for Debian, as root, with micromamba for conda-forge's programs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 uv=.venv/bin/uv
+export PIP_DISABLE_PIP_VERSION_CHECK=1
 
-# Trainers' own readers pin other versions of our libraries, so they get their own environment.
-trainers=${CORPUSMILL_TRAINERS:-.venv-trainers}
-test -x "$trainers/bin/python" || .venv/bin/python -m venv "$trainers"
-"$trainers/bin/python" -m pip install --quiet --no-compile torch==2.13.0
-$uv pip install --quiet --python "$trainers/bin/python" datatrove==0.10.1 datasets
-$uv pip install --quiet --python "$trainers/bin/python" --no-deps megatron-core==0.16.1
+packages=(chromium chromium-driver fonts-noto-cjk gh python3.11-doc tesseract-ocr)
+install_programs() {
+  if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null
+  fi
+  if [ ! -x .venv-programs/bin/llama-server ]; then
+    micromamba create --quiet --yes --prefix "$PWD/.venv-programs" --channel conda-forge \
+      actionlint shellcheck 'llama.cpp=*=cpu*' >/dev/null
+  fi
+  # moto's botocore conflicts with that of s3fs.
+  $uv venv --quiet --allow-existing --python .venv/bin/python .venv-moto
+  $uv pip install --quiet --python .venv-moto/bin/python 'moto[s3]' flask flask-cors
+
+  # Trainers' own readers pin other versions of our libraries. pip finds a CPU build of PyTorch where one is set up.
+  $uv venv --quiet --allow-existing --python .venv/bin/python .venv-trainers
+  .venv/bin/python -m pip --python .venv-trainers/bin/python install --quiet --no-compile torch==2.13.0
+  $uv pip install --quiet --python .venv-trainers/bin/python datasets datatrove==0.10.1 gguf transformers trl
+  $uv pip install --quiet --python .venv-trainers/bin/python --no-deps megatron-core==0.16.1
+}
+
+install_programs &
+programs=$!
+$uv pip install --quiet --python .venv/bin/python --requirement requirements-extras.txt safetensors
+.venv/bin/python -m pip install --quiet --no-compile --constraint requirements.txt torch==2.13.0
+wait $programs

@@ -35,7 +35,7 @@ class ClusterEngine(Engine):
         futures = client.map(_run, [pickle.dumps(task) for task in tasks], setup=self._setup, pure=False)
         indexes = {future.key: index for index, future in enumerate(futures)}
         try:
-            for future, result in as_completed(futures, with_results=True):  # type: ignore[no-untyped-call]
+            for future, result in as_completed(futures, with_results=True):
                 if future.status == "cancelled":
                     raise BuildError(f"The Dask scheduler at {self._address} went away. Finished shards are kept.")
                 yield indexes[future.key], pickle.loads(result)
@@ -47,10 +47,10 @@ class ClusterEngine(Engine):
         from distributed import Client
 
         try:
-            client = Client(self._address, timeout=10)  # type: ignore[no-untyped-call]
+            client = Client(self._address, timeout=10)
         except (OSError, ValueError) as error:
             raise BuildError(f"engine.scheduler: no Dask scheduler answers at {self._address}: {error}") from None
-        if not client.nthreads():  # type: ignore[no-untyped-call]
+        if not client.nthreads():
             print(f"Waiting for the first worker of {self._address}", file=sys.stderr)
         return client
 
