@@ -68,16 +68,15 @@ def train_weights(
 ) -> None:
     """Train the `proxy` and the `weights` against each other. The `rows` take turns through the domains.
 
-    A mixture weighs the dataset's tokens, so each domain's losses are scaled from a byte to one of those.
+    The weights are shares of the dataset's tokens, so a domain's bytes count by its `bytes_per_token`. The excess loss
+    stays per byte: per token, it would starve whatever the tokenizer cuts finely, such as Chinese.
     """
     domains = np.arange(len(rows)) % len(bytes_per_token)
-    scales = np.array(bytes_per_token)[domains, None]
 
     def weighted_loss(batch: slice, losses: Tensor) -> Tensor:
         with torch.no_grad():
-            own, best = (one.cpu().numpy() * scales[batch] for one in (losses, reference.token_losses(rows[batch])))
-        weights.update(own, best, domains[batch])
-        shares = weights.current[domains[batch]] * scales[batch, 0]
+            weights.update(losses.cpu().numpy(), reference.token_losses(rows[batch]).cpu().numpy(), domains[batch])
+        shares = (weights.current * bytes_per_token)[domains[batch]]
         return losses.mean(dim=1) @ losses.new_tensor(shares / shares.sum())
 
     proxy.train(rows, weighted_loss)

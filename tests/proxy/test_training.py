@@ -137,14 +137,18 @@ def test_the_score_is_in_bits_and_the_model_cannot_see_ahead():
     assert torch.allclose(losses[0, :9], losses[1, :9], atol=1e-6)
 
 
-def test_doremi_counts_excess_loss_by_the_datasets_tokens():
+def test_doremi_gives_more_tokens_where_a_token_holds_less():
     from corpusmill.config.proxy import Training
     from corpusmill.proxy.training import Learner, train_weights
     from corpusmill.proxy.weights import DomainWeights
 
-    settings, weights = Training(layers=1, width=32, length=100, rows=2, tokens=1000), DomainWeights(2, 1, 1e-9)
-    proxy, reference = Learner(settings, 0, "cpu"), Learner(settings, 1, "cpu")
-    rows = np.tile(np.arange(101, dtype=np.uint8), (10, 1))
-    excess = (proxy.token_losses(rows) - reference.token_losses(rows)).clamp(min=0).mean().item()
-    train_weights(proxy, reference, rows, weights, bytes_per_token=[4, 1])
-    assert np.log(weights.history[0][0] / weights.history[0][1]) == pytest.approx((4 - 1) * excess, rel=1e-4)
+    settings = Training(layers=1, width=32, length=16, tokens=10_000, learning_rate=0.02)
+    text = np.resize(np.frombuffer(" ".join(HELD_OUT).encode(), np.uint8), (settings.steps * settings.rows, 17))
+    text[1::2] += 128  # the same language in other letters
+    reference, found = Learner(settings, 0, "cpu"), []
+    reference.train(text)
+    for bytes_per_token in ([3, 1], [1, 3]):
+        weights = DomainWeights(2, 1, 0.001)
+        train_weights(Learner(settings, 0, "cpu"), reference, text, weights, bytes_per_token)
+        found.append(np.mean(weights.history, axis=0)[0])
+    assert found[0] < 0.4 < 0.6 < found[1]
