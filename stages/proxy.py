@@ -61,9 +61,13 @@ def run(stage: Stage) -> None:
 
 
 def ablation(stage: Stage, key: str, proxy: Proxy, device: str, scratch: Path) -> tuple[Shards, Metrics]:
-    records = read(stage, key, stage.files(str(proxy.held_out)), Reading(Layout(), Extract(), scratch=scratch))
-    for line in describe_faults(key, records.scan()):
-        print(line)
+    try:
+        records = read(stage, key, stage.files(str(proxy.held_out)), Reading(Layout(), Extract(), scratch=scratch))
+        for line in describe_faults(key, records.scan()):
+            print(line)
+    except BuildError as error:
+        advice = "It has no settings of a source: save it in UTF-8, as plain text or with a field named `text`."
+        raise BuildError(f"{key} cannot be read. {advice}\n{error}") from None
     parts = (shard.read()["text"] for shard in records.only("text"))
     passages, items, patterns = choose_held_out(key, parts, proxy.held_out_bytes, stage.config.redact)
     index = StoredIndex(("held_out",), (stage.store.put_table(items),), (stage.store.put_table(patterns),))
