@@ -1,0 +1,1 @@
+"""Calls to chat models, each paid for once."""

@@ -1,0 +1,83 @@
+"""What is asked of a model, and how a reply in JSON is checked.
+
+A reply is stored under the hash of its request, so a change to any wording or schema here pays for all replies again.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from corpusmill.config.llms import Llm
+from corpusmill.llm.replies import Reply
+
+# The fields of a JSON object. Each is a text (`str`), a list of texts (`list`), or one of some values.
+Shape = Mapping[str, type | range | tuple[str, ...]]
+
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+
+
+class Request(NamedTuple):
+    prompt: str
+    max_tokens: int
+    temperature: float = 0
+    seed: int = 1
+    shape: Shape | None = None
+
+
+class Unusable(Exception):
+    """Its argument says why a reply cannot be used."""
+
+
+def to_body(request: Request, llm: Llm) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "model": llm.model,
+        "messages": [{"role": "user", "content": request.prompt}],
+        "max_tokens": request.max_tokens,
+        "temperature": float(request.temperature),
+        "seed": request.seed,
+    }
+    if request.shape and llm.structured == "json_object":
+        body["response_format"] = {"type": "json_object"}
+    elif request.shape and llm.structured == "json_schema":
+        properties = {name: _schema(kind) for name, kind in request.shape.items()}
+        schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+        body["response_format"] = {
+            "type": "json_schema",
+            "json_schema": {"name": "reply", "strict": True, "schema": schema},
+        }
+    return {name: value for name, value in (body | llm.body).items() if value is not None}
+
+
+def _schema(kind: type | range | tuple[str, ...]) -> dict[str, Any]:
+    if isinstance(kind, type):
+        return {"type": "array", "items": {"type": "string"}} if kind is list else {"type": "string"}
+    return {"type": "integer" if isinstance(kind, range) else "string", "enum": list(kind)}
+
+
+def text_of(reply: Reply) -> str:
+    """What the model said, without its thinking."""
+    if reply.finish != "stop":
+        raise Unusable(reply.finish)
+    if not (text := _THINKING.sub("", reply.text).strip()):
+        raise Unusable("empty")
+    return text
+
+
+def fields_of(reply: Reply, shape: Shape) -> dict[str, Any]:
+    """The one JSON object in a reply. Nothing is mended or guessed: a missing or wrong field spoils all of it."""
+    text = text_of(reply)
+    try:
+        found = json.loads(text[text.index("{") : text.rindex("}") + 1], strict=False)
+        json.dumps(found, ensure_ascii=False).encode()  # JSON can spell a lone surrogate
+    except (ValueError, RecursionError):
+        raise Unusable("unparsable") from None
+    if not all(_fits(found.get(name), kind) for name, kind in shape.items()):
+        raise Unusable("invalid")
+    return {name: found[name] for name in shape}
+
+
+def _fits(value: Any, kind: type | range | tuple[str, ...]) -> bool:
+    if kind is list:
+        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return isinstance(value, str) if isinstance(kind, type) else type(value) in (int, str) and value in kind

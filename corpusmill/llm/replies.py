@@ -1,0 +1,88 @@
+"""Replies by the hash of their request.
+
+Each is committed to the workspace's journal as it arrives, where no kill, checkout or clean-up reaches it. A stage that
+ends well also adds its new ones, as one more file, to a folder that DVC tracks; a clone reads those into its journal.
+"""
+
+import io
+import sqlite3
+import threading
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from corpusmill import fingerprint
+from corpusmill.build.files import write_bytes
+from corpusmill.errors import BuildError
+
+_TABLES = """
+    CREATE TABLE IF NOT EXISTS replies (key PRIMARY KEY, text, finish, prompt_tokens, reply_tokens);
+    CREATE TABLE IF NOT EXISTS uses (owner, key, PRIMARY KEY (owner, key));
+    CREATE TABLE IF NOT EXISTS files (name PRIMARY KEY);
+"""
+_ROWS_PER_FILE = 50_000
+
+
+class Reply(NamedTuple):
+    text: str  # redacted
+    finish: str  # `stop`; `cut_off`; or `rejected`, where the endpoint would not answer this request
+    prompt_tokens: int
+    reply_tokens: int
+
+
+class Replies:
+    def __init__(self, journal: Path, tracked: Path) -> None:
+        """`tracked` is this stage's folder. Those of the other stages lie two levels up."""
+        self._journal, self._tracked = journal, tracked
+        self._owner = "/".join(tracked.parts[-2:])
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        self._journal.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(self._journal, timeout=600, check_same_thread=False)
+        try:
+            database.executescript(_TABLES)
+        except sqlite3.DatabaseError as error:
+            raise BuildError(f"{self._journal}: {error}. Move it away; data/replies refills it.") from None
+        for path in sorted(self._tracked.parents[1].glob("*/*/*.parquet")):
+            with database:
+                if database.execute("INSERT OR IGNORE INTO files VALUES (?)", [path.name]).rowcount:
+                    database.executemany("INSERT OR IGNORE INTO replies VALUES (?,?,?,?,?)", _read(path).iter_rows())
+        return database
+
+    def find(self, keys: Iterable[str]) -> dict[str, Reply]:
+        with self._lock, self._database as database:
+            rows = (database.execute("SELECT * FROM replies WHERE key = ?", [key]).fetchone() for key in keys)
+            found = {row[0]: Reply(*row[1:]) for row in rows if row}
+            database.executemany("INSERT OR IGNORE INTO uses VALUES (?,?)", ((self._owner, key) for key in found))
+        return found
+
+    def add(self, key: str, reply: Reply) -> None:
+        """Where two builds asked at once, the first reply stands for both."""
+        with self._lock, self._database as database:
+            database.execute("INSERT OR IGNORE INTO replies VALUES (?,?,?,?,?)", [key, *reply])
+            database.execute("INSERT OR IGNORE INTO uses VALUES (?,?)", [self._owner, key])
+
+    def track(self) -> None:
+        """Bring the folder up to every reply that this stage has ever used, under any parameters."""
+        self._tracked.mkdir(parents=True, exist_ok=True)
+        if not self._journal.exists():
+            return
+        present = {key for path in self._tracked.glob("*.parquet") for key in _read(path)["key"]}
+        query = "SELECT replies.* FROM uses JOIN replies USING (key) WHERE owner = ? ORDER BY key"
+        cursor = self._database.execute(query, [self._owner])
+        while batch := cursor.fetchmany(_ROWS_PER_FILE):
+            if rows := [row for row in batch if row[0] not in present]:
+                content = io.BytesIO()
+                pl.DataFrame(rows, ["key", *Reply._fields], orient="row").write_parquet(content, statistics=False)
+                write_bytes(self._tracked / f"{fingerprint.of_bytes(content.getbuffer())}.parquet", content.getbuffer())
+
+
+def _read(path: Path) -> pl.DataFrame:
+    if fingerprint.of_bytes(content := path.read_bytes()) != path.stem:
+        raise BuildError(f"{path} is damaged. Delete it; the journal or `dvc pull` brings its replies back.")
+    return pl.read_parquet(content)
