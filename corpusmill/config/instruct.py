@@ -85,7 +85,7 @@ class Select(Section):
     count: Annotated[int, Field(ge=1)] | None = None
     """How many conversations to keep. Null keeps all that pass."""
     quality_weight: Share = 0.5
-    """What quality counts for. The rest is the distance to the nearest instruction already chosen."""
+    """What quality counts for. The rest is the distance to the instructions already chosen."""
     quotas: dict[Label, dict[str, Share]] = Field(default_factory=dict)
     """Shares of `count`, as in `{language: {zh: 0.3}}`. The values not named divide the rest."""
     embedding: Annotated[

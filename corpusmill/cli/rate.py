@@ -1,0 +1,54 @@
+"""`corpusmill rate`"""
+
+from argparse import ArgumentParser, Namespace
+from itertools import count
+from pathlib import Path
+
+import polars as pl
+
+from corpusmill.build.files import write_bytes
+from corpusmill.build.manifest import Manifest
+from corpusmill.build.paths import Workspace
+from corpusmill.config.load import format_params, load_config, read_params
+from corpusmill.errors import BuildError, suggest
+from corpusmill.instruct.ratings import TAG, make_sheet
+from corpusmill.tables.conversations import CONVERSATIONS, RATINGS, SET_LEDGER
+from corpusmill.tables.verdicts import KEPT
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.epilog = "The sheet shows no score and no source, and holds what the judge dropped too."
+    parser.add_argument("name", nargs="?", metavar="SET", help="the instruction set (default: the only one)")
+    parser.add_argument("--count", type=int, default=50, metavar="N", help="conversations not yet rated (default: 50)")
+
+
+def run(arguments: Namespace) -> None:
+    workspace = Workspace.find()
+    sets = load_config(workspace.params).instruct
+    name = arguments.name or (next(iter(sets)) if len(sets) == 1 else "")
+    if name not in sets:
+        raise BuildError(f"Name an instruction set. {suggest(name, sets)}")
+    if arguments.count < 1:
+        raise BuildError("--count should be at least 1.")
+    tables = Manifest.read(workspace.manifest(f"instruct@{name}")).tables
+    ledger = tables[SET_LEDGER.name].read().with_row_index("row")
+    waiting = ledger.filter(KEPT | pl.col("stage").is_in(["judge", "select"])).join(
+        tables[RATINGS.name].read(), "row", "anti"
+    )
+    if (sample := waiting.sort("id").head(arguments.count)).is_empty():
+        raise BuildError(f"Every conversation of {name} that passed the checks is rated.")
+
+    folder = Path("ratings", name)
+    sheet = next(
+        path for number in count(1) if not (workspace.root / (path := folder / f"sheet-{number}.csv")).exists()
+    )
+    conversations = tables[CONVERSATIONS.name].take(sample["row"].to_list())
+    write_bytes(workspace.root / sheet, make_sheet(sample.select(TAG).hstack(conversations)))
+    if not (declared := sets[name].ratings.path):
+        values = read_params(workspace.params, resolve=False)
+        values["instruct"][name].setdefault("ratings", {})["path"] = declared = str(folder)
+        write_bytes(workspace.params, format_params(values).encode())
+    print(
+        f"Wrote {sample.height:,} conversations to {sheet}. Rate each from 1 (worst) to 5 (best), "
+        f"save one CSV file for each person in {declared}, and run `dvc repro`."
+    )

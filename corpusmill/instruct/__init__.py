@@ -1,0 +1,1 @@
+"""Conversations for fine-tuning: import, checks, judging, selection and export."""

@@ -1,0 +1,61 @@
+"""From judgements, ratings and embeddings to the last two kinds of verdict."""
+
+import polars as pl
+
+from corpusmill.config.instruct import InstructionSet, Select
+from corpusmill.instruct.agreement import OUTCOME, SCORE
+from corpusmill.instruct.diversity import Vectors
+from corpusmill.instruct.selection import select
+from corpusmill.tables.conversations import RATED, SET_LEDGER
+from corpusmill.tables.verdicts import KEPT
+
+_SAFE = 6  # where no limit is set, a text under this is still not shown unasked
+
+
+def with_scores(documents: pl.DataFrame, judgements: pl.DataFrame, ratings: pl.DataFrame) -> pl.DataFrame:
+    """Adds the judges' mean `score` and `safety`, and people's mean `rating` and `lowest_rating`."""
+    means = judgements.group_by("row").agg(pl.mean("safety"), score=SCORE.mean())
+    rated = ratings.select("row", rating=pl.mean_horizontal(RATED), lowest_rating=pl.min_horizontal(RATED))
+    return documents.join(means, "row", "left", maintain_order="left").join(rated, "row", "left", maintain_order="left")
+
+
+def judged_out(documents: pl.DataFrame, comparisons: pl.DataFrame, settings: InstructionSet) -> pl.DataFrame:
+    judge, kept = settings.judge, documents.filter(KEPT)
+
+    def below(column: str, reason: str, limit: float | None) -> pl.DataFrame:
+        low = kept.filter(pl.col(column) < pl.lit(limit, pl.Float64))
+        return low.select("row", reason=pl.lit(reason), value=column, limit=pl.lit(limit, pl.Float64))
+
+    needs_score = bool(judge.llms) and (judge.min_score, judge.min_safety) != (None, None)
+    drops = [
+        below("lowest_rating", "min_rating", settings.ratings.min_rating),
+        below("safety", "min_safety", judge.min_safety),
+        below("score", "min_score", judge.min_score),
+        kept.filter(pl.col("score").is_null() & needs_score).select("row", reason=pl.lit("not_scored")),
+    ]
+    # A loss to an answer that goes anyway does not count.
+    gone = pl.concat(part["row"] for part in drops).implode()
+    matches = comparisons.filter(
+        pl.col("row") != pl.col("other"), ~pl.col("row").is_in(gone), ~pl.col("other").is_in(gone)
+    )
+    sides = [matches.select("row", wins=OUTCOME), matches.select(row="other", wins=-OUTCOME)]
+    losers = pl.concat(sides).group_by("row").agg(value=pl.sum("wins")).filter(pl.col("value") < 0)
+    return pl.concat([*drops, losers.with_columns(reason=pl.lit("outranked"))], how="diagonal_relaxed")
+
+
+def not_selected(documents: pl.DataFrame, vectors: Vectors, settings: Select, key: str) -> pl.DataFrame:
+    """Quality is people's rating where there is one, else the judges' score, else the records' own score."""
+    given = pl.col("given_score")
+    own = ((given - given.min()) / (given.max() - given.min())).over("source").fill_nan(None)
+    known = pl.coalesce((pl.col("rating") - 1) / 4, (pl.col("score") - 1) / 9, own)
+    # What nobody has assessed counts as ordinary, so that rating a few does not favour them.
+    candidates = documents.filter(KEPT).sort("id").with_columns(quality=known)
+    candidates = candidates.with_columns(pl.col("quality").fill_null(pl.col("quality").median()).fill_null(0))
+    chosen = select(candidates, vectors[candidates["row"].to_numpy()], settings, key)
+    left_out = candidates.filter(~pl.int_range(pl.len()).is_in(chosen))
+    return left_out.select("row", reason=pl.lit("not_selected"), limit=pl.lit(settings.count, pl.Float64))
+
+
+def make_ledger(documents: pl.DataFrame, settings: InstructionSet) -> pl.DataFrame:
+    is_unsafe = pl.col("safety") < (settings.judge.min_safety or _SAFE)
+    return documents.with_columns(harmful=is_unsafe.fill_null(False)).select(list(SET_LEDGER.columns))

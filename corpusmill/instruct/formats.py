@@ -1,0 +1,217 @@
+"""From a record in any of the usual formats to conversations in the form that chat templates take.
+
+The format is found for each record from its fields, in any letter case.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from corpusmill.config.instruct import ConversationFields
+
+Message = dict[str, Any]
+Conversation = dict[str, Any]  # `messages` and `tools`, and what the record says about itself
+
+TURNS = ("messages", "conversations", "conversation", "dialogue", "dialog", "chat", "items", "turns")
+PROMPTS: tuple[str, ...] = ("instruction", "prompt", "question", "problem", "query", "user", "human", "指令", "问题")
+PROMPTS += ("input", "inputs", "输入")  # beside one of those, these hold its material
+_CONTEXTS = ("input", "context", "输入")
+_RESPONSES: tuple[str, ...] = (
+    "output",
+    "response",
+    "completion",
+    "chosen",
+    "solution",
+    "answer",
+    "assistant",
+    "target",
+)
+_RESPONSES += ("targets", "outputs", "回答", "答案", "回复", "输出")
+_SYSTEMS = ("system", "system_prompt", "system_message")
+_ABOUT = {
+    "model": ("model", "generator", "model_name"),
+    "family": ("model_family",),
+    "task": ("task_type", "task_category", "category"),
+    "domain": ("domain", "subject"),
+    "difficulty": ("difficulty", "level"),
+    "finish": ("finish_reason", "stop_reason"),
+}
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human", "prompter", "用户"), "user"),
+    **dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "bot", "model", "ai", "助手"), "assistant"),
+    **dict.fromkeys(("tool", "observation", "function", "function_response", "tool_response", "ipython"), "tool"),
+    **dict.fromkeys(("function_call", "tool_call"), "call"),
+}
+_KEPT_KEYS = ("name", "tool_call_id", "reasoning_content", "weight")
+
+
+class Unreadable(Exception):
+    """Its argument is the reason in the record's verdict."""
+
+
+def lowered(record: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(name).strip().lower(): value for name, value in record.items() if value is not None}
+
+
+def to_conversations(record: Any, fields: ConversationFields) -> Iterator[Conversation]:
+    """One for each instance of a Self-Instruct task, and otherwise one."""
+    if isinstance(record, list):
+        record = {"messages": record}
+    if not isinstance(record, dict):
+        raise Unreadable("unknown_format")
+    record = lowered(record)
+    instances = _structured(record.get("instances"))
+    if isinstance(instances, list) and instances and all(isinstance(one, dict) for one in instances):
+        yield from (_conversation(record | lowered(one), fields) | {"format": "self_instruct"} for one in instances)
+    else:
+        yield _conversation(record, fields)
+
+
+def _conversation(record: dict[str, Any], fields: ConversationFields) -> Conversation:
+    asked = _first(record, [fields.prompt_field] if fields.prompt_field else _prompt_fields(record))
+    answered = _first(record, [fields.response_field] if fields.response_field else _RESPONSES)
+    if asked is None:
+        raise Unreadable("unknown_format")
+    prompt, response = _turns(record[asked]), _turns(record.get(answered or ""))
+    if _is_dialogue(prompt):
+        kind, messages = "sharegpt" if "from" in lowered(prompt[0]) else "messages", _messages(prompt)
+    elif isinstance(prompt, list) and asked in TURNS:  # bare texts: the two sides in turn, or MT-Bench's questions
+        roles = ("user", "user") if asked == "turns" else ("user", "assistant")
+        kind, messages = "turns", [_said(roles[place % 2], text) for place, text in enumerate(prompt)]
+    else:
+        given = _first(record, (name for name in _CONTEXTS if name not in (asked, answered)))
+        context = _text(record.get(given or ""))
+        parts = [_text(prompt), "" if context.strip().lower() in ("<noinput>", "<no input>") else context]
+        kind = "alpaca" if given or asked == "instruction" else "pairs"
+        messages = [*_history(record), _said("user", "\n\n".join(part.strip("\n") for part in parts if part.strip()))]
+
+    if answered not in (None, asked) and messages[-1:] and messages[-1]["role"] != "assistant":
+        later = _messages(response) if _is_dialogue(response) else [_said("assistant", response)]
+        # A preference record's `chosen` may repeat the prompt.
+        messages = later if later[0]["role"] in ("system", "user") else messages + later
+    system = _text(record.get(_first(record, _SYSTEMS) or ""))
+    if system.strip() and messages[:1] and messages[0]["role"] != "system":
+        messages.insert(0, _said("system", system))
+    return {"format": kind, "messages": messages, "tools": _tools(record), **_about(record, fields)}
+
+
+def _prompt_fields(record: Mapping[str, Any]) -> list[str]:
+    """A list of turns holds the whole conversation, so it comes before a `prompt` beside it."""
+    turns = [name for name in TURNS if isinstance(found := _structured(record.get(name)), list) and found]
+    return [*turns, *(name for name in PROMPTS if record.get(name) != ""), *PROMPTS, "chosen"]
+
+
+def _first(record: Mapping[str, Any], names: Iterable[str]) -> str | None:
+    return next((key for name in names if (key := name.strip().lower()) in record), None)
+
+
+def _structured(value: Any) -> Any:
+    """CSV files, and many others, hold lists and objects as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return json.loads(value, strict=False)
+    return value
+
+
+def _turns(value: Any) -> Any:
+    found = _structured(value)
+    found = [found] if isinstance(found, dict) else found
+    return found if _is_dialogue(found) else value
+
+
+def _is_dialogue(value: Any) -> bool:
+    def is_turn(turn: Any) -> bool:
+        return isinstance(turn, dict) and not lowered(turn).keys().isdisjoint(("role", "from"))
+
+    return isinstance(value, list) and any(map(is_turn, value[:1]))
+
+
+def _text(value: Any) -> str:
+    """Of a list of parts all are joined; of a list of alternative answers the first counts."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and all(isinstance(part, str) for part in value):
+        return value[0] if value else ""
+    if isinstance(value, list) and all(isinstance(part, dict) and "type" in part for part in value):
+        if not all(isinstance(part.get("text"), str) for part in value):
+            raise Unreadable("not_text")
+        return "\n".join(part["text"] for part in value)
+    return "" if isinstance(value, float) and math.isnan(value) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _said(role: str, content: Any) -> Message:
+    return {"role": role, "content": _text(content)}
+
+
+def _history(record: Mapping[str, Any]) -> list[Message]:
+    history = _structured(record.get("history")) or []
+    if _is_dialogue(history):
+        return _messages(history)
+    if not isinstance(history, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in history):
+        raise Unreadable("invalid_turn")
+    return [_said(role, text) for pair in history for role, text in zip(("user", "assistant"), pair, strict=True)]
+
+
+def _messages(turns: list[Any]) -> list[Message]:
+    messages: list[Message] = []
+    for written in turns:
+        if not isinstance(written, dict):
+            raise Unreadable("invalid_turn")
+        turn = lowered(written)
+        if not (role := _ROLES.get(str(turn.get("role", turn.get("from"))).strip().lower())):
+            raise Unreadable("unknown_role")
+        content = turn.get(_first(turn, ("content", "value", "text")) or "")
+        if role == "call":
+            if not messages or messages[-1]["role"] != "assistant":
+                messages.append(_said("assistant", ""))
+            messages[-1].setdefault("tool_calls", []).extend(_calls(content))
+            continue
+        message = _said(role, json.dumps(content, ensure_ascii=False) if _is_result(role, content) else content)
+        if calls := turn.get("tool_calls") or turn.get("function_call"):
+            message["tool_calls"] = _calls(calls)
+        if role != "system" or message["content"].strip():
+            messages.append(message | {key: turn[key] for key in _KEPT_KEYS if turn.get(key, "") != ""})
+    return messages
+
+
+def _is_result(role: str, content: Any) -> bool:
+    """A tool's list of values, as opposed to a list of parts of text."""
+    is_list = role == "tool" and isinstance(content, list)
+    return is_list and not (content and all(isinstance(part, dict) and "text" in part for part in content))
+
+
+def _calls(written: Any) -> list[dict[str, Any]]:
+    found, calls = _structured(written), []
+    for call in found if isinstance(found, list) else [found]:
+        function = call.get("function") or call if isinstance(call, dict) else None
+        if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+            raise Unreadable("invalid_tool_call")
+        arguments = _structured(function.get("arguments") or function.get("parameters")) or {}
+        if not isinstance(arguments, dict):
+            raise Unreadable("invalid_tool_call")
+        own = {"id": call["id"]} if call.get("id") else {}
+        calls.append(own | {"type": "function", "function": {"name": function["name"], "arguments": arguments}})
+    return calls
+
+
+def _tools(record: Mapping[str, Any]) -> list[dict[str, Any]]:
+    tools = _structured(record.get("tools") or record.get("functions")) or []
+    tools = [_structured(tool) for tool in (tools if isinstance(tools, list) else [tools])]
+    if not all(isinstance(tool, dict) for tool in tools):
+        raise Unreadable("invalid_tools")
+    return [tool if "function" in tool else {"type": "function", "function": tool} for tool in tools]
+
+
+def _about(record: Mapping[str, Any], fields: ConversationFields) -> dict[str, Any]:
+    stated = {label: record.get(_first(record, names) or "") for label, names in _ABOUT.items()}
+    about: dict[str, Any] = {
+        label: str(value).strip()[:80] for label, value in stated.items() if isinstance(value, str | int)
+    }
+    about["labelled_bad"] = str(record.get("label", record.get("kto_tag"))).lower() == "false"
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        if math.isfinite(score := float(record[(fields.score_field or "").lower()])):
+            about["score"] = score
+    return about

@@ -1,0 +1,74 @@
+"""The one pass over a shard of conversations: tidy, redact, check and label them."""
+
+import json
+import re
+
+import polars as pl
+from xxhash import xxh3_64_intdigest
+
+from corpusmill.config.instruct import ConversationSource
+from corpusmill.config.redact import Redact
+from corpusmill.instruct.checks import find_faults
+from corpusmill.instruct.formats import Conversation, Unreadable
+from corpusmill.instruct.labels import guess_labels
+from corpusmill.instruct.markup import convert_html
+from corpusmill.instruct.turns import as_json, instruction, said_by, to_frame
+from corpusmill.language.identify import LanguageModel, identify
+from corpusmill.llm.families import family_named
+from corpusmill.llm.redacting import redact_values
+from corpusmill.tables.conversations import TRAITS
+
+_LEADING = re.compile(r"\A(?:\s*\n| (?=\S))")  # but not the indentation of code
+
+
+def prepare(
+    records: pl.DataFrame, source: ConversationSource, redaction: Redact, languages: LanguageModel
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """CONVERSATIONS and TRAITS."""
+    conversations, redactions = redact_values([_tidied(text, source.html) for text in records["text"]], redaction)
+    frame = to_frame(conversations)
+    texts = frame.select(
+        prompt=instruction(), spoken=said_by("user", "assistant"), whole=said_by(), answers=said_by("assistant")
+    )
+    models = [one.get("model") or source.model or "" for one in conversations]
+    families = [(model, one.get("family")) for model, one in zip(models, conversations, strict=True)]
+    named = {pair: family_named(*pair) for pair in set(families)}
+    guessed = guess_labels(texts["prompt"])
+    if source.domain:
+        guessed = guessed.with_columns(domain=pl.lit(source.domain))
+    traits = {
+        "faults": [one.get("faults") or find_faults(one) for one in conversations],
+        "turns": frame["messages"].list.len(),
+        "bytes": texts["whole"].str.len_bytes(),
+        "answer_bytes": texts["answers"].str.len_bytes(),
+        "text_hash": [_hash([one["messages"], one["tools"]]) for one in conversations],
+        "prompt_hash": [_hash([one["messages"][:-1], one["tools"]]) for one in conversations],
+        "redactions": redactions,
+        "model": models,
+        "family": [named[pair] for pair in families],
+        "given_score": [one.get("score") for one in conversations],
+        "language": identify(texts["spoken"], languages)["language"],
+    }
+    for label in guessed:
+        traits[label.name] = [
+            one.get(label.name, "").lower() or guess for one, guess in zip(conversations, label, strict=True)
+        ]
+    return frame, pl.DataFrame(traits, TRAITS.schema)
+
+
+def _tidied(text: str, html: bool | None) -> Conversation:
+    nothing: Conversation = {"messages": [], "tools": [], "faults": ["unreadable"]}
+    if not text:
+        return nothing
+    conversation: Conversation = json.loads(text)
+    try:
+        convert_html(conversation, html)
+    except Unreadable as fault:
+        return nothing | {"faults": [str(fault)]}
+    for turn in conversation["messages"]:
+        turn["content"] = _LEADING.sub("", turn["content"].replace("\r\n", "\n").rstrip(), 1)
+    return conversation
+
+
+def _hash(value: object) -> int:
+    return xxh3_64_intdigest(as_json(value).encode())

@@ -1,0 +1,71 @@
+"""Sheets on which people rate conversations, and reading them back from whatever a spreadsheet saved."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from corpusmill.build.shards import Pinned
+from corpusmill.errors import BuildError
+from corpusmill.instruct.turns import from_frame, transcript
+from corpusmill.sources.rows import read_tables
+from corpusmill.tables.conversations import RATED, RATINGS
+
+# A rating is for one wording. The slash also keeps a spreadsheet from reading the id as a number.
+TAG = pl.format("{}/{}", "id", pl.col("text_hash") % 1_000_000).alias("tag")
+
+_RATING = re.compile(r"([1-5])(?:[.,]0+)?")
+_CELL = 32_000  # characters; a spreadsheet's cell holds few more
+
+
+def make_sheet(sample: pl.DataFrame) -> bytes:
+    """`sample` has `tag` and CONVERSATIONS. Each text opens with a role, so no cell can be taken for a formula."""
+    sheet = io.StringIO()
+    writer = csv.writer(sheet)
+    writer.writerow(["id", "conversation", *(f"{name} (1-5)" for name in RATED), "comment"])
+    for tag, conversation in zip(sample["tag"], from_frame(sample), strict=True):
+        text = transcript(conversation["messages"])
+        writer.writerow([tag, text if len(text) <= _CELL else f"{text[:_CELL]} [...]", *[""] * (len(RATED) + 1)])
+    return sheet.getvalue().encode("utf-8-sig")  # Excel needs the mark to show Chinese
+
+
+def read_ratings(files: Sequence[Pinned], documents: pl.DataFrame, key: str) -> tuple[pl.DataFrame, int]:
+    """RATINGS, and how many are for conversations that have since changed or gone."""
+    try:
+        rows = [row for file in files for row in _rated(file)]
+    except BuildError as error:
+        raise BuildError(f"{key}: {error}") from None
+    given = pl.DataFrame(rows, {"tag": pl.String, **dict.fromkeys(RATED, pl.Int64)}, orient="row")
+    current = given.join(documents.select("row", TAG), on="tag")
+    means = current.group_by("row").agg(pl.mean(*RATED)).sort("row")
+    return means.cast(RATINGS.schema), given.height - current.height
+
+
+def _rated(file: Pinned) -> Iterator[tuple[Any, ...]]:
+    columns: dict[str, int] = {}
+    # Only ids and digits are read, and they are the same in any encoding that a spreadsheet may have saved in.
+    for _, rows in read_tables(file, "iso-8859-2"):
+        for line, cells in rows:
+            if not isinstance(cells, list):
+                break
+            names = [cell.lower().partition("(")[0].strip() for cell in cells]
+            if {"id", *RATED} <= set(names):
+                columns = {name: names.index(name) for name in ("id", *RATED)}
+            elif columns:
+                tag, *written = (cells[place].strip() if place < len(cells) else "" for place in columns.values())
+                if any(written):
+                    yield _checked(f"{file.name}, line {line}", tag.lower(), written)
+    if not columns:
+        raise BuildError(f"{file.name} is no CSV file with the columns id, {', '.join(RATED)}. Save the sheet as CSV.")
+
+
+def _checked(place: str, tag: str, written: list[str]) -> tuple[Any, ...]:
+    if not re.fullmatch(r"[\da-f]{20}/\d+", tag):
+        raise BuildError(f"{place}: {tag[:40]!r} is not an id that `corpusmill rate` wrote. Put it back.")
+    for name, cell in zip(RATED, written, strict=True):
+        if cell and not _RATING.fullmatch(cell):
+            raise BuildError(f"{place}: {name} is {cell[:40]!r}. Write a whole number from 1 to 5, or nothing.")
+    return tag, *(int(cell[0]) if cell else None for cell in written)

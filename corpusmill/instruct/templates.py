@@ -1,0 +1,207 @@
+"""Tokens under a chat template, as `transformers` makes them, and which of them are the assistant's.
+
+A template that marks the assistant's text with `{% generation %}` is taken at its word. In any other, a turn starts
+where the template would have the model begin, and ends with the token that closes it.
+"""
+
+import datetime
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from os.path import commonprefix
+from typing import Any, NoReturn
+
+import numpy as np
+import polars as pl
+from jinja2 import TemplateError, nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from corpusmill.build.shards import Pinned
+from corpusmill.errors import BuildError
+from corpusmill.instruct.formats import Conversation, Message
+from corpusmill.instruct.turns import as_json, from_frame
+
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"  # noncharacters, which Unicode keeps for such uses
+_MOST_TURNS = 1000  # each is rendered with all that precede it
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class ChatChoice:
+    """A tokenizer and template as they are sent to workers."""
+
+    key: str
+    files: tuple[Pinned, ...]
+    template: tuple[Pinned, ...]
+    date: datetime.date
+
+
+class Unfit(Exception):
+    """The template cannot show a conversation. Its argument is the reason in the verdict."""
+
+
+class _Generation(Extension):
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        return nodes.CallBlock(self.call_method("_marked"), [], [], body).set_lineno(line)
+
+    def _marked(self, caller: Callable[[], str]) -> str:
+        return f"{_OPEN}{caller()}{_CLOSE}"
+
+
+def _refuse(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+
+
+class ChatFormat:
+    def __init__(self, choice: ChatChoice) -> None:
+        from tokenizers import Tokenizer
+
+        paths = {file.name: file.path for file in choice.files}
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
+        )
+        environment.filters["tojson"] = _to_json
+        environment.globals |= {"raise_exception": _refuse, "strftime_now": choice.date.strftime}
+        try:
+            settings: dict[str, Any] = {}
+            for name in paths.keys() & {"tokenizer_config.json"} or paths.keys() & {"special_tokens_map.json"}:
+                settings = json.loads(paths[name].read_bytes())
+            tokenizer = Tokenizer.from_file(paths.get("tokenizer.json", choice.files[0].path))
+            tokenizer.truncation = tokenizer.padding = None
+            self._tokenizer = tokenizer.compile()
+            own = choice.template[0].path if choice.template else paths.get("chat_template.jinja")
+            written = own.read_text("utf-8-sig") if own else settings.get("chat_template") or []
+            named = {"default": written} if isinstance(written, str) else {t["name"]: t["template"] for t in written}
+            self._templates = {name: environment.from_string(text) for name, text in named.items()}
+        except Exception as error:  # `tokenizers` raises the base class
+            raise BuildError(f"{choice.key}: the tokenizer or its chat template cannot be loaded: {error}") from None
+        if "default" not in named:
+            raise BuildError(f"{choice.key}.tokenizer has no chat template. Name a file with one as `template`.")
+
+        tokens = {name: value for name, value in settings.items() if name.endswith("_token")}
+        tokens = {name: value.get("content") if isinstance(value, dict) else value for name, value in tokens.items()}
+        self._variables = {name: value for name, value in tokens.items() if isinstance(value, str)}
+        special = [token.content for token in self._tokenizer.added_tokens.values() if token.special]
+        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "(?!)")
+        try:
+            probe = self._render([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": _OPEN}], [])
+        except Unfit as fault:
+            raise BuildError(f"{choice.key}: the chat template fails on a plain exchange: {fault.__cause__}") from None
+        closing = self._special.search(probe.rpartition(_OPEN)[2])
+        self._closing = closing[0] if closing else None
+
+    def encode(self, conversation: Conversation) -> tuple[list[int], np.ndarray[Any, Any]]:
+        messages, tools = conversation["messages"], conversation["tools"]
+        written = as_json([messages, tools])
+        # Text that spells out a special token would become that token, and could end a turn or start another's.
+        if self._special.search(written) or _OPEN in written or _CLOSE in written:
+            raise Unfit("special_token")
+        if not 0 < len(messages) <= _MOST_TURNS:
+            raise Unfit("template_refuses")
+        marked = self._render(messages, tools)
+        text = _unmarked(marked)
+        _check_shown(messages, text)
+        answers = [place for place, turn in enumerate(messages) if turn["role"] == "assistant"]
+        spans = list(_marked_spans(marked)) or [self._span(messages, place, tools, text) for place in answers]
+        if any(messages[place].get("weight") == 0 for place in answers):
+            if len(spans) != len(answers):
+                raise Unfit("template_unclear")
+            spans = [span for span, place in zip(spans, answers, strict=True) if messages[place].get("weight") != 0]
+
+        ids = self._ids(text)
+        trained = np.zeros(len(ids), np.bool_)
+        for start, end in spans:
+            trained[self._before(text[:start], ids) : self._before(text[:end], ids, partly=True)] = True
+        if not trained.any():
+            raise Unfit("template_unclear")
+        return ids.tolist(), trained
+
+    def _ids(self, text: str) -> np.ndarray[Any, Any]:
+        return np.from_dlpack(self._tokenizer.encode(text, add_special_tokens=False).ids_dlpack)
+
+    def _before(self, prefix: str, ids: np.ndarray[Any, Any], partly: bool = False) -> int:
+        """How many of `ids` lie within `prefix`, or `partly` so."""
+        own = self._ids(prefix)
+        shared = min(len(own), len(ids))
+        differing = np.flatnonzero(own[:shared] != ids[:shared])
+        return int(differing[0]) + partly if len(differing) else shared
+
+    def _render(self, messages: list[Message], tools: list[Any], prompting: bool = False) -> str:
+        template = self._templates.get("tool_use" if tools else "default", self._templates["default"])
+        try:
+            return template.render(
+                messages=messages,
+                tools=tools or None,
+                documents=None,
+                add_generation_prompt=prompting,
+                **self._variables,
+            )
+        except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError) as error:
+            raise Unfit("template_refuses") from error
+
+    def _span(self, messages: list[Message], place: int, tools: list[Any], text: str) -> Span:
+        """Some templates show a turn differently once others follow it, so each shortcut is checked against `text`."""
+        prompt = self._render(messages[:place], tools, prompting=True)
+        if text.startswith(prompt) and prompt != self._render(messages[:place], tools):
+            start = len(prompt)
+        else:
+            blanked = [*messages[:place], {"role": "assistant", "content": _OPEN}, *messages[place + 1 :]]
+            start = len(commonprefix([self._render(blanked, tools).partition(_OPEN)[0], text]))  # noqa: RUF071
+        through = self._render(messages[: place + 1], tools).rstrip()
+        end = len(through) if text.startswith(through) else None
+        if self._closing and (found := text.find(self._closing, start, end)) >= 0:
+            end = found + len(self._closing)
+        if end is None or messages[place]["content"].strip()[-30:] not in text[start:end]:
+            raise Unfit("template_unclear")
+        return start, end
+
+
+def _unmarked(text: str) -> str:
+    return text.replace(_OPEN, "").replace(_CLOSE, "")
+
+
+def _marked_spans(marked: str) -> Iterator[Span]:
+    for number, found in enumerate(re.finditer(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}", marked)):
+        yield found.start() - 2 * number, found.end() - 2 * number - 2
+
+
+def _check_shown(messages: list[Message], text: str) -> None:
+    """Many templates pass over tool calls, or a role, in silence. The model would learn to answer with nothing."""
+    for turn in messages:
+        words = re.findall(r"[A-Za-z\d]+", turn["content"][-200:])[-1:]
+        names = [call["function"]["name"] for call in turn.get("tool_calls", [])]
+        if not all(part in text for part in names + words):
+            raise Unfit("template_omits")
+
+
+_load = cache(ChatFormat)
+
+
+def tokenize_chats(conversations: pl.DataFrame, choice: ChatChoice) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """CHAT_TOKENS and CHAT_COUNTS."""
+    import pyarrow as pa
+
+    chat = _load(choice)
+    rows: list[tuple[Any, Any, str | None]] = []
+    for conversation in from_frame(conversations):
+        try:
+            rows.append((*chat.encode(conversation), None))
+        except Unfit as fault:
+            rows.append(([], [], str(fault)))
+    kinds = (pa.list_(pa.int32()), pa.list_(pa.bool_()), pa.string())
+    ids, trained, faults = (pl.Series(pa.array([row[place] for row in rows], kind)) for place, kind in enumerate(kinds))
+    counts = pl.DataFrame({"tokens": ids.list.len().cast(pl.Int64), "fault": faults})
+    return pl.DataFrame({"input_ids": ids, "trained": trained}), counts

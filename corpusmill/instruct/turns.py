@@ -1,0 +1,57 @@
+"""Between a frame of CONVERSATIONS and its texts or messages."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from corpusmill.instruct.formats import Conversation, Message
+from corpusmill.tables.conversations import CONVERSATIONS
+
+_ROLE, _CONTENT, _EXTRA = (pl.element().struct.field(name) for name in ("role", "content", "extra"))
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def to_frame(conversations: Sequence[Conversation]) -> pl.DataFrame:
+    import pyarrow as pa  # builds nested values several times as fast as Polars
+
+    def stored(turn: Message) -> dict[str, str | None]:
+        extra = {key: value for key, value in turn.items() if key not in ("role", "content")}
+        return {"role": turn["role"], "content": turn["content"], "extra": as_json(extra) if extra else None}
+
+    kind = pa.list_(pa.struct(dict.fromkeys(("role", "content", "extra"), pa.large_string())))
+    messages = pa.array([list(map(stored, one["messages"])) for one in conversations], kind)
+    tools = [as_json(one["tools"]) for one in conversations]
+    return pl.DataFrame({"messages": pl.Series(messages), "tools": tools}, CONVERSATIONS.schema)
+
+
+def from_frame(frame: pl.DataFrame) -> Iterator[Conversation]:
+    for turns, tools in frame.select("messages", "tools").iter_rows():
+        messages = [{"role": t["role"], "content": t["content"], **json.loads(t["extra"] or "{}")} for t in turns]
+        yield {"messages": messages, "tools": json.loads(tools)}
+
+
+def said_by(*roles: str) -> pl.Expr:
+    """The turns of these roles, or of all, as one text."""
+    text = pl.concat_str(_CONTENT, _EXTRA, separator="\n", ignore_nulls=True)
+    return pl.col("messages").list.eval(text.filter(_ROLE.is_in(roles)) if roles else text).list.join("\n\n")
+
+
+def instruction() -> pl.Expr:
+    """The first thing that the user says."""
+    return pl.col("messages").list.eval(_CONTENT.filter(_ROLE == "user")).list.first().fill_null("")
+
+
+def transcript(messages: Sequence[Message]) -> str:
+    """For people."""
+
+    def calls(turn: Message) -> list[str]:
+        return [as_json(call["function"]) for call in turn.get("tool_calls", [])]
+
+    return "\n\n".join(
+        f"{turn['role']}: " + "\n".join([turn["content"], *calls(turn)]).strip("\n") for turn in messages
+    )
