@@ -1,0 +1,1 @@
+"""Data that a model writes, and the checks that it must pass."""

@@ -1,0 +1,150 @@
+import shutil
+import threading
+import time
+from email.utils import formatdate
+from itertools import pairwise
+
+import pytest
+from pydantic import ValidationError
+
+from corpusmill.config.llms import Llm
+from corpusmill.errors import BuildError
+from corpusmill.llm.asking import Request, Unusable, fields_of
+from corpusmill.llm.replies import Reply
+from tests.instruct.chat_server import client_of, completion, serving
+
+REQUESTS = [Request(f"Question {number}", 100) for number in range(20)]
+PRICES = {"input_price": 0, "output_price": 10_000}  # a reply costs 0.05, and at most 1
+
+
+def echo(prompt, body):
+    return f"On {prompt}"
+
+
+def in_turn(*answers):
+    waiting = list(answers)
+    return lambda prompt, body: (answer() if callable(answer := waiting.pop(0)) else answer) if waiting else "Fine."
+
+
+def test_no_call_is_made_twice_and_a_clone_needs_no_server(tmp_path):
+    with serving(echo) as server:
+        client = client_of(server, tmp_path)
+        replies = client.ask(REQUESTS + REQUESTS[:3])
+        assert [reply.text for reply in replies] == [f"On {request.prompt}" for request in REQUESTS + REQUESTS[:3]]
+        client_of(server, tmp_path).ask(REQUESTS)
+        assert len(server.calls) == 20
+    client._replies.track()
+    shutil.copytree(tmp_path / "replies", tmp_path / "clone/replies")
+    assert client_of(server, tmp_path / "clone", api_key_env="UNSET_KEY").ask(REQUESTS) == replies[:20]
+
+
+def test_a_failure_after_7_of_20_leaves_13_to_pay_for(tmp_path):
+    with serving(in_turn(*["Fine."] * 7, (401, {}, b"no"))) as server:
+        with pytest.raises(BuildError, match="401"):
+            client_of(server, tmp_path, concurrency=1).ask(REQUESTS)
+        assert len(server.calls) == 8
+        client_of(server, tmp_path).ask(REQUESTS)
+        assert len(server.calls) == 8 + 13
+
+
+def test_requests_run_at_once_up_to_the_limit(tmp_path):
+    meeting, present = threading.Barrier(4, timeout=20), []
+
+    def script(prompt, body):
+        present.append(len(server.calls))
+        meeting.wait()
+        return "Fine."
+
+    with serving(script) as server:
+        client_of(server, tmp_path, concurrency=4).ask(REQUESTS[:8])
+    assert max(present[:4]) == 4
+
+
+@pytest.mark.parametrize("limit", [{"requests_per_minute": 600}, {"tokens_per_minute": 80_000}])
+def test_rate_limits(tmp_path, limit):
+    with serving(echo) as server:
+        started = time.monotonic()
+        client_of(server, tmp_path, **limit).ask(REQUESTS[:6])
+    assert server.calls[-1]["time"] - started >= 0.5
+
+
+@pytest.mark.parametrize("pause", [lambda: "1.5", lambda: formatdate(time.time() + 2.6, usegmt=True)])
+def test_retry_after_is_honoured(tmp_path, pause):
+    with serving(in_turn(lambda: (429, {"Retry-After": pause()}, b"slow down"))) as server:
+        assert client_of(server, tmp_path).ask(REQUESTS[:1])[0].text == "Fine."
+    assert all(later["time"] - earlier["time"] >= 1.5 for earlier, later in pairwise(server.calls))
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda: time.sleep(1.5) or "Late.",
+        (503, {}, b""),
+        (200, {}, b"<html>"),
+        (200, {}, b'{"choices": []}'),
+        (200, {"Content-Length": 999}, completion("Half")[:30]),
+    ],
+)
+def test_a_time_out_or_a_broken_response_is_tried_again(tmp_path, fault):
+    with serving(in_turn(fault, fault)) as server:
+        with pytest.raises(BuildError, match="failed 1 times"):
+            client_of(server, tmp_path, timeout=1, retries=0).ask(REQUESTS[:1])
+        assert client_of(server, tmp_path, timeout=1).ask(REQUESTS[:1])[0].text == "Fine."
+
+
+def test_a_prompt_that_is_too_long_costs_that_prompt_and_a_redirect_is_not_followed(tmp_path):
+    with serving(in_turn((400, {}, b'{"error": {"code": "context_length_exceeded"}}'))) as server:
+        assert [reply.finish for reply in client_of(server, tmp_path, concurrency=1).ask(REQUESTS[:2])] == [
+            "rejected",
+            "stop",
+        ]
+        server.script = in_turn((307, {"Location": f"{server.url}/elsewhere"}, b""))
+        with pytest.raises(BuildError, match="307"):
+            client_of(server, tmp_path).ask(REQUESTS[2:3])
+
+
+def test_the_cap_holds_before_and_during_a_run(tmp_path, capsys):
+    with serving(echo) as server:
+        with pytest.raises(BuildError, match=r"20 calls may cost up to 20\.0000"):
+            client_of(server, tmp_path, max_cost=19, **PRICES).estimate(REQUESTS)
+        client_of(server, tmp_path, max_cost=20, **PRICES).estimate(REQUESTS)
+        assert not server.calls and "20 calls" in capsys.readouterr().out
+        for _ in range(2):  # running again gives no new allowance
+            with pytest.raises(BuildError, match="max_cost"):
+                client_of(server, tmp_path, max_cost=1.22, concurrency=1, **PRICES).ask(REQUESTS)
+            assert len(server.calls) == 5
+    with pytest.raises(ValidationError, match="input_price"):
+        Llm(url="https://chat.example/v1", model="any")
+
+
+def test_neither_personal_data_nor_the_key_gets_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("CHAT_KEY", "opensesame")
+    with serving(in_turn({"reason": "Ask\nwu@corp.example"}, (401, {}, b"opensesame is wrong"))) as server:
+        client = client_of(server, tmp_path, api_key_env="CHAT_KEY")
+        [reply] = client.ask([Request("请联系li@corp.example获取", 9)])
+        with pytest.raises(BuildError) as refusal:
+            client.ask(REQUESTS[:1])
+    assert server.calls[0]["body"]["messages"][0]["content"] == "请联系[EMAIL]获取"
+    assert server.calls[0]["headers"]["Authorization"] == "Bearer opensesame"
+    assert fields_of(reply, {"reason": str}) == {"reason": "Ask\n[EMAIL]"}
+    kept = (tmp_path / "journal.sqlite").read_bytes() + str(refusal.value).encode()
+    assert b"opensesame" not in kept and b"corp.example" not in kept
+
+
+@pytest.mark.parametrize(
+    ("text", "finish", "fault"),
+    [
+        ('{"score": 7}', "cut_off", "cut_off"),
+        ("I would say 7.", "stop", "unparsable"),
+        ('{"score": 7} or {"score": 2}', "stop", "unparsable"),
+        ('{"score": 11}', "stop", "invalid"),
+        ('{"score": true}', "stop", "invalid"),
+        ('{"score": "7"}', "stop", "invalid"),
+        ("{}", "stop", "invalid"),
+    ],
+)
+def test_a_reply_is_never_guessed_at(text, finish, fault):
+    shape = {"score": range(1, 11)}
+    assert fields_of(Reply('<think>{hm}</think>```json\n{"score": 7}\n```', "stop", 0, 0), shape) == {"score": 7}
+    with pytest.raises(Unusable, match=fault):
+        fields_of(Reply(text, finish, 0, 0), shape)

@@ -1,0 +1,75 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from corpusmill.config.instruct import Select
+from corpusmill.errors import BuildError
+from corpusmill.instruct.diversity import SCALE, embed, mean_distance, to_vectors
+from corpusmill.instruct.selection import select
+from tests.instruct.sets import chat, imported, written
+
+
+@pytest.fixture
+def pool():
+    chance = np.random.default_rng(1)
+    vectors = chance.normal(0.4, 1, (300, 16))
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True) * SCALE).round().astype(np.int16)
+    language = chance.choice(["en", "zh"], 300)
+    task = np.where((language == "en") & (chance.random(300) < 0.2), "code", "other")
+    return pl.DataFrame({"quality": chance.random(300), "language": language, "task": task}), vectors
+
+
+def test_diversity_equals_the_mean_over_all_pairs(pool):
+    units = pool[1] / np.linalg.norm(pool[1].astype(float), axis=1, keepdims=True)
+    assert mean_distance(pool[1]) == pytest.approx((1 - units @ units.T)[np.triu_indices(300, 1)].mean(), abs=1e-12)
+    assert mean_distance(pool[1][:1]) is None
+
+
+@pytest.mark.parametrize("weight", [0, 0.5, 1])
+def test_the_lazy_choice_is_the_plain_greedy_one(pool, weight):
+    candidates, vectors = pool
+    distances, chosen = 1 - vectors.astype(float) @ vectors.T / SCALE**2, []
+    for step in range(40):
+        if step <= 20 or step % 2 == 0:
+            remote = distances[:, chosen].sum(axis=1)
+            remote = (remote - remote.min()) / (np.ptp(remote) or 1)
+        novelty = (remote + distances[:, chosen].min(axis=1, initial=1)) / 2
+        gains = weight * candidates["quality"].to_numpy() + (1 - weight) * novelty
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+    assert select(candidates, vectors, Select(count=40, quality_weight=weight), "select") == sorted(chosen)
+
+
+def test_quotas_are_met_together_or_refused(pool):
+    quotas = {"language": {"zh": 0.7}, "task": {"code": 0.3}}
+    chosen = pool[0][select(*pool, Select(count=50, quotas=quotas), "select")]
+    assert sorted(chosen.group_by("language", "task").len().rows()) == [("en", "code", 15), ("zh", "other", 35)]
+    for quotas, message in [
+        ({"task": {"cdoe": 0.3}}, "Did you mean 'code'"),
+        ({"task": {"code": 1}}, "50 conversations must be code"),
+        ({"language": {"zh": 0.9}, "task": {"code": 0.3}}, "not met together"),
+    ]:
+        with pytest.raises(BuildError, match=message):
+            select(*pool, Select(count=50, quotas=quotas), "select")
+
+
+def test_hashed_embeddings_put_alike_instructions_close(tmp_path):
+    prompts = [
+        "Write a poem about rain.",
+        "Write a short poem about rain!",
+        "写一首关于雨的诗",
+        "写一首关于秋雨的诗",
+        "?",
+    ]
+    found = imported(written(tmp_path, [chat("user", prompt, "assistant", "Yes.") for prompt in prompts]))
+    vectors = to_vectors(embed(found, "", ())["embedding"])
+    assert max(mean_distance(vectors[:2]), mean_distance(vectors[2:4])) < 0.3 < 0.8 < mean_distance(vectors[1:3])
+    assert np.isfinite(mean_distance(vectors))
+
+
+def test_a_selection_of_500_is_more_diverse_than_20_random_ones(real_data):
+    found = pl.concat(imported(real_data / f"instruct/alpaca-{name}.json.gz") for name in ("en", "zh"))
+    vectors, chance = to_vectors(embed(found, "", ())["embedding"]), np.random.default_rng(1)
+    chosen = select(found.with_columns(quality=chance.random(found.height)), vectors, Select(count=500), "select")
+    drawn = (chance.choice(found.height, 500, replace=False) for _ in range(20))
+    assert mean_distance(vectors[chosen]) > max(mean_distance(vectors[rows]) for rows in drawn)
