@@ -367,7 +367,58 @@ pack:
   file_tokens: null
 llms: {}
 synthesis: {}
-instruct: {}
+instruct:
+  sft:
+    sources:
+      tasks:
+        prompt_field: null
+        response_field: null
+        score_field: null
+        html: null
+        encoding: null
+        path: sample/instruct/tasks.json
+        model: null
+        domain: null
+        priority: 0
+      chats:
+        prompt_field: null
+        response_field: null
+        score_field: null
+        html: null
+        encoding: null
+        path: sample/instruct/chats.jsonl
+        model: null
+        domain: null
+        priority: 0
+    checks:
+      cut_off: true
+      refusal: true
+      broken_format: true
+      labelled_bad: true
+      max_turns: 200
+      max_tokens: null
+      exact_duplicates: true
+      near_duplicates: 0.8
+    judge:
+      llms: []
+      min_score: 6.0
+      min_safety: 6.0
+      compare: true
+      probes: 30
+      max_tokens: 300
+    ratings:
+      path: null
+      min_rating: 2.0
+    select:
+      count: 16
+      quality_weight: 0.5
+      quotas: {}
+      embedding: hashed
+    export:
+      format: messages
+      tokenizer: null
+      template: null
+      date: '2025-01-01'
 budgets:
   min_retention: null
   min_source_retention: {}
