@@ -22,7 +22,7 @@ from corpusmill.contamination.scan import StoredIndex, gather_hits, scan
 from corpusmill.errors import BuildError
 from corpusmill.proxy import results
 from corpusmill.proxy.held_out import choose_held_out
-from corpusmill.proxy.runs import choose_device, learn_weights, save_rows, train_side
+from corpusmill.proxy.runs import choose_device, count_parameters, learn_weights, save_rows, train_side
 from corpusmill.proxy.sampling import Draw, draw_rows, in_proportion, scoring_rows
 from corpusmill.sources.faults import describe_faults
 from corpusmill.sources.kinds import kind_of
@@ -52,8 +52,8 @@ def run(stage: Stage) -> None:
         else:
             curves, metrics = doremi(stage, f"proxies.{name}", proxy, device, scratch)
             files = [stage.store.put_file("mix.yaml", results.mix_preset(stage.config.mix, metrics).encode())]
-    tokens = proxy.steps * proxy.rows * proxy.length
-    metrics |= {"method": proxy.method, "seeds": proxy.seeds, "tokens": tokens, "device": device}
+    metrics |= {"method": proxy.method, "seeds": proxy.seeds, "device": device}
+    metrics |= {"parameters": count_parameters(proxy), "tokens": proxy.steps * proxy.rows * proxy.length}
     write_json(stage.workspace.reports / "proxy" / f"{name}.json", metrics)
     write_bytes(stage.workspace.reports / "proxy" / f"{name}.csv", results.plot_csv(curves.read()).encode())
     stage.publish(curves, files=files, facts=metrics)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from corpusmill import fingerprint
 from corpusmill.build.shards import Pinned
 from corpusmill.config.proxy import Training
+from corpusmill.proxy.model import GPT
 from corpusmill.proxy.sampling import SEPARATOR
 from corpusmill.proxy.training import Learner, train_weights
 from corpusmill.proxy.weights import DomainWeights
@@ -19,6 +20,10 @@ from corpusmill.tables.proxy import CURVES
 
 def choose_device(gpu: bool) -> str:
     return "cuda" if gpu and torch.cuda.is_available() else "cpu"
+
+
+def count_parameters(settings: Training) -> int:
+    return sum(part.numel() for part in GPT(settings.layers, settings.width, settings.length).parameters())
 
 
 def train_side(

@@ -52,7 +52,7 @@ def built(tmp_path_factory):
     )
     params = apply_presets(workspace.root, workspace.root / "conf", {"filter": "none"})
     workspace.set({"filter": params["filter"]})
-    workspace.dvc("repro", "pack", "proxy")
+    workspace.dvc("repro")
     return workspace
 
 
