@@ -18,7 +18,7 @@ import polars as pl
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from benchmarks.harness import DATA, cpu_seconds, peer_python, run
-from corpusmill.cleaning.lines import remove_boilerplate
+from corpusmill.cleaning.boilerplate import remove_boilerplate
 from corpusmill.cleaning.normalise import repair
 from corpusmill.config.clean import Clean
 from corpusmill.config.extract import Extract

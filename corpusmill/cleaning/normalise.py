@@ -15,6 +15,7 @@ _CONTINUATION = r"[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–
 # Then UTF-8 seen as Mac Roman and as Windows-1251, and Windows-1252 seen as Latin-1.
 _MOJIBAKE = rf"[Â-ô]{_CONTINUATION}|‚Ä|√[©§º∂°≥±®†]|вЂ|Р[°ѕµё]|[\x80-\x9f]"
 _CONTROL = r"[\x00-\x08\x0e-\x1f\x7f-\x9f]"
+_UNWANTED = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u2028\u2029\ufeff]"
 _MAY_CHANGE = {
     # Marks, Hangul letters that compose, and characters that have a twin.
     "NFC": r"[\p{M}\u0374-\u0387\u0958-\u0fff\u1100-\u11ff\u1f71-\u2001\u2126-\u212b\u2329\u232a\u2adc\uf900-\ufb4e"
@@ -29,13 +30,20 @@ def repair(texts: pl.Series, profile: Profile, settings: Clean) -> tuple[pl.Seri
     texts = normalise_line_ends(texts)
     if profile == "code":  # any other change could alter what a program does
         return texts, counts
+    signs = [_MOJIBAKE] * settings.mojibake + [_UNWANTED] * settings.control_characters
+    signs += [_MAY_CHANGE[settings.unicode]] if settings.unicode else []
+    rows = texts.str.contains("|".join(signs) or r"\A\z").arg_true()  # one pass for all three repairs
+    found = texts.gather(rows)
     if settings.mojibake:
-        texts, counts["mojibake_lines"] = repair_mojibake(texts)
+        found, lines = repair_mojibake(found)
+        counts["mojibake_lines"] = counts_at(rows, lines, len(texts))
     if settings.control_characters:
-        texts, counts["control_characters"] = remove_controls(texts)
+        found, controls = remove_controls(found)
+        counts["control_characters"] = counts_at(rows, controls, len(texts))
     if settings.unicode:
-        before, texts = texts, normalise_unicode(texts, settings.unicode)
-        counts["unicode_normalised"] = texts != before
+        before, found = found, normalise_unicode(found, settings.unicode)
+        counts["unicode_normalised"] = counts_at(rows, found != before, len(texts))
+    texts = texts.clone().scatter(rows, found)
     if settings.white_space:
         before, texts = texts, tidy_white_space(texts)
         counts["white_space_bytes"] = bytes_lost(before, texts)
@@ -74,11 +82,9 @@ def normalise_unicode(texts: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Seri
 
 def remove_controls(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The texts, and how many control characters each had that were no line break or colour code."""
-    rows = texts.str.contains(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u2028\u2029\ufeff]").arg_true()
-    found = texts.gather(rows).str.replace_all(r"[\x0b\x0c\x85\u2028\u2029]", "\n")
-    found = found.str.replace_all(r"\x1b\[[0-9;]*[mK]|[\xad\ufeff]", "")
-    counts = counts_at(rows, found.str.count_matches(_CONTROL), len(texts))
-    return texts.clone().scatter(rows, found.str.replace_all(_CONTROL, "")), counts
+    texts = texts.str.replace_all(r"[\x0b\x0c\x85\u2028\u2029]", "\n")
+    texts = texts.str.replace_all(r"\x1b\[[0-9;]*[mK]|[\xad\ufeff]", "")
+    return texts.str.replace_all(_CONTROL, ""), texts.str.count_matches(_CONTROL)
 
 
 def tidy_white_space(texts: pl.Series) -> pl.Series:

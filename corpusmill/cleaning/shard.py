@@ -6,7 +6,8 @@ from typing import Self
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
-from corpusmill.cleaning.lines import apply_line_rules, check_patterns, remove_boilerplate
+from corpusmill.cleaning.boilerplate import remove_boilerplate
+from corpusmill.cleaning.line_rules import apply_line_rules, check_patterns
 from corpusmill.cleaning.normalise import repair
 from corpusmill.config.base import Profile
 from corpusmill.config.clean import Clean, LineRules

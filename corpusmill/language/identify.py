@@ -23,6 +23,7 @@ from corpusmill.text.columns import FileLookup
 from corpusmill.text.fasttext_file import load_classifier
 
 _MOST_CHARACTERS, _PART = 40_000, 200  # of a longer text this much is read, in evenly spread parts
+_ALONE = 0.96  # of the excerpts, which were chosen to hold all that is foreign: the rest is a name or two
 _SHORT = 300  # characters; in a longer text, a language that CLD2 cannot name is one that it does not know
 
 
@@ -64,8 +65,8 @@ def _whole(texts: pl.Series, row: int, sample: bool) -> str:
 
 
 def _by_cld2(excerpts: str, whole: Callable[[], str]) -> Guess:
-    if excerpts and (guess := _cld2(excerpts)).score == 1:
-        return guess
+    if excerpts and (guess := _cld2(excerpts)).score >= _ALONE:
+        return Guess(1.0, [(guess.shares[0][0], 1.0)])
     text = whole()
     guess = _cld2(text)
     return guess if guess.shares or len(text) > _SHORT else _cld2(text, best_effort=True)

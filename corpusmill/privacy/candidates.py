@@ -6,7 +6,7 @@ import numpy as np
 
 from corpusmill.text.buffers import Bytes, Positions
 from corpusmill.text.characters import decode
-from corpusmill.text.jit import inline, kernel
+from corpusmill.text.jit import kernel, lean_inline
 
 NUMBER, AT_SIGN, COLONS, TOKEN, KEY_BLOCK = range(5)
 
@@ -28,7 +28,7 @@ for _flag, _members in {
     _BYTES[list(map(ord, _members))] |= _flag
 
 
-@inline
+@lean_inline
 def plain(code: int) -> int:
     """The ASCII form of a full-width character, a dash or a fixed space."""
     if 0xFF01 <= code <= 0xFF5E and code not in (0xFF0C, 0xFF1B):
@@ -38,7 +38,7 @@ def plain(code: int) -> int:
     return 32 if code in (0xA0, 0x2009, 0x202F, 0x3000) else code
 
 
-@inline
+@lean_inline
 def _number(data: Bytes, position: int, end: int) -> tuple[int, bool]:
     """Where the digits and short gaps that start here end, and whether they are enough for a phone or an IP address."""
     digits, dots, gap, stop = 0, 0, 0, position
@@ -54,7 +54,7 @@ def _number(data: Bytes, position: int, end: int) -> tuple[int, bool]:
     return stop, digits >= LEAST_DIGITS or (dots >= 3 and digits >= 4)
 
 
-@inline
+@lean_inline
 def _token(data: Bytes, start: int, end: int) -> tuple[int, bool]:
     """Where a run of key characters ends, and whether it could be a key and not a name or a path made of words."""
     stop, digits, capitals, changes, last = start, 0, 0, 0, 0
@@ -69,7 +69,7 @@ def _token(data: Bytes, start: int, end: int) -> tuple[int, bool]:
     )
 
 
-@inline
+@lean_inline
 def _five_dashes(data: Bytes, position: int, end: int) -> bool:
     stop = position
     while stop < min(end, position + 5) and data[stop] == 45:
@@ -77,7 +77,7 @@ def _five_dashes(data: Bytes, position: int, end: int) -> bool:
     return stop == position + 5
 
 
-@inline
+@lean_inline
 def _notable(data: Bytes, start: int, position: int, end: int) -> tuple[int, int]:
     """The sort and end of a candidate that the punctuation at `position` marks. The end is 0 if there is none."""
     byte = data[position]

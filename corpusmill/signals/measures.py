@@ -17,7 +17,8 @@ _ENCODED = "|".join(
 )
 _HTML = r"</?[a-zA-Z][a-zA-Z0-9:-]*(?: [a-zA-Z-]+=[^<>]*| ?/)?>|<!--|&(?:[a-z]{2,6}|#[0-9]+);"
 # Beyond repair: UTF-8 read as Windows-1252 or GBK with bytes lost, and GBK read as Latin-1.
-_MOJIBAKE = r"â€|Ã[\xa0-\xbf]|ï¿½|锟斤拷|烫烫烫烫|[鐨銆]|[\xc0-\xff][\xa1-\xff]{7}"
+_LATIN_MOJIBAKE = r"â€|Ã[\xa0-\xbf]|ï¿½|[\xc0-\xff][\xa1-\xff]{7}"
+_CHINESE_MOJIBAKE = "锟斤拷|烫烫烫烫|鐨|銆"
 _GENERATED = (
     r"(?im)^[[:punct:] \t]*(?:(?:this|the) [a-z ]{0,20}(?:is|was|has been) |warning: |note: |code |file )?"
     r"(?:auto-?generated|automatically generated|generated (?:automatically|by|from|code|file)|machine.generated)"
@@ -37,17 +38,25 @@ def _share_matching(pattern: str, possible: pl.Expr) -> pl.Expr:
     return _ratio(found.fill_null(0), col("text").str.len_bytes())
 
 
+def _count_matching(pattern: str, possible: pl.Expr) -> pl.Expr:
+    return pl.when(possible).then("text").str.count_matches(pattern).fill_null(0)
+
+
 def _density(count: str) -> pl.Expr:
     """One match is never a verdict."""
     return _ratio((col(count) - 1).clip(lower_bound=0), col("words"))
 
+
+_MOJIBAKE_COUNT = _count_matching(_LATIN_MOJIBAKE, col("latin_1") > 0) + _count_matching(
+    _CHINESE_MOJIBAKE, col("extra_length") > 0
+)
 
 # Of the whole text, as it is trained on.
 OF_TEXT = {
     "characters": col("characters") + col("extra_length"),
     "words": col("words"),
     "garbled_ratio": _ratio(
-        col("garbled") + col("control_characters") + 2 * col("text").str.count_matches(_MOJIBAKE),
+        col("garbled") + col("control_characters") + 2 * _MOJIBAKE_COUNT,
         col("characters") + col("control_characters"),
     ),
     "encoded_ratio": _share_matching(_ENCODED, (col("longest_word") >= 40) | (col("digits") * 10 > col("characters"))),

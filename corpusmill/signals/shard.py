@@ -72,7 +72,7 @@ def measure_signals(documents: pl.DataFrame, measurer: Measurer) -> pl.DataFrame
         elif (rows := (form != like["text"]).arg_true()).is_empty():
             return like
         else:
-            fresh = tally(form.gather(rows), lists, seeds.gather(rows).to_numpy(writable=True), repeats=False)
+            fresh = tally(form.gather(rows), lists, seeds.gather(rows).to_numpy(writable=True), gopher=False)
             counts = pl.DataFrame([like[column.name].clone().scatter(rows, column) for column in fresh])
         return counts.hstack(documents).with_columns(text=form, has_stop_words=seeds > 0)
 

@@ -35,7 +35,7 @@ SHORT_LINE, LONG_LINE, FRAGMENT_WORDS = 30, 500, 3
 
 _FIELDS = (
     # `characters` counts a run of white space once. `extra_length` is what syllables and ideographs add to a length.
-    *("characters", "extra_length", "hangul", "letters", "digits", "garbled"),
+    *("characters", "extra_length", "hangul", "latin_1", "letters", "digits", "garbled"),
     *("braces", "less_than", "greater_than", "hashes"),
     *("tokens", "words", "alpha_words", "word_characters", "longest_word", "ellipses", "sentences"),
     *("banned_phrases", "ad_phrases", "bad_words", "lorem_ipsum", "stop_words"),
@@ -51,8 +51,11 @@ _CLOSERS = np.array([ord(mark) for mark in "\"')]*_”’“»«」』）】》"
 _TIBETAN_STOP = ord("།")
 
 
-def tally(texts: pl.Series, lists: Lists, languages: Hashes, *, repeats: bool = True) -> pl.DataFrame:
-    """A row of counts for each text. `languages` has the seed of each text's stop words, or zero."""
+def tally(texts: pl.Series, lists: Lists, languages: Hashes, *, gopher: bool = True) -> pl.DataFrame:
+    """A row of counts for each text. `languages` has the seed of each text's stop words, or zero.
+
+    Stop words and n-grams are counted only for `gopher`.
+    """
     buffers = to_texts(texts)
     most = min(int(np.diff(buffers.offsets).max(initial=0)), PIECE_BYTES) + 2
     words, tokens = room_for_words(np.array([0, most])), room_for_words(np.array([0, 2 * most]))
@@ -60,7 +63,7 @@ def tally(texts: pl.Series, lists: Lists, languages: Hashes, *, repeats: bool = 
     repeated = np.zeros((len(texts), DUPLICATE_SIZES.stop), np.int64)
     lists.last_seen[:] = 0
     room = words, tokens, np.zeros(most + 1, np.int64), room_to_count(most)
-    _tally_texts(buffers, load_dictionary(), lists, languages, repeats, *room, tallies, repeated)
+    _tally_texts(buffers, load_dictionary(), lists, languages, gopher, *room, tallies, repeated)
     grams = {f"gram_{size}_characters": repeated[:, size] for size in range(2, DUPLICATE_SIZES.stop)}
     return pl.DataFrame({name: tallies[name] for name in _FIELDS} | grams)
 
@@ -71,7 +74,7 @@ def _tally_texts(
     dictionary: Lexicon,
     lists: Lists,
     languages: Hashes,
-    repeats: bool,
+    gopher: bool,
     words: Words,
     tokens: Words,
     before: Positions,
@@ -89,11 +92,11 @@ def _tally_texts(
             _count_tokens(data, tokens, count, before, counts)
             _count_lines(data, start, end, tokens, count, counter, counts)
             count_phrases(tokens.hashes, count, lists.phrases, counts)
-            if languages[text]:
+            if gopher and languages[text]:
                 counts.stop_words += count_stop_words(
                     tokens.hashes, count, lists.stop_words, lists.last_seen, languages[text], text + 1
                 )
-            if repeats:
+            if gopher:
                 count_repeats(tokens.hashes, before, count, counter, repeated[text])
             start = end
 
@@ -119,7 +122,7 @@ def _length(data: Bytes, start: int, end: int) -> int:
 
 @lean_kernel
 def _count_characters(data: Bytes, start: int, end: int, counts: Any) -> None:
-    characters = extra = hangul = letters = digits = garbled = 0
+    characters = extra = hangul = latin_1 = letters = digits = garbled = 0
     position, after_space = start, SPACE
     while position < end:
         code, position = decode(data, position)
@@ -127,6 +130,7 @@ def _count_characters(data: Bytes, start: int, end: int, counts: Any) -> None:
         if code >= 0x80:
             if classes & INVISIBLE:
                 continue
+            latin_1 += code <= 0xFF
             hangul += 0xAC00 <= code < 0xD7A4
             if classes & IDEOGRAPH:
                 extra += 1 if 0x3040 <= code < 0x3100 else 2  # kana
@@ -138,6 +142,7 @@ def _count_characters(data: Bytes, start: int, end: int, counts: Any) -> None:
     counts.characters += characters - (after_space != 0 and characters > 0)
     counts.extra_length += extra + hangul
     counts.hangul += hangul
+    counts.latin_1 += latin_1
     counts.letters += letters
     counts.digits += digits
     counts.garbled += garbled
@@ -159,8 +164,13 @@ def _count_tokens(data: Bytes, tokens: Words, count: int, before: Positions, cou
     """Also fills `before`, the running total of the tokens' lengths."""
     starts, ends, _, classes = tokens
     words = alpha_words = word_characters = longest = ellipses = 0
+    ascii_until = 0
     for index in range(count):
-        length = _length(data, starts[index], ends[index])
+        length = ends[index] - starts[index]
+        if ends[index] > ascii_until:
+            length, ascii_until = _length(data, starts[index], ends[index]), ends[index]
+            while ascii_until < ends[count - 1] and data[np.uint64(ascii_until)] < 0x80:
+                ascii_until += 1
         before[index + 1] = before[index] + length
         is_word = classes[index] & (LETTER | DIGIT) != 0
         words += is_word

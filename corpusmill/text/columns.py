@@ -27,7 +27,7 @@ def bytes_lost(before: pl.Series, after: pl.Series) -> pl.Series:
 
 def counts_at(rows: pl.Series, counts: pl.Series, length: int) -> pl.Series:
     """A column of zeros, but for these rows."""
-    return pl.zeros(length, pl.Int32, eager=True).scatter(rows, counts)
+    return pl.zeros(length, pl.Int32, eager=True).scatter(rows, counts.cast(pl.Int32))
 
 
 def split_lines(texts: pl.Series) -> pl.DataFrame:

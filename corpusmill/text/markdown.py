@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from corpusmill.text.columns import replace_found
+from corpusmill.text.columns import edit_where, replace_found
 
 # No pattern can run past the opening of the next match and then fail, so the search stays linear.
 FENCED_CODE = r"(?m:^[ \t]*```[^`\n]*\n(?s:.*?)(?:^[ \t]*```+[ \t]*$|\z)|^~~~\w*\n(?s:.*?)(?:^~~~+$|\z))"
@@ -29,4 +29,7 @@ def prose_of(texts: pl.Series) -> pl.Series:
 
 def squeeze_blank_lines(texts: pl.Series) -> pl.Series:
     """One blank line for each run of them, outside fenced code."""
-    return replace_found(texts, rf"({FENCED_CODE})|(\n\n)\n+", "${1}${2}", hint="\n\n\n")
+    needed = texts.str.contains("\n\n\n", literal=True)
+    fenced = needed & texts.str.contains("```|~~~")  # capturing is slow, so the other texts are spared it
+    texts = edit_where(texts, fenced, lambda found: found.str.replace_all(rf"({FENCED_CODE})|(\n\n)\n+", "${1}${2}"))
+    return edit_where(texts, needed & ~fenced, lambda found: found.str.replace_all(r"\n\n\n+", "\n\n"))
