@@ -22,10 +22,15 @@ def empty_lexicon(prefixes: int) -> Lexicon:
 
 
 @lean_inline
+def first_slot(lexicon: Lexicon, prefix: np.uint64) -> np.uint64:
+    return (prefix >> np.uint64(32)) & np.uint64(len(lexicon) - 1)
+
+
+@lean_inline
 def find_slot(lexicon: Lexicon, prefix: np.uint64) -> np.uint64:
     """Where the prefix is, or the empty slot where it would go."""
     mask = np.uint64(len(lexicon) - 1)
-    slot = (prefix >> np.uint64(32)) & mask
+    slot = first_slot(lexicon, prefix)
     while (lexicon[slot] != 0) & ((lexicon[slot] ^ prefix) & _CHECK != 0):
         slot = (slot + np.uint64(1)) & mask
     return slot

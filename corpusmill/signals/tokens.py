@@ -5,9 +5,10 @@ without spaces are split by the longest match in a dictionary.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from corpusmill.signals.lexicon import CONTINUES, MARKS, SEED, Lexicon, find_slot
-from corpusmill.text.buffers import Bytes
+from corpusmill.signals.lexicon import CONTINUES, MARKS, SEED, Lexicon, find_slot, first_slot
+from corpusmill.text.buffers import Bytes, Hashes
 from corpusmill.text.characters import DIGIT, IDEOGRAPH, INVISIBLE, LETTER, SPACE, UNSPACED, classes_of, decode, fold
 from corpusmill.text.jit import lean_inline, lean_kernel
 from corpusmill.text.words import Words, combine, split_words
@@ -27,6 +28,7 @@ def split_tokens(data: Bytes, start: int, end: int, dictionary: Lexicon, words: 
     word_count = split_words(data, start, end, words)
     word_starts, word_ends, word_hashes, word_classes = words
     starts, ends, hashes, token_classes = tokens
+    hashes[0] = _fetch_ahead(word_hashes, word_classes, word_count, dictionary)  # stored, or it would be optimised away
     count, position, first = 0, start, 0
     while True:
         stop = word_starts[first] if first < word_count else end
@@ -62,6 +64,18 @@ def split_tokens(data: Bytes, start: int, end: int, dictionary: Lexicon, words: 
         starts[count], ends[count], hashes[count], token_classes[count] = stop, position, state, seen
         count += 1
         first = last + 1
+
+
+@lean_inline
+def _fetch_ahead(hashes: Hashes, classes: NDArray[np.uint16], count: int, dictionary: Lexicon) -> np.uint64:
+    """Bring the slots of all pairs and triples into the cache. These loads overlap; those of a match wait in turn."""
+    total = np.uint64(0)
+    for index in range(count - 2):
+        if classes[index] & _NO_SPACES:
+            pair = combine(combine(SEED, hashes[index]), hashes[index + 1])
+            total += dictionary[first_slot(dictionary, pair)]
+            total += dictionary[first_slot(dictionary, combine(pair, hashes[index + 2]))]
+    return total
 
 
 @lean_inline
