@@ -30,5 +30,5 @@ def _is_whole(file: Pinned) -> bool:
             if 0 < 4 * floats < file.size - 16:
                 stream.seek(file.size - 4 * floats - 16)
                 if struct.unpack(layout, stream.read(16)) == opening:
-                    return labels > 0
+                    return bool(labels > 0)
     return False
