@@ -154,10 +154,10 @@ stages:
   pack:
     desc: Write the token files and their manifest
     cmd: python -m corpusmill.run pack
-    params: [sources, evals, extract, clean, redact, langid, signals, minhash, tokenizer, overlap, classifier,
-      perplexity, harm, filter, screen, decontaminate, dedup, rewrite, mix, pack]  # manifest.json records them all
+    params: [mix, pack]
     deps:
       - data/plan/pack.json
+      - data/plan/upstream.json  # the other parameters, for manifest.json
       - data/clean/manifest.json
       - data/tokenize/manifest.json
       - data/rewrite/manifest.json

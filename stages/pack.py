@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from corpusmill.build.files import write_json
-from corpusmill.build.manifest import FORMAT
+from corpusmill.build.manifest import FORMAT, read_manifest
 from corpusmill.build.spill import Exchange
 from corpusmill.build.stage import Stage
 from corpusmill.packing.files import FORMATS, checksums, convert_text_file, place_documents, start_token_file
 from corpusmill.packing.formats.base import TextFormat, TokenFormat
 from corpusmill.packing.scatter import Copying, Target, shuffle
+from corpusmill.reports.committed import provenance
 from corpusmill.tables.cleaned import TEXTS
 from corpusmill.tables.ledger import LEDGER
 from corpusmill.tables.rewrites import REWRITTEN
@@ -21,7 +22,8 @@ from corpusmill.tables.tokens import ORDER, PLACES, TOKEN_IDS
 
 
 def run(stage: Stage) -> None:
-    folder, plan, pack = stage.workspace.dataset, stage.plan.as_json(), stage.config.pack
+    folder, pack = stage.workspace.dataset, stage.config.pack
+    plan = provenance(read_manifest(stage.workspace.plan("upstream")) | {stage.name: stage.plan.as_json()})
     tokenizer = {"name": plan["parameters"]["tokenizer"]["name"], **stage.manifest("tokenize").facts}
     places = place_documents(stage.input("mix", ORDER).read(), pack)
 
@@ -38,13 +40,14 @@ def run(stage: Stage) -> None:
     for phase, name in places.select("phase", "file").unique(maintain_order=True).iter_rows():
         phases[phase].setdefault("files", []).append({"name": name, **files.get(name, {})})
     hashes = stage.engine.run("checksums", [partial(checksums, path) for path in paths])
+    named_files = {key: files for key, files in plan["files"].items() if not key.startswith("sources.")}
     manifest = {
         "format": FORMAT,
         "dtype": tokenizer["dtype"],
         "tokenizer": tokenizer,
         "phases": phases,
         "files": {path.name: found for path, found in zip(paths, hashes, strict=True)},
-        "inputs": {"sources": stage.manifest("clean").facts["sources"], **plan["files"]},
+        "inputs": {"sources": stage.manifest("clean").facts["sources"], **named_files},
         "audit": stage.manifest("audit").facts,
         "parameters": plan["parameters"],
     }

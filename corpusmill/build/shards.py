@@ -111,5 +111,6 @@ class Shards:
         for shard, first in self.spans():
             begin, end = (wanted["row"].search_sorted(row, side="left") for row in (first, first + shard.rows))
             if end > begin:
-                parts.append(shard.read()[wanted["row"][begin:end] - first])
+                # Without shrinking, a few strings would keep the whole shard's buffer alive.
+                parts.append(shard.read()[wanted["row"][begin:end] - first].shrink_to_fit())
         return pl.concat(parts)[wanted["place"].arg_sort()] if parts else self.parts[0].read().clear()

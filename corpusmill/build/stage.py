@@ -80,8 +80,8 @@ class Stage:
         self._results |= self.store.recall_all([task.key for task in tasks])
         waiting = {task.key: task for task in tasks if task.key not in self._results}
         self._results |= zip(waiting, self.engine.run(self.name, list(waiting.values())), strict=True)
-        if len(tasks) > 1:
-            print(f"{function.__name__}: {len(waiting)} of {len(tasks)} shards computed, the rest reused")
+        if len(waiting) < len(tasks) > 1:
+            print(f"{self.name}: {len(waiting)} of {len(tasks)} shards computed, the rest reused")
         made = [self._gather(table, tasks) for table in into]
         self.store.remember(fingerprint.of_value([self.name, context]), _as_result(made))
         return made
