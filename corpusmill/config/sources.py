@@ -5,6 +5,7 @@ import webencodings
 from pydantic import Field, field_validator
 
 from corpusmill.config.base import Name, Profile, Section
+from corpusmill.config.generation import synthesis_of
 from corpusmill.config.licences import spdx_id
 
 Kind = Literal[
@@ -69,7 +70,8 @@ class Source(Layout):
 
     path: str
     """A file, folder or glob, relative to the workspace unless absolute; or the same as an `https://`, `s3://` or
-    `hf://datasets/` address; or the address of a git repository, with `@BRANCH` if not the default one."""
+    `hf://datasets/` address; or the address of a git repository, with `@BRANCH` if not the default one; or
+    `synthesis:NAME` for the text that an entry of `synthesis` generates."""
     index: bool = False
     """The remote `path` is a list of the files' addresses, one to a line."""
     exclude: tuple[str, ...] = ()
@@ -107,7 +109,10 @@ class Source(Layout):
 
     @property
     def layout(self) -> Layout:
-        return Layout(**self.model_dump(include=set(Layout.model_fields)))
+        keys = self.model_dump(include=set(Layout.model_fields))
+        if synthesis_of(self.path) and "model" not in self.metadata:  # generated text stays marked as such
+            keys["metadata"] = (*self.metadata, "model")
+        return Layout(**keys)
 
 
 def domains_of(sources: dict[str, Source]) -> dict[str, str]:
