@@ -45,6 +45,7 @@ def built(tmp_path_factory):
             "sources": {"web": {"path": "pages"}, "noise": {"path": "noise.jsonl"}},
             "proxies": {"check": {"held_out": "held_out.jsonl", **TINY}, "weights": DOREMI},
             "pack": {"layout": "best_fit", "length": 96},
+            "extract.html": "resiliparse",  # fixed rules, so that the two sides stay as planned
             "rewrite.repeated": "line",
             "mix.anneal.share": 0.1,
             "engine.workers": 1,
