@@ -16,7 +16,7 @@ from corpusmill.sources.joining import join_lines
 
 _DOTS_PER_POINT = 300 / 72
 _MOST_PIXELS = 20_000_000
-_LEAST_CONFIDENCE = 60  # below it, as for handwriting or the wrong language, most words are wrong
+_LEAST_CONFIDENCE = 80  # a page of old print scores 88; one with a wrong character in every line, 70
 _UNMAPPED = re.compile("[\ufffd\ue000-\uf8ff]")
 
 
