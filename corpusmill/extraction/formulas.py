@@ -46,7 +46,7 @@ def _wrapper(math: LexborNode) -> LexborNode:
 
 
 def _replace(tree: LexborHTMLParser, node: LexborNode, latex: str, is_display: bool) -> None:
-    latex = " ".join(re.sub(r"(?<!\\)%.*\n", " ", latex).split()).strip("$")  # a comment would swallow the joined lines
+    latex = " ".join(re.sub(r"(?<!\\)%.*", " ", latex).split()).strip("$")  # a comment would swallow the joined lines
     latex = styled[1].strip() if (styled := _STYLED.fullmatch(latex)) else latex
     if latex and node.parent:
         formula = tree.create_node("tex-block" if is_display else "tex")

@@ -155,6 +155,8 @@ class _Writer:
             has_spans = b"span=" in self._start_tag(index)
             extent = (max(self._number(index, name), 1) for name in ("colspan", "rowspan")) if has_spans else ()
             rows.setdefault(row, []).append(Cell(text, *extent))
+        if len(rows) * max(map(len, rows.values()), default=0) > 20 * len(cells):  # it would be nearly all padding
+            return None
         grid = [row for row in lay_out(list(rows.values())) if any(row)]
         return (format_table(grid), end) if len(grid) > 1 and len(grid[0]) > 1 else None
 

@@ -42,7 +42,7 @@ from corpusmill.extraction.names import (
 from corpusmill.text.buffers import Bytes
 from corpusmill.text.jit import inline, kernel
 
-MAX_TAGS = 400_000
+MAX_TAGS = 250_000
 MAX_DEPTH = 512  # as in browsers
 _MOST_ATTRIBUTES = 16  # a parser compares each with all before it
 

@@ -133,6 +133,19 @@ def test_a_deep_page_keeps_its_text(opening):
     assert PARAGRAPHS[0] in corpusmill.extract_html(page(opening * 100_000))
 
 
+@pytest.mark.parametrize(
+    "html",
+    [
+        f'<math alttext="{"%" * 1_000_000}"></math>',
+        "<figure>" + commons("about") * 30_000,
+        "<table><tr>" + "<td>a" * 5000 + "<tr><td>b" * 5000 + "</table>",
+    ],
+    ids=["formula", "licences", "table"],
+)
+def test_odd_pages_do_not_take_quadratic_time_or_space(html):
+    assert len(corpusmill.extract_html(page(html))) < 100_000
+
+
 def test_a_page_past_the_limits_costs_that_page_alone(tmp_path):
     bodies = [page("<div>" * 5000), page("<p>a" * 400_000), page()]
     content = b"".join(entry(number, response(body)) for number, body in enumerate(bodies))
