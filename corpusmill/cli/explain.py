@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "query",
         metavar="ID_OR_URL",
-        help="an id or its start, a URL, a raw FILE or FILE:POSITION, or a token's place such as train.bin:1000",
+        help="an id or its start, a record's own id, a URL, a raw FILE[:POSITION], or a token, as train.bin:1000",
     )
     parser.add_argument("--rev", default=WORKSPACE, help="a commit, branch or experiment, in place of the workspace")
     parser.add_argument("--full", action="store_true", help="show the whole text, and every signal")

@@ -98,8 +98,8 @@ def signal_values(
             if sources not in judged:
                 judged[sources] = has_text & ledger["source"].is_in(list(sources)).to_numpy()
             if column.null_count() < len(column):
-                values = column.cast(pl.Float64).to_numpy()
-                if (chosen := judged[sources] & np.isfinite(values)).any():
+                values = column.cast(pl.Float64 if column.dtype.is_float() else pl.Int64).fill_null(0).to_numpy()
+                if (chosen := judged[sources] & np.isfinite(values) & column.is_not_null().to_numpy()).any():
                     yield column.name, values[chosen], kept[chosen]
 
 
@@ -110,7 +110,7 @@ def histogram(values: NDArray[Any], kept: NDArray[np.bool_], bins: int, showing:
     # Some room past each limit shows what fails it.
     room = [float(np.clip(limit * factor, ordered[0], ordered[-1])) for limit in showing for factor in (0.75, 1.3)]
     low, high = min([ordered[tail], *showing, *room]), max([ordered[-1 - tail], *showing, *room])
-    whole = bool(high - low < bins * 4 and (ordered == np.rint(ordered)).all())
+    whole = bool(values.dtype.kind in "iu" and high - low < bins * 4)
     if logarithmic := bool(low >= 0 and high > _WIDE * max(low, 1) and not whole):
         values = np.log10(np.maximum(values, 1))
         low, high = np.floor(np.log10(max(low, 1)) * 2) / 2, np.ceil(np.log10(high) * 2) / 2

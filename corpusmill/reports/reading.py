@@ -1,6 +1,7 @@
 """Documents' text for people to read. All that is shown passes through `redacted`."""
 
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -28,9 +29,9 @@ def redacted(texts: Sequence[str | None]) -> list[str]:
 
 
 def redacted_urls(urls: Sequence[str | None]) -> list[str]:
-    from urllib.parse import unquote
-
-    return redacted([url and unquote(url) for url in urls])
+    """Percent-encoding could hide an e-mail address. A URL with nothing to hide stays as it is spelled."""
+    plain = [unquote(url or "") for url in urls]
+    return [(url or "") if safe == text else safe for url, text, safe in zip(urls, plain, redacted(plain), strict=True)]
 
 
 def start_and_end(text: str, length: int) -> str:

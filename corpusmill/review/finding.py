@@ -5,10 +5,13 @@ from pathlib import PurePath
 from typing import Any
 
 import polars as pl
+from xxhash import xxh3_64_intdigest
 
 from corpusmill.dedup.urls import canonical_urls
 from corpusmill.errors import BuildError
 from corpusmill.review.builds import Build
+from corpusmill.sources.catalog import make_catalog
+from corpusmill.tables.records import RECORDS
 from corpusmill.tables.tokens import PHASES
 
 _ID = re.compile(r"[0-9a-f]{6,20}")
@@ -24,6 +27,7 @@ def find_records(build: Build, query: str) -> tuple[list[int], dict[str, Any] | 
         return [found.pop("row")], found
 
     tests = [pl.col("id").str.starts_with(query.lower())] if _ID.fullmatch(query.lower()) else []
+    tests += [pl.col("id").is_in([_id_of(source, query) for source in build.record["parameters"]["sources"]])]
     tests += [pl.col("url") == query, pl.col("file") == query]
     tests += [(pl.col("file") == file) & (pl.col("position") == position)] if position is not None else []
     rows = catalog.filter(pl.any_horizontal(tests)).select("row").collect()["row"].to_list()
@@ -37,6 +41,12 @@ def find_records(build: Build, query: str) -> tuple[list[int], dict[str, Any] | 
             "with or without :POSITION, or a token's place such as train.bin:1000."
         )
     return list(dict.fromkeys(rows)), None
+
+
+def _id_of(source: str, own_id: str) -> str:
+    """The id of the record that has this id in its raw file."""
+    record = RECORDS.empty().clear(1).with_columns(key=pl.lit(xxh3_64_intdigest(own_id.encode()), pl.UInt64))
+    return str(make_catalog(source, record)["id"].item())
 
 
 def _at_token(build: Build, name: str, offset: int) -> dict[str, Any] | None:

@@ -69,8 +69,8 @@ def _own(build: Build, stage: str, table: str, row: int) -> list[dict[str, Any]]
 
 
 def _relatives(build: Build, test: pl.Expr) -> list[dict[str, Any]]:
-    found = build.table("retention", "ledger").scan().with_row_index("row").filter(test).sort("id")
-    found = found.select("row", "id", "source", "reason", similarity="value").collect()
+    ledger = build.table("retention", "ledger").scan().with_row_index("row")
+    found = ledger.filter(test).sort("id").select("row", "id", "source", "reason", similarity="value").collect()
     origins = build.table("clean", "catalog").only("file", "position").take(found["row"].to_list())
     return found.drop("row").hstack(origins).to_dicts()
 

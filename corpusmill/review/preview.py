@@ -16,16 +16,16 @@ from corpusmill.review.builds import Build
 from corpusmill.review.diff_view import shadow_line
 from corpusmill.review.overrides import overridden
 from corpusmill.review.settings import changed_settings, shadows
+from corpusmill.tables.verdicts import KEPT
 
-_PASSED = pl.col("stage").is_null() | ~pl.col("stage").is_in(["extract", "filter"])
+_PASSED = KEPT | ~pl.col("stage").is_in(["extract", "filter"])
 _MOST_COLUMNS = 6
 
 
 def preview(build: Build, trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Each trial is applied over params.yaml. `built` has the same figures for the build as it is."""
     policies = [policy_of(_parameters(build, trial), build.record["file_limits"]) for trial in trials]
-    ledger = build.table("retention", "ledger").read("id", "source", "language", "tokens", "stage", "duplicate_of")
-    ledger = ledger.with_columns(family=pl.coalesce("duplicate_of", "id").hash(), passed=_PASSED).drop("id")
+    ledger = _with_prospects(build)
     columns = join_columns(judged_tables(build.manifest))
     results = []
     for trial, policy in zip(trials, policies, strict=True):
@@ -47,18 +47,28 @@ def _parameters(build: Build, trial: dict[str, Any]) -> dict[str, Any]:
     return {"sources": build.record["parameters"]["sources"], "filter": tried["filter"]}
 
 
-def _outcome(records: pl.DataFrame) -> dict[str, Any]:
-    """`passes` is the trial's verdict, and `passed` the build's.
+def _with_prospects(build: Build) -> pl.DataFrame:
+    """The ledger, with what becomes of each record if it passes the filter.
 
-    What passes is exact. What is kept in the end is estimated: a cluster of duplicates keeps one document if any of it
-    passes, and documents that the later stages have not seen survive them as often as those they have.
+    A `cluster` keeps one document if any of it passes. One that the later stages have not seen has the `chance` of
+    those that they have.
     """
+    ledger = build.table("retention", "ledger").read("id", "source", "language", "tokens", "stage", "duplicate_of")
+    references = [name for name, source in build.record["parameters"]["sources"].items() if source["reference"]]
+    is_output, head = ~pl.col("source").is_in(references), pl.coalesce("duplicate_of", "id").hash()
+    chance = KEPT.sum() / (_PASSED & is_output).sum()
+    return ledger.select(
+        *("source", "language", "tokens"),
+        passed=_PASSED,
+        cluster=pl.when(head.is_in(head.filter(KEPT).implode())).then(head),
+        chance=pl.when(~_PASSED & is_output).then(chance).otherwise(0),
+    )
+
+
+def _outcome(records: pl.DataFrame) -> dict[str, Any]:
+    """What `passes` is exact, and what is kept in the end is estimated."""
     passing = records.filter("passes")
-    seen = records.filter("passed")
-    survival = seen["stage"].null_count() / seen.height
-    known = passing.filter("passed", pl.col("stage").is_null() | pl.col("duplicate_of").is_not_null())
-    of_references = known.filter(~pl.col("family").is_in(seen.filter(pl.col("stage").is_null())["family"].implode()))
-    kept = known["family"].n_unique() - of_references["family"].n_unique() + survival * (~passing["passed"]).sum()
+    kept = passing.select(pl.col("cluster").drop_nulls().n_unique() + pl.sum("chance")).item()
     return {
         "documents": passing.height,
         "tokens": int(passing["tokens"].sum()),
@@ -76,7 +86,7 @@ def _shares(records: pl.DataFrame, key: str) -> dict[str, dict[str, int]]:
 def blocks(result: Mapping[str, Any]) -> Iterator[Grid | Notes]:
     built, trials = result["built"], result["trials"]
     keys = list(trials[0]["values"])
-    outcomes = [([Span("as built", "faint"), *[""] * len(keys[1:])], built)]
+    outcomes: list[tuple[list[Cell], Any]] = [([Span("as built", "faint"), *[""] * len(keys[1:])], built)]
     outcomes += [([Span(setting(value), "code") for value in trial["values"].values()], trial) for trial in trials]
     rows = [
         [
@@ -92,14 +102,7 @@ def blocks(result: Mapping[str, Any]) -> Iterator[Grid | Notes]:
     header = [*keys, "Pass", "Change", "Retention", "Tokens", "Kept in the end"]
     yield Grid(f"What passes the filter, of {result['records']:,} records", "", header, rows, labels=len(keys))
     for kind in ("source", "language"):
-        names = [name for name, now in built[f"{kind}s"].items() if any(t[f"{kind}s"][name] != now for t in trials)]
-        if names and len(built[f"{kind}s"]) > 1:
-            names.sort(
-                key=lambda name: (
-                    -max(abs(t[f"{kind}s"][name]["documents"] - built[f"{kind}s"][name]["documents"]) for t in trials)
-                )
-            )
-            yield _by(kind, names[:_MOST_COLUMNS], keys, outcomes)
+        yield from _by(kind, keys, outcomes)
 
     shadowed = {(key, found["key"]): found for t in trials for key, own in t["shadowed_by"].items() for found in own}
     notes = [shadow_line(key, found) for (key, _), found in shadowed.items()]
@@ -108,15 +111,17 @@ def blocks(result: Mapping[str, Any]) -> Iterator[Grid | Notes]:
     yield Notes("Warning", notes, warning=True)
 
 
-def _by(kind: str, names: list[str], keys: list[str], outcomes: list[tuple[Any, Any]]) -> Grid:
+def _by(kind: str, keys: list[str], outcomes: list[tuple[list[Cell], Any]]) -> Iterator[Grid]:
+    tables = [outcome[f"{kind}s"] for _, outcome in outcomes]
+    passing = {name: [table[name]["documents"] for table in tables] for name in tables[0]}
+    ranges = {name: max(counts) - min(counts) for name, counts in passing.items()}
+    names = sorted(filter(ranges.get, ranges), key=lambda name: -ranges[name])[:_MOST_COLUMNS]
     rows = [
-        [
-            *labels,
-            *(percent(outcome[f"{kind}s"][name]["documents"], outcome[f"{kind}s"][name]["read"]) for name in names),
-        ]
-        for labels, outcome in outcomes
+        [*labels, *(percent(table[name]["documents"], table[name]["read"]) for name in names)]
+        for (labels, _), table in zip(outcomes, tables, strict=True)
     ]
-    return Grid(f"Retention of each {kind} that changes most", "", [*keys, *names], rows, labels=len(keys))
+    if names and len(ranges) > 1:
+        yield Grid(f"Retention of the {kind}s that change most", "", [*keys, *names], rows, labels=len(keys))
 
 
 def _change(difference: int) -> Cell:

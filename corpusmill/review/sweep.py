@@ -24,7 +24,7 @@ def compare_experiments(baseline: Build, experiments: Sequence[Build]) -> dict[s
     builds = [baseline, *experiments] if baseline.exists else list(experiments)
     changes = [list(changed_settings(builds[0].parameters, build.parameters)) for build in builds]
     first = {change["key"]: change["before"] for own in changes for change in own}
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "name": build.name,
             "commit": build.commit,

@@ -54,6 +54,11 @@ class Corpus:
 
     def records(self, texts):
         return [
-            {"url": f"https://site.example/{name}", "text": text, "date": f"{2024 + (name == 'copy-noisy')}-03-01"}
+            {
+                "id": f"own-{name}",
+                "url": f"https://site.example/{name}",
+                "text": text,
+                "date": f"{2024 + (name == 'copy-noisy')}-03-01",
+            }
             for name, text in texts.items()
         ]

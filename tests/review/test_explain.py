@@ -11,6 +11,7 @@ def test_an_id_a_url_and_a_line_name_the_same_record(reviewed, command):
     line = next(n for n, r in enumerate(reviewed.corpus.second, 1) if r["url"].endswith("/edited"))
     queries = [
         record["id"],
+        "own-edited",
         record["id"][:8].upper(),
         "http://WWW.site.example/edited/?utm_source=x#top",
         f"web.jsonl:{line}",

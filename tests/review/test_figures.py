@@ -51,7 +51,7 @@ def test_a_cell_comes_out_of_markdown_as_it_went_in(text, style):
     st.lists(st.floats(0, 1e6), max_size=2),
 )
 def test_a_histogram_counts_every_value_where_it_belongs(values, limits):
-    values = np.array(values, float)
+    values = np.array(values)
     kept = np.arange(len(values)) % 3 > 0
     counts = histogram(values, kept, 20, limits)
     assert (sum(counts.kept), sum(counts.dropped)) == (kept.sum(), (~kept).sum())
