@@ -14,8 +14,7 @@ def configure(parser: ArgumentParser) -> None:
         "overrides",
         nargs="+",
         metavar="KEY=VALUE",
-        help="as for `dvc exp run -S`, such as filter.alpha_ratio=0.5,0.6,0.7 or filter=gopher,c4; "
-        "several keys give every combination",
+        help="as for `dvc exp run -S`, such as filter.alpha_ratio=0.5,0.6,0.7; several keys give every combination",
     )
     add_formats(parser)
 

@@ -41,11 +41,9 @@ def find_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
         # Numbering the equal links pairs a thousand copies with a thousand, and not with each other.
         new, old = (side.drop_nulls().with_columns(turn=pl.int_range(pl.len()).over("link")) for side in sides)
         found = new.join(old, on=["link", "turn"]).select(pairs.columns)
-        gained, lost = (
-            gained.join(found, on="id", how="anti"),
-            lost.join(found, left_on="id", right_on="replaces", how="anti"),
-        )
-        gained, lost, pairs = gained.sort("id"), lost.sort("id"), pl.concat([pairs, found])
+        gained = gained.filter(~pl.col("id").is_in(found["id"].implode()))
+        lost = lost.filter(~pl.col("id").is_in(found["replaces"].implode()))
+        pairs = pl.concat([pairs, found])
     changed = changed.join(pairs, left_on="id", right_on="replaces", how="anti").join(pairs, on="id", how="left")
     return changed.with_columns(
         change=pl.when(pl.col("replaces").is_null()).then("change").otherwise(pl.lit("swapped"))
@@ -78,9 +76,7 @@ def estimate_changes(
             for part in ("read", "kept")
         )
         # A sample holds every id up to its last, so both are complete below the lower of those.
-        if ends := [
-            sample["id"][-1] for sample, records in zip(samples, read, strict=True) if 0 < len(sample) < records
-        ]:
+        if ends := [part["id"][-1] for part, records in zip(samples, read, strict=True) if 0 < len(part) < records]:
             samples = [sample.filter(pl.col("id") <= min(ends)) for sample in samples]
         scale = sum(read) / (sum(map(len, samples)) or 1)
         changed = _differences(*samples)

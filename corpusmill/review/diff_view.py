@@ -53,7 +53,7 @@ def _headline(comparison: Values) -> Iterator[Cell]:
     elif documents["estimate"]:
         yield f"No change among the documents ({_basis(documents)})"
     else:
-        yield Span("No document is added, removed or edited.", "strong")
+        yield Span("The kept documents are the same.", "strong")
     yield from (_proxy(name, sides) for name, sides in comparison["proxies"].items() if sides["after"])
     if comparison["mixture"] is None:
         yield Span("The mixtures are not compared: a build stopped at the retention stage.", "faint")

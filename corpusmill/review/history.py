@@ -32,6 +32,7 @@ def history(build: Build, row: int, length: int, show_harmful: bool) -> dict[str
     }
     stored |= screened
     policy = policy_of(build.record["parameters"], build.record["file_limits"])
+    stored["licence"] = stored["licence"] or policy.sources[stored["source"]].licence
     rules, origins = policy.settings.rules, policy.origins(stored["language"], stored["source"])
 
     failures = _own(build, "filter", "failures", row)
@@ -40,8 +41,9 @@ def history(build: Build, row: int, length: int, show_harmful: bool) -> dict[str
             setting, failure["key"] = origins[failure["rule"]]
             failure |= {"signal": rule.column, "test": rule.test}
             if rule.test == "one_of":
-                failure |= {"value": stored.get(rule.column) or "unknown", "limit": setting}
+                failure |= {"value": stored.get(rule.column, ""), "limit": setting}
     hits, cuts = _own(build, "overlap", "hits", row), _own(build, "rewrite", "removed", row)
+    survivors = _relatives(build, pl.col("id") == stored["duplicate_of"]) if stored["duplicate_of"] else []
     told = {
         **{name: stored[name] for name in ("id", "source", "file", "position", "date", "published", "licence")},
         **{name: stored[name] for name in ("language", "raw_bytes", "bytes", "tokens", "harmful")},
@@ -52,9 +54,7 @@ def history(build: Build, row: int, length: int, show_harmful: bool) -> dict[str
         "cuts": cuts,
         "failures": failures,
         "benchmarks": hits,
-        "duplicate_of": next(iter(_relatives(build, pl.col("id") == stored["duplicate_of"])), None)
-        if stored["duplicate_of"]
-        else None,
+        "duplicate_of": survivors[0] if survivors else None,
         "copies": _relatives(build, pl.col("duplicate_of") == stored["id"]) if stored["stage"] is None else [],
         "places": _places(build, row),
         "signals": {name: stored[name] for name in (*signal_names(rules), *screened) if stored.get(name) is not None},
@@ -93,7 +93,7 @@ def _texts(build: Build, row: int, spans: list[dict[str, Any]], length: int) -> 
         passage = content[span["start"] : span["end"]].decode(errors="ignore")
         span["passage"] = shortened(passage, _PASSAGE) if passage in cleaned else None
     removed = [shortened(line, _PASSAGE) for line in _lost_lines(unedited, cleaned)]
-    return {"text": start_and_end(final, length) if length else None, "removed_lines": removed}
+    return {"text": start_and_end(final, length), "removed_lines": removed}
 
 
 def _lost_lines(before: str, after: str) -> Iterator[str]:

@@ -60,7 +60,11 @@ def _failures(told: Values) -> Iterator[Sequence[Cell]]:
     for failure in told["failures"]:
         test, value, limit = failure.get("test"), failure["value"], failure["limit"]
         if test:
-            shown = (setting(value), setting(limit)) if test == "one_of" else (measure(value, limit), measure(limit))
+            shown = (
+                ("unknown" if value is None else value, setting(limit))
+                if test == "one_of"
+                else (measure(value, limit), measure(limit))
+            )
             yield [
                 failure["rule"],
                 failure["signal"],

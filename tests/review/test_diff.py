@@ -94,7 +94,7 @@ def test_a_document_stays_text_in_markdown_and_on_the_terminal(command):
 def test_the_reverse_diff_is_the_mirror(command):
     forward, back = (command("diff", *sides, "--json")["documents"] for sides in (("main",), ("workspace", "main")))
     assert (back["added"], back["removed"], back["swapped"]) == (forward["removed"], forward["added"], 1)
-    assert "No document is added, removed or edited." in command("diff")
+    assert "The kept documents are the same." in command("diff")
 
 
 def test_from_git_alone_totals_are_exact_and_documents_estimated(clone, command):

@@ -20,7 +20,7 @@ def test_the_report_has_the_builds_figures_and_no_markup_or_personal_data_from_d
     page = (folder / "report.html").read_text()
     assert f"<dd>{reviewed.after['kept'].sum():,}</dd>" in page
     assert page.count('data-part="kept"') == 100
-    assert "alpha_ratio ≥ 0.7, ≥ 0.5" in page
+    assert 'title="≥ 0.7, ≥ 0.5"><code>alpha_ratio ≥ 0.7' in page
     assert "&lt;img src=x" in page
     assert page.count("<script") == page.count("</script") == 1
     assert not re.search(r'<(img|link|iframe)|href="[^#]|url\(|@import', page)

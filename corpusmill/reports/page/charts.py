@@ -1,6 +1,6 @@
 """The geometry of the charts, in shares of their width and height. The macros in charts.jinja draw them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, sqrt
 
@@ -31,7 +31,7 @@ class Column:
 class Columns:
     columns: Sequence[Column]
     ticks: Sequence[Tick]
-    limits: Sequence[tuple[float, str]] = ()  # each one's place and test
+    limits: Mapping[str, list[float]]  # their places by test; the first of each judges most documents
 
 
 @dataclass(frozen=True)
@@ -73,5 +73,7 @@ def columns(
     else:
         ticks = [(place, label(counts.value(place))) for place in (0, 0.5, 1)]
     # A whole number fills its bin, so the most that passes ends one further on.
-    limits = [(counts.position(bound.limit + (counts.whole and bound.test == "most")), bound.test) for bound in bounds]
+    limits: dict[str, list[float]] = {}
+    for bound in bounds:
+        limits.setdefault(bound.test, []).append(counts.position(bound.limit + (counts.whole and bound.test == "most")))
     return Columns(drawn, ticks, limits)

@@ -88,7 +88,7 @@ def _collisions(described: Description) -> Item:
 
 def _ablations(described: Description) -> Iterator[Item]:
     if not described.ablations:
-        advice = "A small model's perplexity on this data against uncleaned data. Add a run to `proxies` to measure it."
+        advice = "A small model's perplexity against uncleaned data. Declare a run under proxies."
         yield Item("Proxy model", "open", "Not run", advice, "checklist")
     for name, run in described.ablations.items():
         title, cleaned = f"Proxy model {name}", run["cleaned"]["perplexity"]

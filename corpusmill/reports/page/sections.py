@@ -13,7 +13,7 @@ from corpusmill.reports.funnel import duplicate_rate, steps
 from corpusmill.reports.grids import Grid
 from corpusmill.reports.page.charts import Bar, Columns, Lines, columns, ranking
 from corpusmill.reports.page.checklist import checklist
-from corpusmill.reports.retention import mixture_grid, rule_counts, rule_grid, source_grid
+from corpusmill.reports.retention import mixture_grid, rule_counts, rule_grid, source_grid, stage_grid
 from corpusmill.tables.duplicates import REASONS
 
 _BINS = 40
@@ -33,9 +33,9 @@ def sections(described: Description, shown: pl.DataFrame) -> dict[str, Any]:
         "total": retention["total"],
         "checklist": checklist(described, shown.filter(part="kept").height),
         "funnel": list(_funnel(retention)),
-        "losses": ranking(losses, retention["total"]["read"]["documents"], most=5),
-        "sources": source_grid(retention),
-        "rules": rule_grid(retention),
+        "losses": ranking(losses, retention["total"]["read"]["documents"], most=4),
+        "retentions": list(_retentions(retention["sources"])),
+        "funnel_tables": [grid(retention) for grid in (stage_grid, source_grid, rule_grid)],
         "languages": ranking(described.languages, tokens),
         "hosts": ranking(described.hosts, tokens),
         "licences": ranking(described.licences, tokens),
@@ -68,7 +68,7 @@ def signal_charts(
         limits: dict[str, list[str]] = {}
         for bound in own:
             limits.setdefault(bound.rule, []).append(f"{'≥' if bound.test == 'least' else '≤'} {measure(bound.limit)}")
-        chart = columns(histogram(values, kept, _BINS, [bound.limit for bound in own]), own[:4], roots=True)
+        chart = columns(histogram(values, kept, _BINS, [bound.limit for bound in own]), own, roots=True)
         failing = sum(failures.get(rule, 0) for rule in limits)
         charts.append({"name": name, "limits": limits, "failing": failing, "chart": chart})
     return sorted(charts, key=lambda chart: -chart["failing"])
@@ -81,6 +81,15 @@ def _funnel(retention: Mapping[str, Any]) -> Iterator[Bar]:
         if lost or name not in ("screen", "rewrite"):  # these two are optional
             detail = signed(-lost) if lost else ""
             yield Bar(name, left["documents"] / read, f"{left['documents']:,}", detail, lost / read)
+
+
+def _retentions(sources: Mapping[str, Any]) -> Iterator[Bar]:
+    for name, balance in sorted(sources.items(), key=lambda item: (-item[1]["kept"]["tokens"], item[0])):
+        share, detail = (
+            balance["retention"],
+            " of ".join(amount(balance[part]["documents"]) for part in ("kept", "read")),
+        )
+        yield Bar(name, share, percent(share), detail, lost=1 - share)
 
 
 def _dates(dates: pl.Series) -> Columns | None:
