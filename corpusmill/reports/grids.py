@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    from rich.table import Table
     from rich.text import Text
 
 # Control characters could drive a terminal, and these others reorder the text around them.
@@ -50,30 +51,18 @@ def capped(lines: Sequence[Cell], most: int = 15) -> list[Cell]:
 
 
 def show(*blocks: Grid | Notes) -> None:
-    from rich import box
     from rich.console import Console
     from rich.padding import Padding
-    from rich.table import Column, Table
 
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 160  # a log has no edge to wrap at
-    for block in filter(None, blocks):
-        warning = isinstance(block, Notes) and block.warning
-        console.print(_coloured(block.title), style="bold yellow" if warning else "bold")
-        if isinstance(block, Notes):
-            table = Table(Column(overflow="fold"), box=None, show_header=False, pad_edge=False)
-        else:
-            columns = (
-                Column(_coloured(name), justify="left" if index < block.labels else "right", overflow="fold")
-                for index, name in enumerate(block.header)
-            )
-            table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for row in block.rows if isinstance(block, Grid) else ([line] for line in block.lines):
-            table.add_row(*map(_coloured, row))
-        with console.capture() as drawn:
-            console.print(Padding(table, (0, 0, 0, 2), expand=False))
-        print(re.sub(r"(?m) +$", "", drawn.get()))
+    with console.capture() as drawn:
+        for block in filter(None, blocks):
+            warning = isinstance(block, Notes) and block.warning
+            console.print(_coloured(block.title), style="bold yellow" if warning else "bold")
+            console.print(Padding(_laid_out(block), (0, 0, 1, 2), expand=False))
+    print(re.sub(r"(?m) +$", "", drawn.get()), end="")
 
 
 def to_markdown(block: Grid | Notes, level: int = 4) -> str:
@@ -117,6 +106,23 @@ def _coloured(cell: Cell) -> "Text":
 
     parts = (printable(s) if isinstance(s, str) else (printable(s.text), _COLOURS[s.style]) for s in _spans(cell))
     return Text.assemble(*parts)
+
+
+def _laid_out(block: Grid | Notes) -> "Table":
+    from rich import box
+    from rich.table import Column, Table
+
+    if isinstance(block, Notes):
+        table = Table(Column(overflow="fold"), box=None, show_header=False, pad_edge=False)
+    else:
+        columns = (
+            Column(_coloured(name), justify="left" if index < block.labels else "right", overflow="fold")
+            for index, name in enumerate(block.header)
+        )
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in block.rows if isinstance(block, Grid) else ([line] for line in block.lines):
+        table.add_row(*map(_coloured, row))
+    return table
 
 
 def _table(grid: Grid) -> list[str]:

@@ -1,14 +1,17 @@
 """What other thresholds would keep, by the build's own deciding function over its stored signals."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from corpusmill.config.filter import Limits
 from corpusmill.config.load import parse_config
 from corpusmill.config.references import portable
 from corpusmill.errors import BuildError
 from corpusmill.filtering.decide import decide, join_columns
+from corpusmill.filtering.policy import Policy
 from corpusmill.reports.columns import judged_tables, policy_of
 from corpusmill.reports.figures import amount, percent, setting, signed
 from corpusmill.reports.grids import Cell, Grid, Notes, Span
@@ -22,18 +25,43 @@ _PASSED = KEPT | ~pl.col("stage").is_in(["extract", "filter"])
 _MOST_COLUMNS = 6
 
 
+@dataclass(frozen=True)
+class _Narrowed(Policy):
+    """Only some of the rules. For the others, the failures that the build stored still hold."""
+
+    keys: Sequence[str] = ()
+
+    def limits(self, language: str, source: str) -> Limits:
+        return {key: limit for key, limit in super().limits(language, source).items() if key in self.keys}
+
+
 def preview(build: Build, trials: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Each trial is applied over params.yaml. `built` has the same figures for the build as it is."""
     policies = [policy_of(_parameters(build, trial), build.record["file_limits"]) for trial in trials]
     ledger = _with_prospects(build)
-    columns = join_columns(judged_tables(build.manifest))
+    columns, failures = (
+        join_columns(judged_tables(build.manifest)),
+        build.table("filter", "failures").read("row", "rule"),
+    )
     results = []
     for trial, policy in zip(trials, policies, strict=True):
-        passes = decide(columns, policy).verdicts["stage"].is_null()
+        again = _Narrowed(policy.settings, policy.sources, policy.file_limits, _affected(build, policy))
+        still_failing = failures.filter(~pl.col("rule").is_in(again.keys))["row"].unique().sort()
+        passes = decide(columns, again).verdicts["stage"].is_null().scatter(still_failing, False)
         shadowed = {key: found for key in trial if (found := shadows(key, policy, build.groups))}
         results.append({"values": trial, **_outcome(ledger.with_columns(passes=passes)), "shadowed_by": shadowed})
     built = _outcome(ledger.with_columns(passes="passed"))
     return {"records": ledger.height, "stale": build.staleness(), "built": built, "trials": results}
+
+
+def _affected(build: Build, policy: Policy) -> list[str]:
+    """The rules with another limit for some document. Any rule may read a list, such as that of the languages."""
+    built = policy_of(build.record["parameters"], build.record["file_limits"])
+    rules = built.settings.rules | policy.settings.rules
+    limits = [(built.limits(language, source), policy.limits(language, source)) for source, language, _ in build.groups]
+    changed = {key for key in rules if any(old.get(key) != new.get(key) for old, new in limits)}
+    lists = {key for key, rule in rules.items() if rule.test == "one_of"}
+    return sorted(rules if changed & lists else changed | lists)
 
 
 def _parameters(build: Build, trial: dict[str, Any]) -> dict[str, Any]:

@@ -31,6 +31,7 @@ def test_preview_takes_several_keys_presets_and_overrides(command):
     assert [trial["documents"] > 0 for trial in trials] == [True, False, True, False]
     result = command("preview", "filter=none", "--json")
     assert result["trials"][0]["documents"] == result["records"]
+    assert command("preview", "filter.languages=[zh]", "--json")["trials"][0]["documents"] == 1
     assert "Shadowed for 1 document" in command("preview", "filter.alpha_ratio=0.9")
 
 
