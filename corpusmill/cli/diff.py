@@ -1,13 +1,15 @@
 """`corpusmill diff`"""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from corpusmill.build.paths import Workspace
 from corpusmill.cli.output import add_formats, answer
 from corpusmill.errors import BuildError
+from corpusmill.reports.grids import Grid, Notes
 from corpusmill.review.builds import WORKSPACE, Build
-from corpusmill.review.comparison import compare
-from corpusmill.review.diff_view import blocks
+from corpusmill.review.comparison import compare, names
+from corpusmill.review.diff_view import blocks, title
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -29,8 +31,25 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
     before, after = (Build.named(workspace, name) for name in (arguments.before, arguments.after))
-    comparison = compare(before, after, arguments.examples)
-    answer(arguments, comparison, blocks(comparison))
+    sets, shown = _instruction_sets(before, after, arguments.examples)
+    stale = [found["stale"] for found in sets.values() if found["stale"]]
+    if after.exists or not sets:
+        comparison = compare(before, after, arguments.examples, stale)
+        shown = [*blocks(comparison), *shown]
+    else:
+        stale += [f"The sources of {after.name} have not been built."] if after.declared.get("sources") else []
+        comparison = {**names(before, after), "passed": not stale, "stale": " ".join(stale) or None, "budgets": []}
+        shown = [Notes(title(comparison), ["Instruction data alone."]), Notes("The check fails", stale, True), *shown]
+    answer(arguments, comparison | {"instruct": sets}, shown)
     if arguments.check and not comparison["passed"]:
         broken = dict.fromkeys(budget["key"] for budget in comparison["budgets"] if not budget["passed"])
         raise BuildError(f"The check fails: {', '.join(broken) or 'the build is out of date'}.")
+
+
+def _instruction_sets(before: Build, after: Build, examples: int) -> tuple[dict[str, Any], list[Grid | Notes]]:
+    if not any(build.declared.get("instruct") for build in (before, after)):
+        return {}, []
+    from corpusmill.instruct.review import compare_sets, comparison_blocks
+
+    sets = compare_sets(before, after, examples)
+    return sets, list(comparison_blocks(sets))

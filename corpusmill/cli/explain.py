@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from corpusmill.build.paths import Workspace
 from corpusmill.cli.output import add_formats, answer
+from corpusmill.errors import BuildError
 from corpusmill.reports.grids import Grid, Notes
 from corpusmill.review.builds import WORKSPACE, Build
 from corpusmill.review.finding import find_records
@@ -27,8 +28,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    build = Build.named(Workspace.find(), arguments.rev).require()
-    rows, token = find_records(build, arguments.query)
+    build = Build.named(Workspace.find(), arguments.rev)
+    try:
+        rows, token = find_records(build.require(), arguments.query)
+    except BuildError:
+        if not (build.declared.get("instruct") and _conversation(build, arguments)):
+            raise
+        return
     length = 2**62 if arguments.full else _OPENING
     records = [history(build, row, length, arguments.show_harmful) | {"asked": token} for row in rows[:_MOST_RECORDS]]
 
@@ -38,3 +44,14 @@ def run(arguments: Namespace) -> None:
     shown: list[Grid | Notes] = [Notes("Warning", warnings, warning=True)]
     shown += (block for record in records for block in blocks(record, arguments.full))
     answer(arguments, {"matches": len(rows), "warnings": warnings, "records": records}, shown)
+
+
+def _conversation(build: Build, arguments: Namespace) -> bool:
+    """Answers if the query is the id of one in an instruction set."""
+    from corpusmill.instruct.review import explain_conversation, explanation_blocks
+
+    if found := explain_conversation(build, arguments.query, arguments.show_harmful):
+        answer(arguments, {"matches": 1, "warnings": [], "records": [found]}, explanation_blocks(found, arguments.full))
+    elif not build.exists:
+        raise BuildError(f"No conversation of {build.name} has an id that starts with '{arguments.query}'.")
+    return bool(found)

@@ -14,6 +14,7 @@ from corpusmill.review.settings import changed_settings, shadows
 def find_causes(before: Build, after: Build) -> dict[str, Any]:
     old, new = before.record, after.record
     parameters = list(changed_settings(before.parameters, after.parameters))
+    parameters = [change for change in parameters if not change["key"].startswith("instruct.")]  # shown with their set
     with suppress(ValidationError):  # made by another version, with other rules
         policy = policy_of(new["parameters"], new["file_limits"])
         parameters = [change | {"shadowed_by": shadows(change["key"], policy, after.groups)} for change in parameters]

@@ -1,6 +1,6 @@
 """All that `diff` says about two builds, as plain values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +17,7 @@ from corpusmill.review.examples import choose_examples
 _FOLLOWED = ("id", "source", "text_hash", "stage", "reason", "value", "limit", "duplicate_of", "harmful")
 
 
-def compare(before: Build, after: Build, examples: int) -> dict[str, Any]:
+def compare(before: Build, after: Build, examples: int, also_stale: Sequence[str] = ()) -> dict[str, Any]:
     """`before` may hold no build, as for a first pull request. Each figure is null on a side that lacks it."""
     after.require()
 
@@ -27,11 +27,9 @@ def compare(before: Build, after: Build, examples: int) -> dict[str, Any]:
 
     mixed = bool(after.dataset and (before.dataset or not before.exists))
     budgets = check_budgets(before, after)
-    stale = after.staleness()
+    stale = " ".join(filter(None, [after.staleness(), *also_stale])) or None
     return {
-        **{
-            side: {"name": build.name, "commit": build.commit} for side, build in (("before", before), ("after", after))
-        },
+        **names(before, after),
         "passed": not stale and all(budget["passed"] for budget in budgets),
         "stale": stale,
         "warnings": list(_warnings(before, after)),
@@ -49,6 +47,10 @@ def compare(before: Build, after: Build, examples: int) -> dict[str, Any]:
         "mixture": sides(_mixture) if mixed else None,
         "proxies": sides(lambda build: build.dataset.get("ablations", {})),
     }
+
+
+def names(before: Build, after: Build) -> dict[str, Any]:
+    return {side: {"name": b.name, "commit": b.commit} for side, b in (("before", before), ("after", after))}
 
 
 def _warnings(before: Build, after: Build) -> Iterator[str]:
