@@ -8,11 +8,12 @@ from markdown_it import MarkdownIt
 from corpusmill.config.mix import Mix
 from corpusmill.errors import BuildError
 from corpusmill.reports.alerts import mixture_alerts
-from corpusmill.reports.distributions import histogram
+from corpusmill.reports.distributions import histogram, screen_thresholds
 from corpusmill.reports.figures import amount, growth, measure, percent, size
 from corpusmill.reports.funnel import check_accounts, funnel, tally
 from corpusmill.reports.grids import Grid, Span, to_markdown
 from corpusmill.reports.page.charts import columns
+from corpusmill.reports.page.checklist import proxy_items
 
 
 def test_rounding_hides_nothing():
@@ -77,3 +78,26 @@ def test_domains_that_go_unused_are_called_out_unless_that_was_asked_for():
     assert "books has kept documents but no share" in books
     assert "Only 4.0% of domain web is trained on, because code runs short" in web
     assert not list(mixture_alerts(phases, Mix(weights={"books": 0}, tokens=1000).model_dump()))
+
+
+def test_a_screening_limit_is_drawn_on_the_score_that_it_judged():
+    verdicts = [("screen", "min_quality", 1.0, 2.5), ("screen", "max_nsfw", 0.9, 0.5), (None, None, None, None)]
+    ledger = pl.DataFrame(verdicts, ["stage", "reason", "value", "limit"], orient="row")
+    scores = pl.LazyFrame({"quality": [1.0, 3.0, 4.0], "nsfw": [0.1, 0.9, None]})
+    found = {
+        name: [(b.rule, b.test, b.limit, b.documents) for b in own]
+        for name, own in screen_thresholds(ledger, scores).items()
+    }
+    assert found == {
+        "quality": [("screen.min_quality", "least", 2.5, 3)],
+        "nsfw": [("screen.max_nsfw", "most", 0.5, 2)],
+    }
+
+
+@pytest.mark.parametrize(("difference", "state"), [(-0.1, "good"), (0.1, "bad"), (0.01, "look")])
+def test_the_checklist_holds_a_proxy_model_against_uncleaned_data(difference, state):
+    sides = {side: {"perplexity": {"mean": mean, "sd": 0.05}} for side, mean in (("cleaned", 7.5), ("raw", 8.25))}
+    run = sides | {"difference": {"bits_per_byte": {"mean": difference, "sd": 0.02}}}
+    [item] = proxy_items({"tiny": run | {"seeds": 3, "tokens": 10**6, "parameters": 10**5}})
+    assert (item.state, item.figure) == (state, "Perplexity 7.5 ± 0.05")
+    assert "against 8.25 ± 0.05 on uncleaned data" in item.advice

@@ -1,8 +1,8 @@
 """What to check before training on a dataset, each item with its figure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from corpusmill.reports.description import Description
 from corpusmill.reports.figures import amount, counted, percent
@@ -54,7 +54,7 @@ def checklist(described: Description, to_read: int) -> list[Item]:
             "duplicates",
         ),
         _collisions(described),
-        *_ablations(described),
+        *proxy_items(described.ablations),
     ]
 
 
@@ -86,11 +86,11 @@ def _collisions(described: Description) -> Item:
     )
 
 
-def _ablations(described: Description) -> Iterator[Item]:
-    if not described.ablations:
+def proxy_items(ablations: Mapping[str, Any]) -> Iterator[Item]:
+    if not ablations:
         advice = "A small model's perplexity against uncleaned data. Declare a run under proxies."
         yield Item("Proxy model", "open", "Not run", advice, "checklist")
-    for name, run in described.ablations.items():
+    for name, run in ablations.items():
         title, cleaned = f"Proxy model {name}", run["cleaned"]["perplexity"]
         setup = (
             f"{amount(run['parameters'])} parameters, {amount(run['tokens'])} tokens, {counted(run['seeds'], 'seed')}."
