@@ -67,7 +67,7 @@ def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
 
 class ChatFormat:
     def __init__(self, choice: ChatChoice) -> None:
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, pre_tokenizers
 
         paths = {file.name: file.path for file in choice.files}
         environment = ImmutableSandboxedEnvironment(
@@ -81,6 +81,10 @@ class ChatFormat:
                 settings = json.loads(paths[name].read_bytes())
             tokenizer = Tokenizer.from_file(paths.get("tokenizer.json", choice.files[0].path))
             tokenizer.truncation = tokenizer.padding = None
+            # `transformers` 5 builds this class anew without the file's step for digits (SmolLM2 has one), and a tuned
+            # model is saved and served with what it built.
+            if settings.get("tokenizer_class") == "GPT2Tokenizer" and "Digits" in repr(tokenizer.pre_tokenizer):
+                tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
             self._tokenizer = tokenizer.compile()
             own = choice.template[0].path if choice.template else paths.get("chat_template.jinja")
             written = own.read_text("utf-8-sig") if own else settings.get("chat_template") or []
@@ -96,12 +100,14 @@ class ChatFormat:
         self._variables = {name: value for name, value in tokens.items() if isinstance(value, str)}
         special = [token.content for token in self._tokenizer.added_tokens.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "(?!)")
+        exchange = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": _OPEN}]
         try:
-            probe = self._render([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": _OPEN}], [])
+            probe = self._render(exchange * 2, [])
         except Unfit as fault:
             raise BuildError(f"{choice.key}: the chat template fails on a plain exchange: {fault.__cause__}") from None
-        closing = self._special.search(probe.rpartition(_OPEN)[2])
-        self._closing = closing[0] if closing else None
+        # The last answer may be closed by another token than the earlier ones.
+        closings = (self._special.search(rest.partition("Hi")[0]) for rest in probe.split(_OPEN)[1:])
+        self._closing = re.compile("|".join(re.escape(found[0]) for found in closings if found) or "(?!)")
 
     def encode(self, conversation: Conversation) -> tuple[list[int], np.ndarray[Any, Any]]:
         messages, tools = conversation["messages"], conversation["tools"]
@@ -113,9 +119,9 @@ class ChatFormat:
             raise Unfit("template_refuses")
         marked = self._render(messages, tools)
         text = _unmarked(marked)
-        _check_shown(messages, text)
         answers = [place for place, turn in enumerate(messages) if turn["role"] == "assistant"]
         spans = list(_marked_spans(marked)) or [self._span(messages, place, tools, text) for place in answers]
+        _check_shown(messages, text, spans)
         if any(messages[place].get("weight") == 0 for place in answers):
             if len(spans) != len(answers):
                 raise Unfit("template_unclear")
@@ -137,7 +143,14 @@ class ChatFormat:
         own = self._ids(prefix)
         shared = min(len(own), len(ids))
         differing = np.flatnonzero(own[:shared] != ids[:shared])
-        return int(differing[0]) + partly if len(differing) else shared
+        first = count = int(differing[0]) if len(differing) else shared
+        rest = self._text(own[first:])  # the end of a text can be cut into other tokens than the same in its middle
+        while rest and count < len(ids) and rest.startswith(self._text(ids[first : count + 1])):
+            count += 1
+        return count + (partly and self._text(ids[first:count]) != rest)
+
+    def _text(self, ids: np.ndarray[Any, Any]) -> str:
+        return self._tokenizer.decode(ids.tolist(), skip_special_tokens=False)
 
     def _render(self, messages: list[Message], tools: list[Any], prompting: bool = False) -> str:
         template = self._templates.get("tool_use" if tools else "default", self._templates["default"])
@@ -158,15 +171,19 @@ class ChatFormat:
         if text.startswith(prompt) and prompt != self._render(messages[:place], tools):
             start = len(prompt)
         else:
-            blanked = [*messages[:place], {"role": "assistant", "content": _OPEN}, *messages[place + 1 :]]
-            start = len(commonprefix([self._render(blanked, tools).partition(_OPEN)[0], text]))  # noqa: RUF071
+            start = self._content_start(messages, place, tools, text)
         through = self._render(messages[: place + 1], tools).rstrip()
-        end = len(through) if text.startswith(through) else None
-        if self._closing and (found := text.find(self._closing, start, end)) >= 0:
-            end = found + len(self._closing)
-        if end is None or messages[place]["content"].strip()[-30:] not in text[start:end]:
+        is_stable = text.startswith(through)
+        end = len(through) if is_stable else self._content_start(messages, place + 1, tools, text)
+        if closing := self._closing.search(text, start, end):
+            end = closing.end()
+        if not (is_stable or closing) or messages[place]["content"].strip()[-30:] not in text[start:end]:
             raise Unfit("template_unclear")
         return start, end
+
+    def _content_start(self, messages: list[Message], place: int, tools: list[Any], text: str) -> int:
+        blanked = [*messages[:place], {"role": messages[place]["role"], "content": _OPEN}, *messages[place + 1 :]]
+        return len(commonprefix([self._render(blanked, tools).partition(_OPEN)[0], text]))  # noqa: RUF071
 
 
 def _unmarked(text: str) -> str:
@@ -178,13 +195,13 @@ def _marked_spans(marked: str) -> Iterator[Span]:
         yield found.start() - 2 * number, found.end() - 2 * number - 2
 
 
-def _check_shown(messages: list[Message], text: str) -> None:
+def _check_shown(messages: list[Message], text: str, spans: list[Span]) -> None:
     """Many templates pass over tool calls, or a role, in silence. The model would learn to answer with nothing."""
-    for turn in messages:
-        words = re.findall(r"[A-Za-z\d]+", turn["content"][-200:])[-1:]
-        names = [call["function"]["name"] for call in turn.get("tool_calls", [])]
-        if not all(part in text for part in names + words):
-            raise Unfit("template_omits")
+    said = "".join(text[start:end] for start, end in spans)
+    names = (call["function"]["name"] for turn in messages for call in turn.get("tool_calls", []))
+    words = (word for turn in messages for word in re.findall(r"[^\W_]+", turn["content"][-200:])[-1:])
+    if not all(name in said for name in names) or not all(word in text for word in words):
+        raise Unfit("template_omits")
 
 
 _load = cache(ChatFormat)

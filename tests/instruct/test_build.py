@@ -61,7 +61,7 @@ def built(tmp_path_factory):
                 "synthesis.lessons": lessons,
                 "synthesis.sums": {"kind": "maths", "llm": "writer", "seeds": "problems.jsonl", "samples": 2},
                 "synthesis.more": {"kind": "self_instruct", "llm": "writer", "seeds": "raw/tasks.json", "count": 2},
-                "sources.lessons": {"path": "synthesis:lessons", "profile": "prose", "metadata": ["model"]},
+                "sources.lessons": {"path": "synthesis:lessons", "profile": "prose"},
                 "instruct.sft.sources.chats": {"path": "raw/chats.jsonl"},
                 "instruct.sft.sources.sums": {"path": "synthesis:sums"},
                 "instruct.sft.sources.more": {"path": "synthesis:more"},
