@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from os.path import commonprefix
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,6 +20,7 @@ from jinja2 import TemplateError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from tokenizers import CompiledTokenizer, Tokenizer
 
 from corpusmill.build.shards import Pinned
 from corpusmill.errors import BuildError
@@ -65,10 +67,18 @@ def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
     return json.dumps(value, ensure_ascii=ensure_ascii, **options)
 
 
+def _load_tokenizer(path: Path, settings: dict[str, Any]) -> CompiledTokenizer:
+    described = json.loads(path.read_bytes()) | {"truncation": None, "padding": None}
+    # `transformers` 5 builds this class anew without the file's step for digits (SmolLM2 has one), and a tuned model is
+    # saved and served with what it built.
+    if settings.get("tokenizer_class") == "GPT2Tokenizer":
+        steps = (described["pre_tokenizer"] or {}).get("pretokenizers", [])
+        steps[:] = [step for step in steps if step["type"] != "Digits"]
+    return Tokenizer.from_str(json.dumps(described)).compile()
+
+
 class ChatFormat:
     def __init__(self, choice: ChatChoice) -> None:
-        from tokenizers import Tokenizer, pre_tokenizers
-
         paths = {file.name: file.path for file in choice.files}
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
@@ -79,13 +89,7 @@ class ChatFormat:
             settings: dict[str, Any] = {}
             for name in paths.keys() & {"tokenizer_config.json"} or paths.keys() & {"special_tokens_map.json"}:
                 settings = json.loads(paths[name].read_bytes())
-            tokenizer = Tokenizer.from_file(paths.get("tokenizer.json", choice.files[0].path))
-            tokenizer.truncation = tokenizer.padding = None
-            # `transformers` 5 builds this class anew without the file's step for digits (SmolLM2 has one), and a tuned
-            # model is saved and served with what it built.
-            if settings.get("tokenizer_class") == "GPT2Tokenizer" and "Digits" in repr(tokenizer.pre_tokenizer):
-                tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = _load_tokenizer(paths.get("tokenizer.json", choice.files[0].path), settings)
             own = choice.template[0].path if choice.template else paths.get("chat_template.jinja")
             written = own.read_text("utf-8-sig") if own else settings.get("chat_template") or []
             named = {"default": written} if isinstance(written, str) else {t["name"]: t["template"] for t in written}

@@ -1,12 +1,15 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
+from huggingface_hub import snapshot_download
 
 from corpusmill.config.instruct import Select
 from corpusmill.errors import BuildError
 from corpusmill.instruct.diversity import SCALE, embed, mean_distance, to_vectors
 from corpusmill.instruct.selection import select
-from tests.instruct.sets import chat, imported, written
+from tests.instruct.sets import chat, imported, pinned, written
 
 
 @pytest.fixture
@@ -73,3 +76,13 @@ def test_a_selection_of_500_is_more_diverse_than_20_random_ones(real_data):
     chosen = select(found.with_columns(quality=chance.random(found.height)), vectors, Select(count=500), "select")
     drawn = (chance.choice(found.height, 500, replace=False) for _ in range(20))
     assert mean_distance(vectors[chosen]) > max(mean_distance(vectors[rows]) for rows in drawn)
+
+
+@pytest.mark.heavy
+def test_a_sentence_encoder_compares_meaning(tmp_path):
+    names = ["config.json", "model.safetensors", "tokenizer.json"]
+    folder = Path(snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=names))
+    prompts = ["How do I mend a flat bicycle tyre?", "Explain repairing a bike puncture.", "How do I bake flat bread?"]
+    found = imported(written(tmp_path, [chat("user", prompt, "assistant", "So.") for prompt in prompts]))
+    vectors = to_vectors(embed(found, "select", tuple(pinned(folder / name) for name in names))["embedding"])
+    assert mean_distance(vectors[:2]) < mean_distance(vectors[::2])
