@@ -47,7 +47,7 @@ from corpusmill.text.jit import inline, kernel
 Rows = NDArray[Any]
 
 # An element's style, which it passes on to what it holds.
-LINK, BOLD, CODE, PREFORMATTED, FORMULA, SKIPPED, INVISIBLE = (1 << bit for bit in range(7))
+LINK, BOLD, CODE, PREFORMATTED, FORMULA, SKIPPED, INVISIBLE, NAVIGATION = (1 << bit for bit in range(8))
 
 ELEMENT = np.dtype(
     [
@@ -76,6 +76,7 @@ _CLASS, _ITEMPROP, _HIDDEN, _HREF = (ATTRIBUTE[name] for name in ("class", "item
 _STYLES = np.where(TRAITS & UNSEEN, SKIPPED, 0)
 for _name, _style in {"mark": BOLD, "samp": CODE, "pre": PREFORMATTED, "tex": FORMULA, "tex-block": FORMULA}.items():
     _STYLES[TAG[_name]] = _style
+_STYLES[TAG["nav"]] = NAVIGATION
 _STYLES[[TAG["rp"], TAG["rt"]]] = SKIPPED  # readings printed above a word
 _AMPERSAND, _SEMICOLON, _BACKTICK, _CARET = b"&;`^"
 

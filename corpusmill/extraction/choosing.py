@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from corpusmill.extraction.blocks import FORMULA, INVISIBLE, PREFORMATTED, Outline, Rows
+from corpusmill.extraction.blocks import FORMULA, INVISIBLE, LINK, NAVIGATION, PREFORMATTED, Outline, Rows
 from corpusmill.extraction.context import CONTEXT_COUNT
 from corpusmill.extraction.features import describe
 from corpusmill.extraction.measures import Matrix
@@ -42,6 +42,8 @@ def _choose(chances: Matrix, blocks: Rows, elements: Rows, chosen: NDArray[np.bo
         is_item = elements[element["frame"]]["tag"] == _LI and 2 * block["link_bytes"] < size
         follows = (is_item or style & (PREFORMATTED | FORMULA) > 0) and index > 0 and chosen[index - 1]
         chosen[index] = chances[index] > (_POSSIBLE if follows else threshold)
+        if style & NAVIGATION and style & LINK:
+            chosen[index] = False
         hidden += size if chosen[index] and style & INVISIBLE else 0
         shown += size if chosen[index] and not style & INVISIBLE else 0
 

@@ -72,6 +72,12 @@ def test_a_link_that_is_never_closed_does_not_lose_the_article():
     assert PARAGRAPHS[1] in corpusmill.extract_html(page().replace("<main>", '<a href="/"><main>'))
 
 
+def test_a_long_menu_goes():
+    menu = "".join(f'<li><a href="/{n}">{"QZXKWVJ"[n % 7] * 9} {n}XQ KWZV</a></li>' for n in range(100))
+    html = f"<nav><ul>{menu}</ul></nav><article><p>{PARAGRAPHS[0]}</p></article>"
+    assert corpusmill.extract_html(html) == PARAGRAPHS[0]
+
+
 def test_every_post_of_a_thread_stays():
     posts = "".join(
         f'<li class="post"><div class="user"><a href="/u/{n}">user{n}</a><div>Posts: {n}1</div><div>Joined: 2019</div>'
