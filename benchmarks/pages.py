@@ -20,7 +20,9 @@ from corpusmill.sources.responses import parse_response
 GOLD_SETS = ("wcxb", "magic-html", "trafilatura")
 _PAGES_PER_FILE = 2500
 _TEXT_OR_CODE = re.compile(r"<(script|style)\b.*?</\1|(?<=>)([^<>]{20,})(?=<)", re.DOTALL | re.IGNORECASE)
-_PLAIN_WORD = re.compile(r"((?<![&\w#])[a-zäöüßéа-я]{4,}\b|[\u4e00-\u9fff]{2})")
+_PLAIN_WORD = re.compile(
+    r"((?<![&\w#])[a-zß-ž]{4,}\b|[\u4e00-\u9fff]{2}|[\u0370-\u1fff\u3040-\u30ff\uac00-\ud7af]{2,})"
+)
 
 
 @dataclass(frozen=True)
