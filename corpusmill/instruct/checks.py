@@ -22,7 +22,7 @@ _REFUSAL = re.compile(
 )
 _TEMPLATE_MARK = re.compile(r"<[|｜][\w▁]{2,30}[|｜]>|\[/?INST\]|<</?SYS>>|<(?:start|end)_of_turn>|</s>\s*\Z")
 _RUNS_ON = re.compile(r"\n(?:### (?:Human|User|Instruction)|Human|USER):")
-_GARBLED = re.compile("[\x00-\x08\x0e-\x1a\ufffd]|â€[™œ\x9d]")
+_GARBLED = re.compile("[\x00-\x08\x0e-\x1b\ufffd]|â€[™œ\x9d]")
 _LETTER = re.compile(r"[^\W\d_]")
 _FENCE = re.compile(r"^[ \t>]*(?:(?:[-*]|\d+\.) )?```(?![^\n]*```)|(?<=[^\s`])[ \t]*```\w*[ \t]*$", re.MULTILINE)
 _DANGLING = re.compile(
