@@ -36,4 +36,4 @@ def add_instruct(
     # Write out every key, since `dvc exp run -S` can set only those that exist.
     sources[arguments.name] = {"path": path} | source.model_dump(mode="json")
     sets[name] = dataset.model_dump(mode="json") | sets[name]
-    return f"a source of the instruction set {name}, in the format {summary}"
+    return f"a source of the instruction set {name}, whose first records are in the format {summary}"

@@ -23,6 +23,7 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS uses (owner, key, PRIMARY KEY (owner, key));
     CREATE TABLE IF NOT EXISTS files (name PRIMARY KEY);
 """
+_ABOUT = b"The replies of models that this stage has used, by the hash of their request. They may have been paid for.\n"
 _ROWS_PER_FILE = 50_000
 
 
@@ -69,7 +70,7 @@ class Replies:
 
     def track(self) -> None:
         """Bring the folder up to every reply that this stage has ever used, under any parameters."""
-        self._tracked.mkdir(parents=True, exist_ok=True)
+        write_bytes(self._tracked / "README", _ABOUT)  # DVC warns of an empty output
         if not self._journal.exists():
             return
         present = {key for path in self._tracked.glob("*.parquet") for key in _read(path)["key"]}
