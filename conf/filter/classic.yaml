@@ -24,6 +24,7 @@ filter:
   max_html: null
   max_angle_brackets: 10
   max_braces: 0.001
+  max_templates: null
   alpha_ratio: 0.6
   max_digits: 0.8
   max_ad_density: null

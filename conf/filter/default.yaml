@@ -23,7 +23,8 @@ filter:
   max_encoded: 0.5
   max_html: 0.15
   max_angle_brackets: null
-  max_braces: 0.01
+  max_braces: 0.03
+  max_templates: 0.05
   alpha_ratio: 0.6
   max_digits: 0.8
   max_ad_density: 0.03

@@ -26,6 +26,7 @@ filter:
   max_html: null
   max_angle_brackets: null
   max_braces: 0
+  max_templates: null
   alpha_ratio: null
   max_digits: null
   max_ad_density: null

@@ -48,8 +48,10 @@ class TextRules(Section):
     """The share of the text in HTML tags and entities."""
     max_angle_brackets: Annotated[Count | None, Rule("most", "angle_brackets", WEB)] = None
     """The number of `<` or of `>`, whichever is less."""
-    max_braces: Annotated[Share | None, Rule("most", "brace_ratio", WEB)] = 0.01
-    """The share of characters that are `{`."""
+    max_braces: Annotated[Share | None, Rule("most", "brace_ratio", WEB)] = 0.03
+    """The share of characters that are `{`. An answer that quotes code without a fence has about 0.01."""
+    max_templates: Annotated[Share | None, Rule("most", "template_ratio", WEB)] = 0.05
+    """The share of the text in placeholders that were never filled in, such as `{{ user.name }}`."""
     alpha_ratio: Annotated[Share | None, Rule("least", "alpha_ratio", PROSE)] = 0.6
     """The lowest share of letters, with their combining marks, among a document's characters. A run of white space
     is one character, and a Korean syllable is two letters."""

@@ -16,6 +16,7 @@ _ENCODED = "|".join(
     )
 )
 _HTML = r"</?[a-zA-Z][a-zA-Z0-9:-]*(?: [a-zA-Z-]+=[^<>]*| ?/)?>|<!--|&(?:[a-z]{2,6}|#[0-9]+);"
+_TEMPLATE = r"\{\{[^{}\n]{1,80}\}\}|\{%[^{}\n]{1,80}%\}"
 # Beyond repair: UTF-8 read as Windows-1252 or GBK with bytes lost, and GBK read as Latin-1.
 _LATIN_MOJIBAKE = r"â€|Ã[\xa0-\xbf]|ï¿½|[\xc0-\xff][\xa1-\xff]{7}"
 _CHINESE_MOJIBAKE = "锟斤拷|烫烫烫烫|鐨|銆"
@@ -80,6 +81,7 @@ OF_TEXT = {
 OF_PROSE = {
     "alpha_ratio": _ratio(col("letters") + col("hangul"), col("characters") + col("hangul")),
     "brace_ratio": _ratio(col("braces"), col("characters")),
+    "template_ratio": _share_matching(_TEMPLATE, col("braces") > 1),
     "angle_brackets": pl.min_horizontal("less_than", "greater_than"),
     "html_ratio": _share_matching(_HTML, (col("less_than") > 0) | col("text").str.contains("&", literal=True)),
     "sentences": pl.when(~_UNPUNCTUATED).then("sentences"),
