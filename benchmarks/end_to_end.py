@@ -67,9 +67,7 @@ def compare(work: Path, options: Namespace) -> None:
     for name, peer in peers.items():
         (start_up, _), (seconds, kept) = (peer(work / f"{name}-{size}", work / size) for size in ("tiny", "slice"))
         peer_rate = (amounts["slice"] - amounts["tiny"]) / (seconds - start_up)
-        print(
-            f"{name}: {peer_rate:.3f} {unit}/s per core, kept {kept / records:.1%}; ratio {rate / peer_rate:.1f}"
-        )
+        print(f"{name}: {peer_rate:.3f} {unit}/s per core, kept {kept / records:.1%}; ratio {rate / peer_rate:.1f}")
 
     for name, command in {
         "nothing to do": ("repro",),

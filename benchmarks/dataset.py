@@ -1,0 +1,88 @@
+"""`shares`: how closely a mixture of 200 MB meets its plan, and what best fit wastes on it.
+
+`rates DIR`: the speed of tokenising, mixing and packing in a workspace that `benchmarks.end_to_end --work` left.
+"""
+
+import json
+import sys
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from benchmarks import web_text
+from benchmarks.harness import DATA, cpu_seconds, run
+from corpusmill.build.engine import use_one_thread_per_process
+
+
+def write_sources(folder: Path) -> dict[str, Path]:
+    """Three domains of pages, and one of books of about 300 kB, whose size makes a share hard to meet."""
+    sizes = {"web": 140, "code": 22, "maths": 16}
+    for seed, (name, megabytes) in enumerate(sizes.items()):
+        web_text.write_jsonl(folder / f"{name}.jsonl", megabytes, seed)
+    pages = web_text.documents(9)
+    books = ({"text": "\n\n".join(islice(pages, 30 + 2 * number))} for number in range(70))
+    (folder / "books.jsonl").write_bytes(b"\n".join(map(orjson.dumps, books)))
+    return {name: folder / f"{name}.jsonl" for name in (*sizes, "books")}
+
+
+def shares(work: Path) -> None:
+    corpusmill, root = (sys.executable, "-m", "corpusmill"), work / "build"
+    run(*corpusmill, "init", root)
+    for name, path in write_sources(work).items():
+        run(*corpusmill, "add", name, path, "--profile", "web" if name == "web" else "prose", cwd=root)
+    run("dvc", "exp", "run", "-S", "mix=anneal", "-S", "pack=best_fit", "pack", cwd=root)
+
+    import corpusmill as library
+    from corpusmill.build.manifest import Manifest
+
+    places = Manifest.read(root / "data/pack/manifest.json").tables["places"].read()
+    documents = library.documents(root).select("source", "tokens").collect()[places["row"]]
+    places = places.with_columns(documents["source"], whole=documents["tokens"])
+    asked = {"train": (75, 10, 8, 7), "anneal": (40, 25, 15, 20)}
+    for phase, percents in asked.items():
+        part, size = places.filter(phase=phase), np.memmap(root / f"data/dataset/{phase}.bin", "<u2", "r").size
+        total = part["tokens"].sum()
+        real = [100 * part.filter(source=name)["tokens"].sum() / total for name in ("web", "code", "books", "maths")]
+        cut = ((part["whole"] <= 2048) & (part["tokens"] != part["whole"])).sum()
+        print(
+            f"{phase}: {total:,} tokens, largest miss {np.abs(np.subtract(real, percents)).max():.4f} points, "
+            f"padding {1 - total / size:.4%}, {cut} documents cut that fit"
+        )
+
+
+def rates(root: Path) -> None:
+    import polars as pl  # only now that it is held to one thread
+
+    from corpusmill.build.manifest import Manifest
+    from corpusmill.build.paths import Workspace
+    from corpusmill.build.pinning import pin
+    from corpusmill.config.references import file_references
+    from corpusmill.config.tokenizer import Tokenizer
+    from corpusmill.tokens.codecs import TokenizerChoice
+    from corpusmill.tokens.documents import tokenize
+
+    [reference] = file_references(Tokenizer(), "tokenizer")
+    choice = TokenizerChoice.of(Tokenizer(), pin(Workspace(root, root), *reference).files)
+    chinese = pl.read_ndjson(DATA / "wikipedia/zhwiki-passages.jsonl.gz")
+    english = Manifest.read(root / "data/clean/manifest.json").tables["texts"].parts[0].read()
+    for name, texts in {"English": english, "Chinese": chinese}.items():
+        seconds = cpu_seconds(lambda texts=texts: tokenize(texts, choice), repeats=1 + (name == "English"))
+        print(f"tokenising {name}: {texts['text'].str.len_bytes().sum() / 1e6 / seconds:.0f} MB/s")
+
+    run("dvc", "repro", cwd=root)
+    seconds = sum(run(sys.executable, "-m", "corpusmill.run", stage, cwd=root).cpu_seconds for stage in ("mix", "pack"))
+    phases = json.loads((root / "data/dataset/manifest.json").read_text())["phases"]
+    tokens = sum(phase["tokens"] for phase in phases.values())
+    print(f"mix and pack: {tokens:,} tokens in {seconds:.1f} CPU s, {tokens / seconds / 1e6:.0f} million a second")
+
+
+if __name__ == "__main__":
+    use_one_thread_per_process()
+    if sys.argv[1:2] == ["rates"]:
+        rates(Path(sys.argv[2]).resolve())
+    else:
+        with tempfile.TemporaryDirectory() as temporary:
+            shares(Path(temporary))
