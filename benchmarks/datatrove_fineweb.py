@@ -16,15 +16,15 @@ from datatrove.pipeline.readers import JsonlReader, WarcReader
 from datatrove.pipeline.tokens import DocumentTokenizer
 from datatrove.pipeline.writers import JsonlWriter
 from datatrove.utils.hashing import HashConfig
+from datatrove.utils.lid import FT176LID
 
 if __name__ == "__main__":
     kind, source, work, language_model = sys.argv[1:]
-    language = filters.LanguageFilter(["en"])
-    language.model._model = fasttext.load_model(language_model)
+    FT176LID.model = fasttext.load_model(language_model)  # in place of the property that would download it
     minhash = MinhashConfig(hash_config=HashConfig(hash_fc="sha1", precision=64), num_buckets=14, hashes_per_bucket=8)
     reading = [WarcReader(source), Trafilatura(favour_precision=True)] if kind == "warc" else [JsonlReader(source)]
     filtering = [
-        language,
+        filters.LanguageFilter(["en"]),
         filters.GopherRepetitionFilter(),
         filters.GopherQualityFilter(),
         filters.C4QualityFilter(filter_no_terminal_punct=False),
