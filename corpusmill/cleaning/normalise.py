@@ -88,6 +88,6 @@ def remove_controls(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def tidy_white_space(texts: pl.Series) -> pl.Series:
-    texts = replace_found(texts, "\xa0", " ")
+    texts = texts.str.replace_all("\xa0", " ", literal=True)
     texts = replace_found(texts, r"[ \t\u3000]+\n", "\n", hint=" \n|\t\n|\u3000\n")
     return squeeze_blank_lines(texts).str.strip_chars_end().str.strip_chars_start("\n")

@@ -31,5 +31,5 @@ def read_back(
         else:
             tokens = np.memmap(folder / name, manifest["dtype"], "r", files[name]["header_bytes"])
             pieces = (tokens[offset : offset + size] for offset, size in batch.select("offset", "tokens").iter_rows())
-            texts = [codec.decode(piece[~np.isin(piece, [*codec.start, codec.end])]) for piece in pieces]
+            texts = codec.decode([piece[~np.isin(piece, [*codec.start, codec.end])] for piece in pieces])
             yield batch.with_columns(text=pl.Series(texts))

@@ -47,7 +47,7 @@ class Codec(Protocol):
 
     def encode(self, texts: list[str]) -> list[NDArray[Any]]: ...
 
-    def decode(self, ids: NDArray[Any]) -> str: ...
+    def decode(self, documents: Sequence[NDArray[Any]]) -> list[str]: ...
 
 
 def dtype_of(codec: Codec) -> np.dtype[Any]:
@@ -88,11 +88,13 @@ class _HuggingFace:
         encodings = self._compiled.encode_batch(texts, add_special_tokens=False, encode_special_tokens=True)
         return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
 
-    def decode(self, ids: NDArray[Any]) -> str:
+    def decode(self, documents: Sequence[NDArray[Any]]) -> list[str]:
         if self._token_bytes is None:
-            return self._compiled.decode(ids.tolist(), skip_special_tokens=False)
-        _, offsets, data = self._token_bytes.take(ids).buffers()
-        return str(data[: memoryview(offsets).cast("B").cast("i")[len(ids)]], "utf-8", "replace")
+            return [self._compiled.decode(ids.tolist(), skip_special_tokens=False) for ids in documents]
+        _, offsets, data = self._token_bytes.take(np.concatenate(documents)).buffers()
+        ends = np.frombuffer(offsets, np.int32)[np.cumsum([0, *map(len, documents)])].tolist()
+        joined = memoryview(data)
+        return [str(joined[start:end], "utf-8", "replace") for start, end in pairwise(ends)]
 
     @cached_property
     def _token_bytes(self) -> Any:
@@ -127,8 +129,8 @@ class _Tiktoken:
             for text in texts
         ]
 
-    def decode(self, ids: NDArray[Any]) -> str:
-        return self._encoding.decode(ids.tolist())
+    def decode(self, documents: Sequence[NDArray[Any]]) -> list[str]:
+        return [self._encoding.decode(ids.tolist()) for ids in documents]
 
 
 def _cut_runs(text: str) -> list[str]:

@@ -26,7 +26,11 @@ def decode(ids: pl.Series, tokenizer: TokenizerChoice) -> pl.Series:
     """The texts that `tokenize` made these ids from, as far as the tokenizer preserves text."""
     codec = load_codec(tokenizer)
     dtype = dtype_of(codec)
-    return pl.Series("text", [codec.decode(np.frombuffer(one, dtype)[len(codec.start) : -1]) for one in ids], pl.String)
+    texts = []
+    for first in range(0, len(ids), _BATCH):
+        batch = ids.slice(first, _BATCH).to_list()
+        texts += codec.decode([np.frombuffer(one, dtype)[len(codec.start) : -1] for one in batch])
+    return pl.Series("text", texts, pl.String)
 
 
 def describe(tokenizer: TokenizerChoice) -> dict[str, object]:

@@ -60,9 +60,10 @@ def test_any_text_comes_back_and_has_one_end_token(name, request):
 
 def test_any_ids_decode_as_the_library_decodes_them(gpt2):
     library = Tokenizer.from_file(gpt2.files[0].path).compile()
-    for length in range(200):
-        ids = np.random.default_rng(length).integers(0, 50257 if length % 2 else 400, length).astype("<u2")
-        assert load_codec(gpt2).decode(ids) == library.decode(ids.tolist(), skip_special_tokens=False)
+    documents = [np.random.default_rng(n).integers(0, 50257 if n % 2 else 400, n).astype("<u2") for n in range(200)]
+    expected = [library.decode(ids.tolist(), skip_special_tokens=False) for ids in documents]
+    assert load_codec(gpt2).decode(documents) == expected
+    assert load_codec(gpt2).decode(documents[:1]) == [""]
 
 
 def test_both_libraries_give_the_known_ids(gpt2, r50k):
