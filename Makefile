@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --group dev
 # DVC runs each stage with the `python` that it finds first.
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv-programs/bin:$(CURDIR)/.venv-moto/bin
 # Without bytecode, each of the many short stages takes twice as long to start.
@@ -27,10 +28,8 @@ generated: .venv/installed  ## after a change in corpusmill/config
 	$(BIN)/python scripts/write_generated.py
 
 pins:  ## after a change of dependencies in pyproject.toml
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev --output-file requirements.txt
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --constraint requirements.txt \
-		pyproject.toml --extra crawl --extra dask --extra kenlm --extra s3 --output-file requirements-extras.txt
+	$(PIN) --extra crawl --extra dask --extra kenlm --extra s3 --output-file requirements-extras.txt
+	$(PIN) --constraint requirements-extras.txt --output-file requirements.txt
 
 wheel: .venv/installed
 	$(BIN)/hatchling build --target wheel
