@@ -14,6 +14,8 @@ def test_the_tutorials_commands_run(tmp_path, monkeypatch):
 
 def test_every_link_between_pages_leads_somewhere():
     pages = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
-    links = [(page, to) for page in pages for to in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8"))]
+    links = [
+        (page, to) for page in pages for to in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8"))
+    ]
     assert len(links) > 30
     assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []

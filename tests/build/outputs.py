@@ -4,7 +4,9 @@ from tests.workspace import Workspace
 
 
 def outputs(workspace):
-    files = [path for folder in ("data", "reports") for path in (workspace.root / folder).rglob("[!.]*") if path.is_file()]
+    files = [
+        path for folder in ("data", "reports") for path in (workspace.root / folder).rglob("[!.]*") if path.is_file()
+    ]
     return {str(path.relative_to(workspace.root)): path.read_bytes() for path in files}
 
 

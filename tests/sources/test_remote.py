@@ -268,6 +268,14 @@ def test_s3(tmp_path, monkeypatch):
             store.pipe(file.url, store.cat_file(file.url).upper())
             with pytest.raises(BuildError, match="has changed"):
                 remote.texts()
+        with serving(behind=port) as flaky, monkeypatch.context() as patch:
+            store.pipe("commoncrawl/flaky.jsonl", CONTENT)
+            patch.setenv("AWS_ENDPOINT_URL", flaky.url)
+            transfer.s3.cache_clear()
+            flaky.faults["/commoncrawl/flaky.jsonl"] = faults = [503, "drop", 503, "drop"]
+            assert Remote(tmp_path / "flaky", path="s3://commoncrawl/flaky.jsonl").texts() == TEXTS
+            assert faults == []
+        transfer.s3.cache_clear()
         assert "s3cret" not in remote.workspace.pin("web").read_text()
         with pytest.raises(BuildError, match=r"does not exist|matches no file"):
             Remote(tmp_path, path="s3://no-such-bucket/a.jsonl")
