@@ -4,6 +4,7 @@ The two hold the same files by hard links, so neither `dvc gc` nor emptying the 
 files that our stages made are considered: a user's own DVC data is never touched.
 """
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,7 @@ def find_garbage(workspace: Workspace, store: Store) -> list[Path]:
 def _used_by_dvc(workspace: Workspace) -> set[str]:
     from dvc.repo import Repo
 
+    logging.getLogger("dvc").setLevel(logging.ERROR)  # it warns of every stage that some commit had not built
     with Repo(str(workspace.root)) as repo:
         used = repo.used_objs(all_commits=True, all_branches=True, all_tags=True, all_experiments=True, force=True)
     return {info.value for infos in used.values() for info in infos}
