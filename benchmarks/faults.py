@@ -23,12 +23,20 @@ def outputs(root: Path) -> dict[Path, str]:
     return {path.relative_to(root): fingerprint.of_file(path) for path in files}
 
 
+def mend_dvc(root: Path) -> None:
+    """The one step by hand that docs/cluster.md asks for."""
+    if (lock := root / ".dvc/tmp/rwlock").exists() and not lock.stat().st_size:
+        print("DVC left its lock file empty; deleting it.")
+        lock.unlink()
+
+
 def kill_often(work: Path, kills: int, expected: dict[Path, str]) -> None:
     """A build that gets through is compared, and another starts from nothing, until all kills are spent."""
     draw, stages, builds = random.Random(0), Counter[str](), 0
     while stages.total() < kills:
         prepare(root := work / f"killed-{builds}", work / "raw")
         while True:
+            mend_dvc(root)
             process = subprocess.Popen(
                 ["dvc", "repro"], cwd=root, env=ENVIRONMENT, text=True, start_new_session=True, **_CAPTURE
             )
@@ -54,6 +62,7 @@ def fill_disk(work: Path, expected: dict[Path, str]) -> None:
         prepare(disk / "build", work / "raw")
         failures = 0
         for megabytes in range(16, 2000, 12):
+            mend_dvc(disk / "build")
             done = subprocess.run(["dvc", "repro"], cwd=disk / "build", env=ENVIRONMENT, text=True, **_CAPTURE)
             if not done.returncode:
                 break

@@ -1,5 +1,7 @@
 """A page's main text and metadata, by the extractor that `extract.html` names."""
 
+import warnings
+
 from corpusmill.config.extract import Extract
 from corpusmill.extraction.charsets import to_utf8
 from corpusmill.extraction.choosing import choose_blocks
@@ -37,7 +39,8 @@ def _by_library(html: str, settings: Extract) -> str:
         if settings.html == "everything":
             return extract_plain_text(html, list_bullets=False, alt_texts=False)
         return extract_plain_text(html, main_content=True)
-    from trafilatura import extract
+    with warnings.catch_warnings(action="ignore"):  # of a proxy library for its downloader, which we never use
+        from trafilatura import extract
 
     is_fineweb = settings.trafilatura == "fineweb"
     try:

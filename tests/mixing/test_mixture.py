@@ -120,6 +120,13 @@ def test_budgets_are_met_and_caps_hold_across_both_phases(seed, weights, caps, a
         assert max(used.filter(domain=name)["row"].value_counts()["count"], default=0) <= np.ceil(cap)
 
 
+def test_a_share_of_a_few_long_books_is_met_to_a_small_part_of_one():
+    books = corpus(1, longest=60_000, books=70).with_columns(pl.col("tokens") + 40_000)
+    documents = pl.concat([DOCUMENTS, books]).drop("row").with_row_index("row")
+    train = mixed(documents, weights={"books": 0.15}, tokens=4_000_000).filter(phase="train")
+    assert train.filter(domain="books")["tokens"].sum() == pytest.approx(600_000, abs=500)
+
+
 def test_repeats_are_even_and_lie_far_apart():
     train = mixed(weights={"wiki": 0.15}, max_epochs={"wiki": 4}, tokens=4_000_000).filter(phase="train")
     uses = (
