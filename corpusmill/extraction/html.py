@@ -43,12 +43,5 @@ def _by_library(html: str, settings: Extract) -> str:
         from trafilatura import extract
 
     is_fineweb = settings.trafilatura == "fineweb"
-    try:
-        text = extract(
-            html, include_comments=False, favor_precision=is_fineweb, output_format="txt" if is_fineweb else "markdown"
-        )
-    except MemoryError:
-        raise
-    except Exception as error:  # a fault of the library on one page must not stop a crawl
-        raise UnreadablePage("extractor_failed", f"trafilatura raised {error!r}") from error
-    return text or ""
+    output = "txt" if is_fineweb else "markdown"
+    return extract(html, include_comments=False, favor_precision=is_fineweb, output_format=output) or ""

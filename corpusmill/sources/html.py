@@ -25,5 +25,9 @@ def with_page(record: Record, content: bytes, charset: str | None, reading: Read
         text, metadata = extract_page(to_utf8(content, charset), record.url, reading.extract)
     except UnreadablePage as fault:
         return record._replace(error=fault.reason)
+    except (ImportError, MemoryError, OSError):  # faults of the machine, which must not be stored as the page's
+        raise
+    except Exception:  # any extractor's fault on one page must not stop a crawl
+        return record._replace(error="extractor_failed")
     title, published, canonical_url, licence, *_ = metadata
     return record._replace(text=text, title=title, published=published, canonical_url=canonical_url, licence=licence)

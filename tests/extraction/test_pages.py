@@ -161,6 +161,12 @@ def test_a_page_past_the_limits_costs_that_page_alone(tmp_path):
         corpusmill.extract_html(" " * (17 << 20))
 
 
+def test_a_crash_of_our_extractor_costs_that_page_alone(tmp_path, monkeypatch):
+    results = iter([lambda: [][0], lambda: "text"])
+    monkeypatch.setattr("corpusmill.extraction.html.write_markdown", lambda *_: next(results)())
+    assert [record.error for record in read(tmp_path / "a.warc", entry(0) + entry(1))] == ["extractor_failed", None]
+
+
 def test_a_crash_of_trafilatura_costs_that_page_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("trafilatura.extract", lambda html, **_: 1 / ("poison" not in html) and "text")
     records = read(tmp_path / "a.warc", entry(0, response(page("poison"))) + entry(1), html="trafilatura")
