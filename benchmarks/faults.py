@@ -16,6 +16,8 @@ from pathlib import Path
 from benchmarks.end_to_end import build, prepare, write_input
 from benchmarks.harness import ENVIRONMENT, run
 from corpusmill import fingerprint
+from corpusmill.build.paths import Workspace
+from corpusmill.build.upkeep import damaged_locks
 
 
 def outputs(root: Path) -> dict[Path, str]:
@@ -23,11 +25,11 @@ def outputs(root: Path) -> dict[Path, str]:
     return {path.relative_to(root): fingerprint.of_file(path) for path in files}
 
 
-def mend_dvc(root: Path) -> None:
-    """The one step by hand that docs/cluster.md asks for."""
-    if (lock := root / ".dvc/tmp/rwlock").exists() and not lock.stat().st_size:
-        print("DVC left its lock file empty; deleting it.")
-        lock.unlink()
+def mend(root: Path) -> None:
+    """Runs `corpusmill verify`, as docs/cluster.md says, if the fault cut one of DVC's own files short."""
+    if locks := [path.name for path in damaged_locks(Workspace(root, root))]:
+        print(f"DVC's {' and '.join(locks)} was cut short; running verify.", flush=True)
+        run(sys.executable, "-m", "corpusmill", "verify", cwd=root)
 
 
 def kill_often(work: Path, kills: int, expected: dict[Path, str]) -> None:
@@ -36,7 +38,7 @@ def kill_often(work: Path, kills: int, expected: dict[Path, str]) -> None:
     while stages.total() < kills:
         prepare(root := work / f"killed-{builds}", work / "raw")
         while True:
-            mend_dvc(root)
+            mend(root)
             process = subprocess.Popen(
                 ["dvc", "repro"], cwd=root, env=ENVIRONMENT, text=True, start_new_session=True, **_CAPTURE
             )
@@ -62,14 +64,15 @@ def fill_disk(work: Path, expected: dict[Path, str]) -> None:
         prepare(disk / "build", work / "raw")
         failures = 0
         for megabytes in range(16, 2000, 12):
-            mend_dvc(disk / "build")
             done = subprocess.run(["dvc", "repro"], cwd=disk / "build", env=ENVIRONMENT, text=True, **_CAPTURE)
             if not done.returncode:
                 break
             if "Traceback" in done.stdout or "No space left" not in done.stdout:
                 sys.exit(f"A full disk gave no clear message:\n{done.stdout}")
             failures += 1
-            run("mount", "-o", f"remount,size={megabytes}m", disk)
+            is_cut = any(damaged_locks(Workspace(disk / "build", disk / "build")))
+            run("mount", "-o", f"remount,size={2000 if is_cut else megabytes}m", disk)
+            mend(disk / "build")
         if outputs(disk / "build") != expected:
             sys.exit("After a full disk, the build differs.")
         print(f"The disk was full {failures} times, and the build ended with the same bytes.")

@@ -100,6 +100,10 @@ class Workspace:
 
         return Path(Config(str(self.home / ".dvc"))["cache"].get("dir") or self.home / ".dvc" / "cache")
 
+    @property
+    def dvc_rwlock(self) -> Path:
+        return self.root / ".dvc" / "tmp" / "rwlock"
+
     def cached(self, md5: str) -> Path:
         return self.dvc_cache / "files" / "md5" / md5[:2] / md5[2:]
 

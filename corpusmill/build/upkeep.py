@@ -1,7 +1,7 @@
 """Keeps the store and the stages' folders sound."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -73,6 +73,23 @@ def match_store(workspace: Workspace, store: Store, stages: Iterable[str]) -> It
             for key, result in task_results(workspace, stage).items():
                 store.remember(key, result)
             claim(workspace, store, stage, manifest)
+
+
+def damaged_locks(workspace: Workspace) -> Iterator[Path]:
+    """DVC writes these two in place, so a kill or a full disk can cut them short. It can make both anew."""
+    from dvc.exceptions import DvcException
+    from dvc.schema import COMPILED_LOCKFILE_SCHEMA
+    from dvc.utils import strictyaml
+
+    readers: dict[Path, Callable[[Path], object]] = {
+        workspace.graph.with_suffix(".lock"): lambda path: strictyaml.load(str(path), COMPILED_LOCKFILE_SCHEMA),
+        workspace.dvc_rwlock: lambda path: orjson.loads(path.read_bytes()),
+    }
+    for path in filter(Path.exists, readers):
+        try:
+            readers[path](path)
+        except (DvcException, ValueError):
+            yield path
 
 
 def claim(workspace: Workspace, store: Store, stage: str, manifest: Manifest) -> None:

@@ -14,7 +14,7 @@ from corpusmill.build.manifest import Manifest, read_manifest
 from corpusmill.build.paths import Workspace
 from corpusmill.build.plan import Plan, make_plan
 from corpusmill.build.store import Store
-from corpusmill.build.upkeep import discard, promised_files
+from corpusmill.build.upkeep import damaged_locks, discard, promised_files
 from corpusmill.config.load import load_config
 from corpusmill.config.model import Config
 from corpusmill.contamination.audit import check
@@ -40,10 +40,21 @@ def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
     config = load_config(workspace.params)
     graph = read_graph(workspace, config)
+    if locks := list(damaged_locks(workspace)):
+        for path in locks:
+            print(f"{path} is damaged.")
+            path.unlink()
+        _rebuild(workspace)
     _check_hashes(workspace, Store.of(workspace, config.engine.store), list(graph))
     _check_contracts(workspace, list(graph))
     if config.sources:
         _audit_dataset(workspace, config, make_plan(workspace, graph["audit"], config))
+
+
+def _rebuild(workspace: Workspace) -> None:
+    print("Building again what is lost.", flush=True)
+    if subprocess.run([sys.executable, "-m", "dvc", "repro"], cwd=workspace.root).returncode:
+        raise BuildError("The repair failed, for the reason above.")
 
 
 def _check_hashes(workspace: Workspace, store: Store, stages: list[str]) -> None:
@@ -59,9 +70,7 @@ def _check_hashes(workspace: Workspace, store: Store, stages: list[str]) -> None
     for path in sorted(missing) + damaged:
         print(f"{path} is {'missing' if path in missing else 'damaged'}.")
     if missing or damaged:
-        print("Building again what is lost.", flush=True)
-        if subprocess.run([sys.executable, "-m", "dvc", "repro"], cwd=workspace.root).returncode:
-            raise BuildError("The repair failed, for the reason above.")
+        _rebuild(workspace)
     else:
         print(f"{len(by_identity):,} files match their hashes.")
 

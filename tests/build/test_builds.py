@@ -103,6 +103,15 @@ def test_verify_finds_damage_that_left_size_and_time_alone(built):
     assert outputs(built) == before
 
 
+def test_verify_mends_the_files_of_dvc_that_a_kill_can_cut_short(built):
+    before = outputs(built)
+    for name in ("dvc.lock", ".dvc/tmp/rwlock"):
+        (built.root / name).write_text("")
+    built.dvc("repro", fails=True)
+    assert stages_run(built.corpusmill("verify")) == {"preflight"}
+    assert outputs(built) == before
+
+
 def test_a_removed_source_leaves_no_trace_and_gc_frees_only_what_no_commit_needs(built):
     before = outputs(built)
     sources = {name: {"path": path} for name, path in {"web": "raw/web", "numbers": "raw/numbers.jsonl"}.items()}
