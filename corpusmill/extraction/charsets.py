@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
+import pyarrow as pa
 import webencodings
 from resiliparse.parse.encoding import detect_encoding
 
@@ -23,8 +24,8 @@ def to_utf8(content: bytes, charset: str | None = None) -> bytes:
     if b"\x1b" in content and b"\x1b$B" in content and content.isascii():
         return content.decode("iso2022_jp_ext", "replace").encode()
     try:
-        content.decode()
-    except UnicodeError:
+        pa.array([content], pa.binary()).view(pa.string()).validate(full=True)  # faster than decoding it
+    except pa.ArrowInvalid:
         pass
     else:
         return content  # text in another encoding is almost never valid UTF-8

@@ -11,7 +11,7 @@ from corpusmill.extraction.charsets import to_utf8
 from corpusmill.extraction.parsing import MAX_PAGE_BYTES
 from corpusmill.sources.archives import Archive, Entry
 from corpusmill.sources.html import with_page
-from corpusmill.sources.record import SPAN_BYTES, Reading, Record, Span
+from corpusmill.sources.record import Reading, Record, Span
 from corpusmill.sources.responses import Response, parse_response
 
 _NOT_FETCHES = ("warcinfo", "request", "metadata")
@@ -19,6 +19,8 @@ _LIMIT = MAX_PAGE_BYTES + 1
 _CHARSET = re.compile(r"""charset\s*=[\s"']*([\w:.-]+)""")
 _STARTS_AS_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|!--)", re.I)
 _TEXT_BYTES = bytes(range(32, 256)) + b"\t\n\f\r\x1b"
+# A page's text is a sixth of its gzipped HTML, and every later stage pays for each shard, however small.
+SPAN_BYTES = 64 << 20
 
 
 def split(file: Pinned, reading: Reading) -> Iterator[Span]:
