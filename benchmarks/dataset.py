@@ -67,9 +67,12 @@ def rates(root: Path) -> None:
     [reference] = file_references(Tokenizer(), "tokenizer")
     choice = TokenizerChoice.of(Tokenizer(), pin(Workspace(root, root), *reference).files)
     chinese = pl.read_ndjson(DATA / "wikipedia/zhwiki-passages.jsonl.gz")
-    english = Manifest.read(root / "data/clean/manifest.json").tables["texts"].parts[0].read()
+    first, english = (
+        shard.read() for shard in Manifest.read(root / "data/clean/manifest.json").tables["texts"].parts[:2]
+    )
+    tokenize(first, choice)  # loads it; each timed text is then new to the tokenizer's cache
     for name, texts in {"English": english, "Chinese": chinese}.items():
-        seconds = cpu_seconds(lambda texts=texts: tokenize(texts, choice), repeats=1 + (name == "English"))
+        seconds = cpu_seconds(lambda texts=texts: tokenize(texts, choice), repeats=1)
         print(f"tokenising {name}: {texts['text'].str.len_bytes().sum() / 1e6 / seconds:.0f} MB/s")
 
     run("dvc", "repro", cwd=root)
