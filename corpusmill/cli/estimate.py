@@ -25,6 +25,7 @@ def run(arguments: Namespace) -> None:
     use_one_thread_per_process()
     from corpusmill.estimating.sample import sample_source
     from corpusmill.estimating.trial import Trial
+    from corpusmill.reports.figures import size
     from corpusmill.reports.grids import Grid, show
     from corpusmill.sources.record import Reading
 
@@ -59,7 +60,7 @@ def run(arguments: Namespace) -> None:
     tried = {name: int(sample.records["raw_bytes"].sum()) for name, sample in samples.items()}
     for name, sample in samples.items():
         tokens = retention[name]["kept"]["tokens"] * sample.text_bytes / (tried[name] or 1)
-        figures = (_size(sizes[name]), _size(sample.text_bytes), _rough(sample.all_records))
+        figures = (size(sizes[name]), size(sample.text_bytes), _rough(sample.all_records))
         rows.append([name, *figures, f"{retention[name]['retention']:.0%}", _rough(tokens)])
     show(Grid("Estimate", "", ["Source", "Files", "Text", "Records", "Retention", "Tokens kept"], rows))
 
@@ -69,20 +70,13 @@ def run(arguments: Namespace) -> None:
     total += sum(sample.reading_seconds for sample in samples.values())
     workers = config.engine.workers or os.cpu_count() or 1
     print(f"Time: {_duration(total)} of one core, or {_duration(total / workers)} on {workers} workers at best.")
-    print(f"Disk: {_size(stored * scale)}, besides the raw files and any downloads.")
+    print(f"Disk: {size(stored * scale)}, besides the raw files and any downloads.")
     if scale > 1.01:
         print(f"From {1 / scale:.2%} of the text. A sample shows few duplicates: a crawl usually loses 30 to 50% more.")
 
 
 def _rough(count: float) -> int:
     return int(float(f"{count:.3g}"))
-
-
-def _size(size: float) -> str:
-    unit, name = next(
-        pair for pair in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if max(size, 1e3) >= pair[0]
-    )
-    return f"{size / unit:,.1f} {name}"
 
 
 def _duration(seconds: float) -> str:
