@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from corpusmill.api.texts import clean, measure, read, redact, score
     from corpusmill.api.verdicts import decontaminate, deduplicate, filter
     from corpusmill.core.errors import BuildError
+    from corpusmill.review.conversations import conversations
     from corpusmill.review.documents import documents
     from corpusmill.sources.readers.html.extraction import extract_html
 
@@ -15,6 +16,7 @@ __all__ = [
     "BuildError",
     "clean",
     "configure",
+    "conversations",
     "decontaminate",
     "deduplicate",
     "documents",
@@ -39,6 +41,7 @@ _MODULES = {
     "decontaminate": "corpusmill.api.verdicts",
     "deduplicate": "corpusmill.api.verdicts",
     "documents": "corpusmill.review.documents",
+    "conversations": "corpusmill.review.conversations",
     "extract_html": "corpusmill.sources.readers.html.extraction",
 }
 

@@ -30,9 +30,7 @@ def documents(workspace: str | Path = ".") -> pl.LazyFrame:
     place = Workspace.find(workspace)
     manifests = {stage: Manifest.read(place.manifest(stage)) for stage in ("rewrite", *dict(_TABLES))}
     if not manifests["retention"].tables:
-        raise BuildError(
-            "This workspace has no `sources`, and so no documents. Its conversations are in data/instruct."
-        )
+        raise BuildError("This workspace has no `sources`, and so no documents. Try `corpusmill.conversations()`.")
     for stage, digest in manifests["retention"].metadata_as(RetentionMetadata)["inputs"].items():
         if stage in manifests and manifests[stage].digest != digest:
             raise BuildError(f"Stage {stage} ran after `retention` did, so their tables disagree. Run `dvc repro`.")
