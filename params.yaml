@@ -355,7 +355,15 @@ instruct:
       tasks:
         prompt_field: null
         response_field: null
+        rejected_field: null
+        label_field: null
         score_field: null
+        system_field: null
+        input_field: null
+        reasoning_field: null
+        role_field: null
+        content_field: null
+        roles: {}
         html: null
         encoding: null
         header_row: null
@@ -367,7 +375,15 @@ instruct:
       chats:
         prompt_field: null
         response_field: null
+        rejected_field: null
+        label_field: null
         score_field: null
+        system_field: null
+        input_field: null
+        reasoning_field: null
+        role_field: null
+        content_field: null
+        roles: {}
         html: null
         encoding: null
         header_row: null
@@ -397,6 +413,7 @@ instruct:
       min_accuracy: 5.0
       min_helpfulness: 4.0
       min_fluency: 4.0
+      rubric: null
       compare: true
       probes: 30
       max_tokens: 300
@@ -410,6 +427,7 @@ instruct:
       embedding: hashed
     export:
       format: messages
+      turn_weights: false
       tokenizer: null
       template: null
       date: '2025-01-01'

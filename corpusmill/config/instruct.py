@@ -20,11 +20,29 @@ class ConversationFields(Section):
     """How a source's records are read."""
 
     prompt_field: str | None = None
-    """The field that holds the instruction or the turns. Null finds the format from each record's fields."""
+    """The field that holds the instruction or the turns. Null finds the format from each record's fields. In this
+    and the other fields' names, `a.b` is `b` within `a`."""
     response_field: str | None = None
     """The field that holds the answer. Null finds `output`, `response`, `answer` or the like."""
+    rejected_field: str | None = None
+    """The field that holds a worse answer to the same prompt. Null finds `rejected` or the like."""
+    label_field: str | None = None
+    """The field that says whether the answer is good: true or false, 1 or 0, or `good` or `bad`."""
     score_field: str | None = None
-    """A field with a number that is higher for better records. `select` uses it where no judge is set."""
+    """A field with a number that is higher for better records. `select` uses it where no judge is set, and answers to
+    one prompt with different scores make a preference pair."""
+    system_field: str | None = None
+    """The field that holds the system prompt."""
+    input_field: str | None = None
+    """The field whose text follows the instruction, such as a passage."""
+    reasoning_field: str | None = None
+    """The field that holds the reasoning before the answer."""
+    role_field: str | None = None
+    """In a list of turns, the field that names the speaker. Null finds `role` or `from`."""
+    content_field: str | None = None
+    """In a list of turns, the field that holds the text. Null finds `content`, `value` or `text`."""
+    roles: dict[str, Literal["system", "user", "assistant", "tool"]] = Field(default_factory=dict)
+    """The role of each speaker with an unusual name, as in `{customer: user, agent: assistant}`."""
     html: bool | None = None
     """Whether turns are HTML, to be made Markdown. Null converts the markup of saved ShareGPT pages, and no other."""
     encoding: str | None = None
@@ -67,7 +85,7 @@ class Checks(Section):
     """Drop answers with an open code fence, garbled characters, a line repeated many times, or chat template
     markers."""
     labelled_bad: bool = True
-    """Drop records whose `label` is false or 0, as in KTO data, or whose answer is also their `rejected` one."""
+    """Drop records whose `label` is false or 0, as in KTO data. They remain the bad examples of `kto.jsonl`."""
     max_turns: Annotated[int, Field(ge=2, le=1000)] = 200
     """The maximum number of turns in a conversation."""
     max_tokens: Annotated[int, Field(ge=1)] | None = None
@@ -94,6 +112,8 @@ class Judge(Section):
     """The lowest score for helpfulness."""
     min_fluency: Score | None = 4
     """The lowest score for fluency."""
+    rubric: str | None = None
+    """Your own guidance on how to grade, which judges read with each request."""
     compare: bool = True
     """Compare the answers to one prompt in both orders, and drop those that lose more often than they win."""
     probes: Count = 30
@@ -136,7 +156,10 @@ class Select(Section):
 
 class Export(Section):
     format: Literal["messages", "alpaca", "sharegpt"] = "messages"
-    """The form of `train.jsonl`."""
+    """The form of the records: `messages` for TRL, or one of the others for LLaMA-Factory."""
+    turn_weights: bool = False
+    """Leave conversations that have an answer of `weight: 0` in `train.jsonl`, for a trainer that reads the weight.
+    TRL does not, so by default they go to `train_masked.jsonl` as prompts and completions."""
     tokenizer: Annotated[str, Files(download=True, hub_files=_CHAT_FILES)] | None = None
     """The Hub id or folder of the model to be tuned. With it, `tokens.parquet` is written too."""
     template: Annotated[str, Files()] | None = None

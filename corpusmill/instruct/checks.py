@@ -71,6 +71,8 @@ def _is_target(turn: Message) -> bool:
 
 
 def _faults(conversation: Conversation) -> Iterator[str]:
+    if conversation.get("rejected"):
+        yield "rejected_answer"
     messages = conversation["messages"]
     answers = [turn for turn in messages if turn["role"] == "assistant"]
     order = "".join(map(_letter, messages))
@@ -81,7 +83,7 @@ def _faults(conversation: Conversation) -> Iterator[str]:
     for turn in messages:
         if not turn["content"] and turn["role"] != "tool" and "tool_calls" not in turn:
             yield "empty_answer" if turn["role"] == "assistant" else "empty_prompt"
-    if conversation["labelled_bad"]:
+    if conversation["label"] is False and not conversation.get("rejected"):
         yield "labelled_bad"
     said = [turn["content"] for turn in answers if _is_target(turn)]
     if any(map(is_unclosed, said)):

@@ -14,7 +14,11 @@ from itertools import takewhile
 from string import ascii_uppercase
 from typing import Any
 
+from xxhash import xxh3_64_digest
+
 from corpusmill.config.instruct import ConversationFields
+from corpusmill.instruct.mapping import mapped
+from corpusmill.instruct.rivals import sides_of
 from corpusmill.instruct.values import Unreadable, as_text, first_of, lowered, structured
 
 Message = dict[str, Any]
@@ -51,37 +55,55 @@ _THOUGHTS = ("reasoning_content", "thinking", "reasoning")  # as in `transformer
 _THOUGHT_COLUMNS = (*_THOUGHTS, "thought", "reasoning_trace", "chain_of_thought", "complex_cot", "cot", "思考过程")
 _LOSS_MARKS = ("weight", "loss_weight", "loss", "loss_scale", "train", "training", "trainable", "output_loss")
 _VERDICTS = ("label", "kto_tag", "is_correct", "correct", "desirable")
+_GOOD = ("true", "1", "good", "chosen", "desirable", "correct", "好")
+_BAD = ("false", "0", "-1", "bad", "rejected", "undesirable", "incorrect", "wrong", "差")
+_HELPSTEER = {"helpfulness", "correctness", "coherence", "complexity", "verbosity"}  # each from 0 to 4
 _SPEAKER = re.compile(r"(?:\A\s*(?:### )?|\n\n(?:### )?|\n?### )(Human|Assistant): ?")
 _MEDIA = ("image", "images", "video", "videos", "audio", "audios")  # LLaVA's and LLaMA-Factory's
 
 
 def to_conversations(record: Any, fields: ConversationFields) -> Iterator[Conversation]:
-    """One for each instance of a Self-Instruct task, and otherwise one."""
+    """One for each instance of a Self-Instruct task, one for each side of a preference pair, and otherwise one."""
     if isinstance(record, list):
         record = {"messages": record}
     if not isinstance(record, dict):
         raise Unreadable("unknown_format")
-    record = lowered(record)
+    record = mapped(lowered(record), fields)
     if any(record.get(name) for name in _MEDIA) and re.search("<(?:image|video|audio)>", str(record)):
         raise Unreadable("not_text")
     instances = structured(record.get("instances"))
     if isinstance(instances, list) and instances and all(isinstance(one, dict) for one in instances):
         yield from (_conversation(record | lowered(one), fields) | {"format": "self_instruct"} for one in instances)
+    elif sides := sides_of(record, fields.response_field):
+        yield from _pair(sides, fields)
     else:
         yield _conversation(record, fields)
 
 
-def _conversation(record: dict[str, Any], fields: ConversationFields) -> Conversation:
+def _pair(sides: Iterable[dict[str, Any]], fields: ConversationFields) -> Iterator[Conversation]:
+    chosen, rejected = (_conversation(side, fields, is_side=True) for side in sides)
+    if chosen["messages"] == rejected["messages"]:
+        raise Unreadable("no_preference")
+    if not any(turn["role"] == "assistant" for turn in rejected["messages"][-1:]):
+        yield chosen
+    else:
+        # Single bytes, since redaction could take a long number or its digits for personal data.
+        pair = list(xxh3_64_digest(ascii([chosen["messages"], rejected["messages"], chosen["tools"]]).encode()))
+        yield chosen | {"pair": pair}
+        yield rejected | {"pair": pair, "rejected": True}
+
+
+def _conversation(record: dict[str, Any], fields: ConversationFields, is_side: bool = False) -> Conversation:
     record = record if fields.prompt_field and fields.response_field else _with_usual_names(record)
     asked = first_of(record, [fields.prompt_field] if fields.prompt_field else _prompt_fields(record))
     responses = [fields.response_field] if fields.response_field else _filled_first(record, RESPONSES)
-    answered = first_of(record, ["chosen", *responses] if record.get("rejected") and len(responses) > 1 else responses)
+    answered = first_of(record, ["chosen"] if is_side else responses)
     if asked is None:
         raise Unreadable("unknown_format")
     prompt, response = structured(record[asked]) if asked in TURNS else record[asked], record.get(answered or "")
     if turns := _turns(prompt, is_expected=asked in TURNS):
         kind, messages = "sharegpt" if "from" in lowered(turns[0]) else "messages", _messages(turns)
-    elif turns := read_transcript(prompt, is_whole=answered in (None, asked)):
+    elif turns := read_transcript(prompt, is_whole=answered in (None, asked)) or _steerlm_turns(prompt):
         kind, messages = "transcript", turns
     elif isinstance(prompt, list) and asked in TURNS and all(isinstance(one, dict) for one in prompt):
         exchanges = (_conversation(lowered(one), ConversationFields()) for one in prompt)  # as MOSS and XTuner have
@@ -103,12 +125,16 @@ def _conversation(record: dict[str, Any], fields: ConversationFields) -> Convers
         prompt, response = with_choices(record, prompt, response)
         messages = [*_history(record), _said("user", prompt)]
 
+    if is_side and asked != answered and messages[-1:] and messages[-1]["role"] == "assistant":
+        messages.pop()  # a copy of one side
     if answered not in (None, asked) and messages[-1:] and messages[-1]["role"] != "assistant":
         if isinstance(response, list) and response and isinstance(response[0], str):  # alternatives
             response = response[0]
-        later = _messages(_turns(response)) or [_said("assistant", response)]
+        later = _messages(_turns(response)) or read_transcript(response if is_side else "", is_whole=True)
+        later = later or [_said("assistant", response)]
         # A preference record's `chosen` may repeat the prompt.
-        messages = later if later[0]["role"] in ("system", "user") else messages + later
+        system_turns = [turn for turn in messages[:1] if (turn["role"], later[0]["role"]) == ("system", "user")]
+        messages = system_turns + later if later[0]["role"] in ("system", "user") else messages + later
     rest = {name: value for name, value in record.items() if name not in (asked, answered)}
     last = messages[-1] if messages and messages[-1]["role"] == "assistant" else {}
     thought = rest.get(first_of(rest, _filled_first(rest, _THOUGHT_COLUMNS)) or "")
@@ -119,7 +145,7 @@ def _conversation(record: dict[str, Any], fields: ConversationFields) -> Convers
     system = as_text(record.get(first_of(record, _SYSTEMS) or ""))
     if system.strip() and messages[:1] and messages[0]["role"] != "system":
         messages.insert(0, _said("system", system))
-    about = _about(rest, fields) | {"labelled_bad": _is_labelled_bad(rest, last, answered)}
+    about = _about(rest, fields) | {"label": _label(rest, last, answered, fields)}
     return {"format": kind, "messages": messages, "tools": _tools(record), **about}
 
 
@@ -132,8 +158,6 @@ def _with_usual_names(record: dict[str, Any]) -> dict[str, Any]:
         return record | {"chosen": record["text"]} if read_transcript(record.get("text"), is_whole=True) else record
     if first_of(record, RESPONSES):
         return record
-    if "better_response_id" in record and (best := str(record["better_response_id"])) in ("0", "1"):  # PKU-SafeRLHF
-        return record | {"chosen": record.get(f"response_{best}"), "desirable": record.get(f"is_response_{best}_safe")}
     if "tools" in record and isinstance(calls := structured(record.get("answers")), list):  # xLAM
         return record | {"answer": [{"role": "assistant", "tool_calls": calls}]}
     if "content" in record and first_of(record, _THOUGHTS):  # the two parts of a reasoning model's reply
@@ -152,24 +176,41 @@ def read_transcript(text: Any, is_whole: bool) -> list[Message]:
     return turns[:-1] if parts[-2] == "Assistant" and not parts[-1].strip() else []
 
 
+def _steerlm_turns(text: Any) -> list[Message]:
+    """HelpSteer2 writes the earlier turns into the prompt."""
+    if not isinstance(text, str) or "<extra_id_1>Assistant\n" not in text:
+        return []
+    parts = ["User", *re.split(r"\n?<extra_id_1>(User|Assistant)\n", text)]
+    return [_said(name.lower(), said) for name, said in zip(parts[::2], parts[1::2], strict=True)]
+
+
 def _is_zero(mark: Any) -> bool:
-    return str(mark).strip().lower() in ("0", "0.0", "false")
+    return _mark(mark) in ("0", "false")
 
 
-def _is_labelled_bad(record: Mapping[str, Any], answer: Message, answered: str | None) -> bool:
+def _label(record: Mapping[str, Any], answer: Message, answered: str | None, fields: ConversationFields) -> bool | None:
+    """Whether the record calls its answer good. None if it does not say."""
+    if fields.label_field:
+        if (mark := _mark(record.get("kto_tag"))) not in (*_GOOD, *_BAD):
+            raise Unreadable("unclear_label")
+        return mark in _GOOD
+    if record.keys() >= _HELPSTEER:
+        lowest = min(_mark(record["helpfulness"]), _mark(record["correctness"]))
+        return {"0": False, "1": False, "3": True, "4": True}.get(lowest)
     said = answer.get("content", "").strip()
     # Beside a word or two, a `label` of 0 is the number of that class, except in KTO's own layout.
     is_class = answered not in (None, "completion") and len(said.split()) <= 3 and len(said.encode()) <= 24
+    marks = []
     for name in record.keys() & _VERDICTS:
-        mark = str(record[name]).strip().lower()
-        is_low = _is_zero(mark) or mark in ("-1", "bad", "rejected", "undesirable", "incorrect", "wrong")
+        mark = _mark(record[name])
         is_number = name == "correct" or (name == "label" and is_class)  # of a choice or a class
-        if mark == "false" or (is_low and not is_number):
-            return True
-    rejected = record.get("rejected")
-    if turns := _turns(rejected) or read_transcript(rejected, is_whole=True):
-        rejected = isinstance(turns[-1], dict) and turns[-1].get(first_of(turns[-1], _CONTENTS) or "")
-    return bool(said) and isinstance(rejected, str) and rejected.strip() == said
+        if mark in (("true", "false") if is_number else (*_GOOD, *_BAD)):
+            marks.append(mark in _GOOD)
+    return all(marks) if marks else None
+
+
+def _mark(value: Any) -> str:
+    return str(value).strip().lower().removesuffix(".0")
 
 
 def _prompt_fields(record: Mapping[str, Any]) -> list[str]:
@@ -312,9 +353,13 @@ def _about(record: Mapping[str, Any], fields: ConversationFields) -> dict[str, A
     if 0 < len(final) <= _LONG and not first_of(record, _FIELDS):  # with choices, it may be an index
         about["final_answer"] = final
     with suppress(KeyError, TypeError, ValueError, OverflowError):
-        if math.isfinite(score := float(record[(fields.score_field or "").lower()])):
+        if math.isfinite(score := float(record[_score_field(record, fields)])):
             about["score"] = score
     return about
+
+
+def _score_field(record: Mapping[str, Any], fields: ConversationFields) -> str:
+    return (fields.score_field or ("helpfulness" if record.keys() >= _HELPSTEER else "")).strip().lower()
 
 
 _FIELDS = ("choices", "options", "选项")

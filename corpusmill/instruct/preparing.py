@@ -51,6 +51,8 @@ def prepare(
         "answer_bytes": texts["answers"].str.len_bytes(),
         "text_hash": [_hash([one["messages"], one["tools"]]) for one in conversations],
         "prompt_hash": [_hash([one["messages"][:-1], one["tools"]]) for one in conversations],
+        "pair": [int.from_bytes(bytes(one["pair"])) if "pair" in one else None for one in conversations],
+        "label": [one.get("label") for one in conversations],
         "redactions": redactions,
         "model": models,
         "family": [named[pair] for pair in families],

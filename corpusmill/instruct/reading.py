@@ -13,6 +13,7 @@ from corpusmill.core.shards import HashedFile
 from corpusmill.core.tables.records import RECORDS
 from corpusmill.instruct.checks import word_count
 from corpusmill.instruct.formats import PROMPTS, RESPONSES, TURNS, read_transcript, to_conversations
+from corpusmill.instruct.mapping import NAMED, field_at
 from corpusmill.instruct.turns import as_json
 from corpusmill.instruct.values import Unreadable, lowered, structured
 from corpusmill.prepare.privacy.values import is_shallow
@@ -23,6 +24,11 @@ from corpusmill.sources.rows import read_rows, unpacked
 _LOOKED_AT = 1000  # records, among which a named field must occur
 _STRAYS = 0.02  # the share of them whose answer may be no choice
 _FEWEST_WORDS = 3  # of a text, as against a label
+_REMEDIES = {
+    "unknown_role": "Say who each speaker is in `roles`, as in {customer: user, agent: assistant}.",
+    "unclear_label": "A label is true or false, 1 or 0, or good or bad. A grade belongs in `score_field`.",
+    "no_preference": "In each, the two answers are the same or neither is preferred.",
+}
 
 
 def read_conversations(files: Sequence[HashedFile], fields: ConversationFields) -> Iterator[pl.DataFrame]:
@@ -42,7 +48,7 @@ def read_records(files: Sequence[HashedFile], fields: ConversationFields) -> Ite
 
 
 def _rows(files: Sequence[HashedFile], fields: ConversationFields) -> Iterator[tuple[str, Row]]:
-    prompts = [fields.prompt_field] if fields.prompt_field else [*PROMPTS, *TURNS]
+    prompts = [fields.prompt_field, fields.prompt_field.split(".")[0]] if fields.prompt_field else [*PROMPTS, *TURNS]
     roles = dict.fromkeys([*RESPONSES, (fields.response_field or "output").strip().lower()], Role.KNOWN)
     roles |= {name.strip().lower(): Role.MAIN for name in prompts}
 
@@ -76,7 +82,7 @@ def _records(position: int, value: Any, fields: ConversationFields) -> list[Reco
         Record(
             position,
             json.dumps(one, ensure_ascii=False, default=str),
-            own_id=own_id,
+            own_id=f"{own_id} rejected" if own_id and "rejected" in one else own_id,
             raw=json.dumps([one["messages"], one["tools"]], default=str).encode(),
             metadata={"format": one["format"]},
         )
@@ -98,8 +104,9 @@ def check_source(key: str, files: Sequence[HashedFile], fields: ConversationFiel
         raise BuildError(f"{key}: no record of JSON, JSONL, CSV or Parquet can be read{fault}. Check `encoding`.")
     names = list(dict.fromkeys(name for _, value in values if isinstance(value, dict) for name in lowered(value)))
     known = f"Its fields are: {', '.join(map(repr, names[:30])) or 'none'}."
-    for setting in ("prompt_field", "response_field", "score_field"):
-        if (name := getattr(fields, setting)) and name.strip().lower() not in names:
+    objects = [lowered(value) for _, value in values if isinstance(value, dict)]
+    for setting in NAMED:
+        if (name := getattr(fields, setting)) and all(field_at(one, name) is None for one in objects):
             raise BuildError(f"{key}.{setting}: no record has the field '{name}'. {known}")
     made = [(value, _records(position, value, fields)) for position, value in values]
     records = [record for _, own in made for record in own]
@@ -113,7 +120,7 @@ def check_source(key: str, files: Sequence[HashedFile], fields: ConversationFiel
     if not conversations:
         raise BuildError(
             f"{key}: no record is a conversation ({records[0].error}). {known} "
-            "Name its `prompt_field` and `response_field` (--field, twice)."
+            + _REMEDIES.get(str(records[0].error), "Name its `prompt_field` and `response_field` (--field, twice).")
         )
     if answered and all(turn["role"] != "assistant" for one in conversations for turn in one["messages"]):
         raise BuildError(

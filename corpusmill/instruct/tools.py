@@ -1,23 +1,24 @@
 """Checks tool calls against the tools that a conversation declares.
 
-Public sets bend JSON Schema, with types such as `dict` or `List[int]`, so a validator would refuse their schemas. Only
-types, required and unknown names, `enum` and `anyOf` are checked here, and what is not understood passes.
+Public sets bend JSON Schema, with types such as `dict` or `List[int]`, so a schema is put in standard form first.
 """
 
+import json
+import re
 from collections.abc import Iterator
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
+from corpusmill.core.json_schema import validator_of
 from corpusmill.instruct.formats import Conversation
 
-_TYPES: dict[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "array": (list,),
-    "object": (dict,),
-    "null": (type(None),),
-}
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+_TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")}
+_TYPES |= {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "dict": "object"}
+_TYPES |= dict.fromkeys(("list", "tuple", "set"), "array")
+_SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 
 def call_faults(conversation: Conversation) -> Iterator[str]:
@@ -32,27 +33,47 @@ def call_faults(conversation: Conversation) -> Iterator[str]:
                 yield "invalid_arguments"
 
 
-def _fits(value: Any, schema: Any) -> bool:
-    if not isinstance(schema, dict) or (value is None and schema.get("nullable")):
+def _fits(arguments: dict[str, Any], schema: Any) -> bool:
+    try:
+        return not isinstance(schema, dict) or _validator(json.dumps(schema)).is_valid(arguments)
+    except Exception:  # the library raises anything on a malformed schema, which is no fault of the call
         return True
-    kinds = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
-    own = int if isinstance(value, float) and value.is_integer() else type(value)
-    if kinds and not any(own in _TYPES.get(str(kind).lower(), (own,)) for kind in kinds):
-        return False
-    if isinstance(allowed := schema.get("enum"), list) and value not in allowed and not isinstance(value, list):
-        return False
-    if isinstance(choices := schema.get("anyOf"), list) and not any(_fits(value, one) for one in choices):
-        return False
-    if isinstance(value, list):
-        return all(_fits(item, schema.get("items")) for item in value)
-    return not isinstance(value, dict) or _fields_fit(value, schema)
 
 
-def _fields_fit(value: dict[str, Any], schema: dict[str, Any]) -> bool:
-    required = schema["required"] if isinstance(schema.get("required"), list) else []
-    known = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
-    others = schema.get("additionalProperties", not known)  # a function takes no argument that it does not list
-    given = {name: part for name, part in value.items() if part is not None or name in required}
-    return all(str(name) in given for name in required) and all(
-        (name in known or others is not False) and _fits(part, known.get(name, others)) for name, part in given.items()
-    )
+@lru_cache(1024)
+def _validator(written: str) -> "Validator":
+    schema = json.loads(written)
+    if "properties" not in schema and all(isinstance(one, dict) and "type" in one for one in schema.values()):  # xLAM
+        schema = {"properties": schema}
+    return validator_of(_standard(schema))
+
+
+def _standard(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return list(map(_standard, schema)) if isinstance(schema, list) else schema
+    schema = {key: _standard(part) if key in _SUBSCHEMAS else part for key, part in schema.items() if part is not None}
+    written = schema.pop("type", [])
+    kinds = [_TYPES.get(re.split(r"[\[,]", str(one).lower())[0]) for one in _listed(written)]
+    if kinds and all(kinds):
+        schema["type"] = kinds
+    if kinds == ["array"] and "enum" in schema:  # meant for the items
+        schema["items"] = {"enum": schema.pop("enum")}
+    if not isinstance(schema.get("required"), list):
+        schema["required"] = []
+    if isinstance(known := schema.get("properties"), dict) and known:
+        # An optional argument may be null: Parquet fills in the arguments of every other call so.
+        schema["properties"] = {
+            name: _standard(part) if name in schema["required"] else _or_null(_standard(part))
+            for name, part in known.items()
+        }
+        if "allOf" not in schema:  # a function takes no argument that it does not list
+            schema.setdefault("additionalProperties", {"type": "null"})
+    return _or_null(schema) if schema.get("nullable") else schema
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _or_null(schema: Any) -> dict[str, Any]:
+    return {"anyOf": [{"type": "null"}, schema]}

@@ -39,7 +39,7 @@ def test_every_format_gives_the_same_conversation(tmp_path):
         sharegpt("human", "Add.\n\n1 and 2", "gpt", "3", system=""),
         {"messages": PLAIN, "prompt": "Add."},
         {"messages": json.dumps(PLAIN)},
-        {"prompt": PLAIN[:1], "chosen": PLAIN[1:], "rejected": "4"},
+        {"prompt": PLAIN[:1], "chosen": PLAIN[1:], "rejected": ""},
         {"prompt": "Add.\n\n1 and 2", "chosen": PLAIN},
         chat("user", [{"type": "text", "text": "Add.\n\n1 and 2"}], "Assistant", "3"),
     ]
@@ -310,7 +310,7 @@ def test_a_passage_that_the_prompt_quotes_is_not_said_twice(tmp_path):
 
 def test_a_label_that_is_the_answer_marks_nothing_as_bad():
     [found] = to_conversations({"question": "Is it?", "label": False}, ConversationFields(response_field="label"))
-    assert not found["labelled_bad"]
+    assert found["label"] is None
 
 
 def test_lists_as_pandas_saves_them_in_csv(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 
+import polars as pl
 import pytest
 
 from corpusmill.config.instruct import ConversationFields
@@ -33,9 +34,10 @@ def test_layouts_give_the_preferred_answer(tmp_path):
         {"id": "1", "data": ["Why?", "So."]},
         {"prompt": "Why?", "response_0": "No.", "response_1": "So.", "better_response_id": 1},
     ]
-    assert messages_of(imported(written(tmp_path, records))) == [PLAIN] * len(records)
+    found = imported(written(tmp_path, records))
+    assert messages_of(found.filter(pl.col("faults").list.len() == 0)) == [PLAIN] * len(records)
     files = [pinned(written(tmp_path, [records[0] | {"rejected": "\n\nHuman: Why?\n\nAssistant: I do not know."}]))]
-    assert check_source("key", files, ConversationFields()) == "transcript, without the text in 'rejected'"
+    assert check_source("key", files, ConversationFields()) == "transcript"
     unknown = [{"data": [1, 2]}, {"text": "Why? So."}, {"content": "So."}]
     assert imported(written(tmp_path, unknown))["error"].to_list() == ["unknown_format"] * 3
 
@@ -81,7 +83,7 @@ def test_records_marked_as_wrong(tmp_path):
     bad = [
         {"prompt": "Why?", "completion": "No.", "label": 0},
         {"instruction": "Why?", "output": "No.", "kto_tag": "0"},
-        {"messages": PLAIN, "chosen": "Well.", "rejected": PLAIN},
+        {"messages": PLAIN, "label": 0.0},
         {"prompt": "Why?", "response_0": "No.", "better_response_id": 0, "is_response_0_safe": False},
     ]
     good = [

@@ -24,6 +24,8 @@ TRAITS = Table(
         "answer_bytes": Column(pl.Int64, least=0),
         "text_hash": Column(pl.UInt64),
         "prompt_hash": Column(pl.UInt64),  # of all that comes before the last turn
+        "pair": Column(pl.UInt64, nullable=True),  # shared by the chosen and the rejected answer of one record
+        "label": Column(pl.Boolean, nullable=True),  # whether its source calls the last answer good
         "redactions": Column(pl.Int64, least=0),
         "model": Column(pl.String),  # that wrote the answers; empty where that is not known
         "family": Column(pl.String),
