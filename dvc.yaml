@@ -181,6 +181,7 @@ stages:
     params: [report, proxies, sources, redact, filter, screen, mix]
     deps:
       - data/plan/report.json
+      - data/plan/upstream.json  # with the next two, every parameter of the build
       - data/plan/mix.json
       - data/plan/pack.json
       - data/clean/manifest.json

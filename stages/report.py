@@ -14,6 +14,7 @@ from corpusmill.core.metadata import (
     OverlapMetadata,
     RetentionMetadata,
     RulesMetadata,
+    StagePlan,
 )
 from corpusmill.core.shuffle import Shuffle
 from corpusmill.core.tables.cleaned import KINDS, TEXTS
@@ -40,11 +41,10 @@ from corpusmill.scoring.rules.policy import Policy
 def run(stage: Stage) -> None:
     dataset = cast(DatasetManifest, read_manifest(stage.workspace.dataset_manifest))
     ledger = stage.input("retention", LEDGER)
-    retention, phases = (
-        stage.manifest("retention").metadata_as(RetentionMetadata)["retention"],
-        stage.manifest("mix").metadata_as(MixMetadata)["phases"],
-    )
-    parameters = stage.plan.as_json()["parameters"]
+    retention = stage.manifest("retention").metadata_as(RetentionMetadata)["retention"]
+    phases = stage.manifest("mix").metadata_as(MixMetadata)["phases"]
+    plans = {name: cast(StagePlan, read_manifest(stage.workspace.plan(name))) for name in ("mix", "pack")}
+    parameters = committed.provenance(read_manifest(stage.workspace.plan("upstream")) | plans)["parameters"]
     with Shuffle.of(stage) as shuffle:
         clusters = stage.input("rewrite", CLUSTERS)
         census = take_census(shuffle, ledger, stage.input("clean", CATALOG), clusters, stage.config.report)
@@ -57,9 +57,8 @@ def run(stage: Stage) -> None:
         for name, proxy in sorted(stage.config.proxies.items())
         if proxy.method == "ablation"
     }
-    described = Description(
-        census, retention, dataset, stage.manifest("dedup").metadata_as(DedupMetadata), benchmarks, ablations
-    )
+    dedup = stage.manifest("dedup").metadata_as(DedupMetadata)
+    described = Description(census, retention, dataset, dedup, benchmarks, ablations, parameters)
 
     signals = signal_charts(histograms, described, bounds)
     applied = {name: bounds[name] for name in histograms}  # the others have no values
@@ -70,7 +69,6 @@ def run(stage: Stage) -> None:
     written = {"report.html": page, "dataset-card.md": dataset_card(described, applied)}
     stage.publish(files=[stage.store.put_file(name, text.encode()) for name, text in written.items()])
 
-    plans = {name: read_manifest(stage.workspace.plan(name)) for name in ("mix", "pack")}
     record: committed.DatasetRecord = {
         "retention": stage.manifest("retention").digest,
         "inputs": {"pack": stage.manifest("pack").digest},
@@ -95,13 +93,9 @@ def limits_in_force(stage: Stage, counts: pl.DataFrame) -> dict[str, list[Thresh
     config = stage.config
     bounds: dict[str, list[Threshold]] = {}
     screened = counts.filter(KEPT | (pl.col("stage") != "filter"))
+    file_limits = stage.manifest("measure").metadata_as(MeasureMetadata)["file_limits"]
     for policy, judged in (
-        (
-            Policy(
-                config.filter, config.sources, stage.manifest("measure").metadata_as(MeasureMetadata)["file_limits"]
-            ),
-            counts,
-        ),
+        (Policy(config.filter, config.sources, file_limits), counts),
         (Policy(config.screen, config.sources), screened),
     ):
         cutoffs = stage.manifest(policy.settings.stage).metadata_as(RulesMetadata).get("cutoffs", [])

@@ -38,7 +38,7 @@ def dataset_card(described: Description, bounds: Mapping[str, list[Threshold]]) 
         Grid("Personal data", "Values replaced by placeholders.", ["Type", "Values"], sorted(redactions.items())),
         described.benchmark_grid(),
         replace(mixture_grid(dataset["phases"]), title="Mixture"),
-        _files(dataset),
+        _files(dataset, described.parameters["pack"]["format"]),
     ]
     [parameters] = redact_nested([dict(described.parameters)], Redact())  # the card will be published
     recipe = textwrap.indent(yaml.safe_dump(parameters, allow_unicode=True), "    ")
@@ -84,10 +84,9 @@ def _limits(bounds: Mapping[str, list[Threshold]]) -> Grid:
     return Grid("Thresholds", "", ["Rule", "Requirement", "Documents tested"], rows, labels=2)
 
 
-def _files(dataset: DatasetManifest) -> Grid:
+def _files(dataset: DatasetManifest, layout: str) -> Grid:
     rows: list[list[Cell]] = [
         [Span(name, "code"), Span(file["sha256"], "code"), file["bytes"]] for name, file in dataset["files"].items()
     ]
-    layout, tokenizer = dataset["parameters"]["pack"]["format"], dataset["tokenizer"]["name"]
-    caption = f"Format {layout}; tokenizer {tokenizer}; {dataset['dtype']}."
+    caption = f"Format {layout}; tokenizer {dataset['tokenizer']['name']}; {dataset['dtype']}."
     return Grid("Files", caption, ["File", "SHA-256", "Bytes"], rows, labels=2)

@@ -65,7 +65,6 @@ class DatasetManifest(TypedDict):
     files: dict[str, DatasetFile]
     inputs: CleanMetadata
     audit: AuditMetadata
-    parameters: Parameters
 
 
 @dataclass(frozen=True)
@@ -78,10 +77,7 @@ class Description:
     dedup: DedupMetadata
     benchmarks: Mapping[str, BenchmarkCounts]
     ablations: Mapping[str, Ablation]
-
-    @property
-    def parameters(self) -> Parameters:
-        return self.dataset["parameters"]
+    parameters: Parameters
 
     @property
     def training_tokens(self) -> int:
