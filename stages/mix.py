@@ -30,8 +30,8 @@ def run(stage: Stage) -> None:
     documents = final_blocks(blocks, stage.input("rewrite", REWRITTEN), "content_hash")
     sources = stage.config.sources
     exempt = sorted(name for name, source in sources.items() if source.profile not in ("web", "prose"))
-    with Shuffle.of(stage) as exchange:
-        pool = Pool.of(exchange, documents, cells_of(exchange, ledger, mix, sources), Scores(mix, exempt))
+    with Shuffle.of(stage) as shuffle:
+        pool = Pool.of(shuffle, documents, cells_of(shuffle, ledger, mix, sources), Scores(mix, exempt))
         mixture = mix_documents(pool, mix)
         parts = range(len(mixture.offsets))
         [order] = stage.map(put_in_order, parts, mixture.offsets, into=[ORDER], partitions=mixture.partitions)

@@ -57,8 +57,8 @@ def screen(stage: Stage) -> tuple[list[Shards], RulesMetadata]:
         by_model.append(score_once(stage, texts, survivors, wanted, scorer).blocks("score"))
     [scores] = stage.starmap(join_scores, list(zip(*by_model, strict=True)), [SCREEN_SCORES], {"models": list(models)})
 
-    with Shuffle.of(stage) as exchange:
-        cutoffs = find_cutoffs(survey_of(aligned_blocks(*columns, scores), exchange), policy)
+    with Shuffle.of(stage) as shuffle:
+        cutoffs = find_cutoffs(survey_of(aligned_blocks(*columns, scores), shuffle), policy)
     blocks = aligned_blocks(earlier, *columns, scores)
     decided = stage.map(decide_block, blocks, into=[VERDICTS, FAILURES], policy=policy, cutoffs=cutoffs)
     return [*decided, scores], {"cutoffs": cutoffs}

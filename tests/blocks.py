@@ -13,7 +13,7 @@ from corpusmill.pipeline.store import Store
 
 @contextmanager
 def in_blocks(rows, *frames):
-    """An exchange, then each frame's table."""
+    """A shuffle, then each frame's table."""
     with (
         TemporaryDirectory() as folder,
         patch("corpusmill.core.shards.BLOCK_ROWS", rows),

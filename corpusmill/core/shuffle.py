@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Concatenate, Self, TypeVar, overload
 
 import orjson
 import polars as pl
@@ -24,7 +24,7 @@ import polars as pl
 from corpusmill.core import fingerprint, shards
 from corpusmill.core.engine import Engine
 from corpusmill.core.errors import BuildError
-from corpusmill.core.executor import Executor
+from corpusmill.core.executor import Arguments, Executor, First, Items, Second, Third
 
 Value = TypeVar("Value")
 
@@ -144,13 +144,67 @@ class Shuffle:
         with executor.scratch() as folder:
             yield cls(executor.engine, folder)
 
-    def collect(self, function: Callable[..., Value], *inputs: Iterable[object], **arguments: object) -> list[Value]:
+    @overload
+    def collect(
+        self,
+        function: Callable[Concatenate[First, Arguments], Value],
+        first: Items[First],
+        /,
+        *unused: Arguments.args,
+        **arguments: Arguments.kwargs,
+    ) -> list[Value]: ...
+
+    @overload
+    def collect(
+        self,
+        function: Callable[Concatenate[First, Second, Arguments], Value],
+        first: Items[First],
+        second: Items[Second],
+        /,
+        *unused: Arguments.args,
+        **arguments: Arguments.kwargs,
+    ) -> list[Value]: ...
+
+    def collect(self, function: Callable[..., Value], /, *inputs: Any, **arguments: Any) -> list[Value]:
         """As `Executor.map`, for small results that are not stored."""
         tasks = [partial(_call, function, items, arguments) for items in zip(*inputs, strict=True)]
         return self.engine.run(_title(function), tasks)
 
-    def spread(self, function: Callable[..., None], *inputs: Iterable[object], **arguments: object) -> Partitions:
-        """As `Executor.map`, but the function also gets `spill`. The result can be part of a cache key."""
+    @overload
+    def spread(
+        self,
+        function: Callable[Concatenate[PartitionWriter, First, Arguments], None],
+        first: Items[First],
+        /,
+        *unused: Arguments.args,
+        **arguments: Arguments.kwargs,
+    ) -> Partitions: ...
+
+    @overload
+    def spread(
+        self,
+        function: Callable[Concatenate[PartitionWriter, First, Second, Arguments], None],
+        first: Items[First],
+        second: Items[Second],
+        /,
+        *unused: Arguments.args,
+        **arguments: Arguments.kwargs,
+    ) -> Partitions: ...
+
+    @overload
+    def spread(
+        self,
+        function: Callable[Concatenate[PartitionWriter, First, Second, Third, Arguments], None],
+        first: Items[First],
+        second: Items[Second],
+        third: Items[Third],
+        /,
+        *unused: Arguments.args,
+        **arguments: Arguments.kwargs,
+    ) -> Partitions: ...
+
+    def spread(self, function: Callable[..., None], /, *inputs: Any, **arguments: Any) -> Partitions:
+        """As `Executor.map`, but the function gets a writer first. The result can be part of a cache key."""
         items = list(zip(*inputs, strict=True))
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         step = len(items) // (_WRITERS_PER_WORKER * self.engine.workers) + 1
@@ -173,14 +227,16 @@ def _title(function: Callable[..., object]) -> str:
     return function.__name__.strip("_").replace("_", " ")
 
 
-def _call(function: Callable[..., Any], items: Iterable[object], arguments: dict[str, Any]) -> Any:
+def _call(function: Callable[..., Value], items: Iterable[object], arguments: dict[str, object]) -> Value:
     return function(*shards.opened(items), **arguments)
 
 
-def _write(function: Callable[..., None], group: Sequence[Any], arguments: dict[str, Any], folder: Path) -> set[str]:
+def _write(
+    function: Callable[..., None], group: Sequence[Iterable[object]], arguments: dict[str, object], folder: Path
+) -> set[str]:
     with _writing(folder) as spill:
         for items in group:
-            _call(function, items, arguments | {"spill": spill})
+            _call(function, (spill, *items), arguments)
     return spill.bundles
 
 

@@ -47,19 +47,19 @@ def expected_of(dedup: Dedup, tokenizer: TokenizerChoice) -> Dedup:
     return dedup if keeps_text else dedup.model_copy(update={"exact": False})
 
 
-def send_hits(hits: pl.DataFrame, first: int, spill: PartitionWriter) -> None:
+def send_hits(spill: PartitionWriter, hits: pl.DataFrame, first: int) -> None:
     """Send the hits of the shard that starts at row `first` to their blocks."""
     spill.send("hits", hits.with_columns(row=pl.col("document") + first))
 
 
-def send_edited(rows: pl.DataFrame, hashes: pl.DataFrame, hits: pl.DataFrame, spill: PartitionWriter) -> None:
+def send_edited(spill: PartitionWriter, rows: pl.DataFrame, hashes: pl.DataFrame, hits: pl.DataFrame) -> None:
     """Send the hashes and hits of one shard of rewritten documents to their blocks."""
     spill.send("hashes", rows.hstack(hashes))
     spill.send("hits", hits.with_columns(rows["row"].gather(hits["document"])))
 
 
 def tally_kept(
-    block: AlignedBlock, found: Partitions, edited: Partitions | None, parts: int, spill: PartitionWriter
+    spill: PartitionWriter, block: AlignedBlock, found: Partitions, edited: Partitions | None, parts: int
 ) -> None:
     """The block has `stage`, `source` and `content_hash`. What was found in an edited document replaces the rest."""
     kept, hits = block.read().filter(KEPT), found.block("hits", block.first)
@@ -79,7 +79,7 @@ def tally(documents: pl.DataFrame, hits: pl.DataFrame, parts: int, spill: Partit
 
 
 def check(
-    tallies: Partitions, parts: int, catalog: Shards, decontaminated: bool, dedup: Dedup, exchange: Shuffle
+    tallies: Partitions, parts: int, catalog: Shards, decontaminated: bool, dedup: Dedup, shuffle: Shuffle
 ) -> dict[str, int]:
     """The counts, or an error if they show that a removal which is on did not work."""
     counts = {name: sum(tallies.values(name)) for name in ("documents", "collisions")}
@@ -89,7 +89,7 @@ def check(
             f"The audit found benchmark text in the tokens of {counts['collisions']} kept documents, such as "
             f"{hit['item']} of {hit['benchmark']} in {catalog.take([hit['row']])['id'][0]}. {_CAUSE}"
         )
-    copies = exchange.spread(_count_copies, range(parts), tallies=tallies, scope=dedup.scope)
+    copies = shuffle.spread(_count_copies, range(parts), tallies=tallies, scope=dedup.scope)
     if dedup.exact and (in_scope := sum(copies.values("in scope"))):
         copy, first = catalog.take(min(copies.values("first pair")))["id"]
         raise BuildError(
@@ -99,7 +99,7 @@ def check(
     return counts | {"duplicates": sum(copies.values("anywhere"))}
 
 
-def _count_copies(part: int, tallies: Partitions, scope: str, spill: PartitionWriter) -> None:
+def _count_copies(spill: PartitionWriter, part: int, tallies: Partitions, scope: str) -> None:
     shared = tallies.part("hashed", part).filter(pl.col("content_hash").is_duplicated())
     first = pl.min("row").over("content_hash", *([] if scope == "all" else ["source"]))
     in_scope = shared.select("row", first=first).filter(pl.col("row") != pl.col("first"))

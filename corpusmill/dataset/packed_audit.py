@@ -32,29 +32,37 @@ def audit_dataset(
     catalog: Shards,
     tokenizer: TokenizerChoice,
     index: StoredIndex,
-    exchange: Shuffle,
+    shuffle: Shuffle,
 ) -> dict[str, int]:
     """The counts of `check`, and how many documents are `held` out for validation."""
     parameters, blocks = manifest["parameters"], aligned_blocks(catalog.only("source"))
     # A file of records can only be read from its start.
     whole_files = isinstance(load_format(plugin), RecordFormat)
-    placed = exchange.spread(_cut_stretches, places, whole_files=whole_files)
+    placed = shuffle.spread(_cut_stretches, places, whole_files=whole_files)
     stretches = sorted(set().union(*placed.values("stretches")))
-    dataset = {"folder": str(folder), "manifest": manifest, "plugin": plugin, "tokenizer": tokenizer}
-    seen = exchange.spread(_decode_files, stretches, placed=placed, index=index, **dataset)
+    seen = shuffle.spread(
+        _decode_files,
+        stretches,
+        placed=placed,
+        folder=str(folder),
+        manifest=manifest,
+        plugin=plugin,
+        tokenizer=tokenizer,
+        index=index,
+    )
 
     parts = part_count(len(blocks))
-    tallies = exchange.spread(_tally_pieces, blocks, seen=seen, parts=parts)
-    if any(tallies.values("leaks")) or any(exchange.collect(_shares_a_text, range(parts), tallies=tallies)):
+    tallies = shuffle.spread(_tally_pieces, blocks, seen=seen, parts=parts)
+    if any(tallies.values("leaks")) or any(shuffle.collect(_shares_a_text, range(parts), tallies=tallies)):
         raise BuildError("The validation and training files have a document in common.")
     decontaminated, dedup = (
         bool(parameters["decontaminate"]["action"]),
         expected_of(Dedup(**parameters["dedup"]), tokenizer),
     )
-    return check(tallies, parts, catalog, decontaminated, dedup, exchange) | {"held": sum(tallies.values("held"))}
+    return check(tallies, parts, catalog, decontaminated, dedup, shuffle) | {"held": sum(tallies.values("held"))}
 
 
-def _cut_stretches(places: pl.DataFrame, whole_files: bool, spill: PartitionWriter) -> None:
+def _cut_stretches(spill: PartitionWriter, places: pl.DataFrame, whole_files: bool) -> None:
     number = pl.lit(0) if whole_files else pl.col("offset") // STRETCH_TOKENS
     places = places.with_columns(part=pl.concat_str(pl.col("file").str.replace_all("/", " "), number, separator=" "))
     spill.scatter("places", places)
@@ -62,6 +70,7 @@ def _cut_stretches(places: pl.DataFrame, whole_files: bool, spill: PartitionWrit
 
 
 def _decode_files(
+    spill: PartitionWriter,
     stretch: str,
     placed: Partitions,
     folder: str,
@@ -69,7 +78,6 @@ def _decode_files(
     plugin: Plugin,
     tokenizer: TokenizerChoice,
     index: StoredIndex,
-    spill: PartitionWriter,
 ) -> None:
     for batch in _read_back(Path(folder), manifest, plugin, placed.part("places", stretch), tokenizer):
         hashes, hits = examine(batch.select("text"), tokenizer, index)
@@ -102,7 +110,7 @@ def _read_back(
                 yield batch.with_columns(text=decode(ids, tokenizer, framed=False))
 
 
-def _tally_pieces(block: AlignedBlock, seen: Partitions, parts: int, spill: PartitionWriter) -> None:
+def _tally_pieces(spill: PartitionWriter, block: AlignedBlock, seen: Partitions, parts: int) -> None:
     """A document that a layout cut into several pieces has no hash."""
     whole = pl.when(pl.max("start") == 0).then(pl.first("content_hash"))
     pieces = seen.block("pieces", block.first).group_by("row")

@@ -39,7 +39,7 @@ def link_documents(
     return shuffle.spread(_pair_up, range(partitions), keys=keys, bits=bits, parts=partitions)
 
 
-def _key_hashes(block: AlignedBlock, bits: int, partitions: int, spill: PartitionWriter) -> None:
+def _key_hashes(spill: PartitionWriter, block: AlignedBlock, bits: int, partitions: int) -> None:
     has_text = pl.col("content_hash").is_not_null()  # millions of failed fetches must not form one component
     hashes = block.read().select(
         pl.when(has_text, "snapshot").then("url_hash"),
@@ -48,7 +48,7 @@ def _key_hashes(block: AlignedBlock, bits: int, partitions: int, spill: Partitio
     spill.scatter("keys", _packed(hashes.fill_null(0).to_numpy(), block.first, bits, partitions))
 
 
-def _key_bands(group: ShardGroup, banding: Banding, bits: int, partitions: int, spill: PartitionWriter) -> None:
+def _key_bands(spill: PartitionWriter, group: ShardGroup, banding: Banding, bits: int, partitions: int) -> None:
     keys = ((_band_keys(shard.read()["signature"], banding), first) for shard, first in group)
     spill.scatter("keys", pl.concat((_packed(*found, bits, partitions) for found in keys), rechunk=True))
 
@@ -71,7 +71,7 @@ def _band_keys(signatures: pl.Series, banding: Banding) -> NDArray[np.uint64]:
     return keys
 
 
-def _pair_up(partition: int, keys: list[Partitions], bits: int, parts: int, spill: PartitionWriter) -> None:
+def _pair_up(spill: PartitionWriter, partition: int, keys: list[Partitions], bits: int, parts: int) -> None:
     """Add an edge from each document to the first document of its bucket."""
     packed = np.concatenate([partitions.part("keys", partition)["key"].to_numpy() for partitions in keys])
     packed.sort()
@@ -79,4 +79,4 @@ def _pair_up(partition: int, keys: list[Partitions], bits: int, parts: int, spil
     firsts = np.maximum.accumulate(np.where(np.diff(later, prepend=-1) > 1, later - 1, 0))
     row_mask = (1 << bits) - 1
     rows, first_rows = packed[later] & row_mask, packed[firsts] & row_mask
-    add_edges(rows[rows != first_rows], first_rows[rows != first_rows], parts, spill)
+    add_edges(spill, rows[rows != first_rows], first_rows[rows != first_rows], parts)

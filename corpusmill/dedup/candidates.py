@@ -78,13 +78,13 @@ def _text_bytes(members: pl.DataFrame, sizes: AlignedBlock) -> int:
     return int(sizes.read()["bytes"].gather(members["row"] - sizes.first).sum())
 
 
-def _send_columns(members: pl.DataFrame, block: AlignedBlock, parts: int, spill: PartitionWriter) -> None:
+def _send_columns(spill: PartitionWriter, members: pl.DataFrame, block: AlignedBlock, parts: int) -> None:
     documents = block.read()[members["row"] - block.first].with_columns(members["component"])
     spill.scatter("columns", documents.with_columns(part=part_of_component(parts)))
 
 
 def _send_signatures(
-    members: RowRange, group: ShardGroup, settings: MinHash, parts: int, spill: PartitionWriter
+    spill: PartitionWriter, members: RowRange, group: ShardGroup, settings: MinHash, parts: int
 ) -> None:
     own, columns = members.read(), []
     for shard, first in group:

@@ -16,7 +16,7 @@ Rows = NDArray[np.uint64]
 _HALF = np.uint64(32)
 
 
-def add_edges(rows: Rows, neighbours: Rows, parts: int, spill: PartitionWriter) -> None:
+def add_edges(spill: PartitionWriter, rows: Rows, neighbours: Rows, parts: int) -> None:
     """Pack each edge into one number, and send it to the partition of its first row."""
     edges = _distinct(rows << _HALF | neighbours)
     spill.scatter("edges", pl.DataFrame({"edge": edges, "part": (edges >> _HALF) // shards.BLOCK_ROWS % parts}))
@@ -39,18 +39,18 @@ def members_of(first: int, stars: Partitions, parts: int) -> pl.DataFrame:
     return pl.DataFrame({"row": rows, "component": components}).cast(pl.UInt32)
 
 
-def _link_earlier_neighbours(part: int, edges: Partitions, parts: int, spill: PartitionWriter) -> None:
+def _link_earlier_neighbours(spill: PartitionWriter, part: int, edges: Partitions, parts: int) -> None:
     """A row and its earlier neighbours all link to the earliest. The next step needs each edge from both ends."""
     rows, neighbours, earliest = _neighbourhoods(edges, part)
     later = np.where(neighbours == earliest, rows, neighbours)
-    add_edges(np.append(later, earliest), np.append(earliest, later), parts, spill)
+    add_edges(spill, np.append(later, earliest), np.append(earliest, later), parts)
 
 
-def _link_later_neighbours(part: int, edges: Partitions, parts: int, spill: PartitionWriter) -> None:
+def _link_later_neighbours(spill: PartitionWriter, part: int, edges: Partitions, parts: int) -> None:
     """A row's later neighbours link to the earliest of its neighbours and itself."""
     rows, neighbours, earliest = _neighbourhoods(edges, part)
     is_later = neighbours > rows
-    add_edges(neighbours[is_later], earliest[is_later], parts, spill)
+    add_edges(spill, neighbours[is_later], earliest[is_later], parts)
     # In a star, a row with an earlier neighbour has no other.
     spill.add("were stars", not np.any(~is_later[:-1] & (rows[:-1] == rows[1:])))
 

@@ -52,7 +52,7 @@ def find_duplicates(
 
 
 def _send_statuses(
-    members: pl.DataFrame, block: AlignedBlock, cuts: RowRange | None, parts: int, spill: PartitionWriter
+    spill: PartitionWriter, members: pl.DataFrame, block: AlignedBlock, cuts: RowRange | None, parts: int
 ) -> None:
     to_cut = pl.col("row").is_in(cuts.read()["row"].implode()) if cuts else pl.lit(False)
     status = pl.when(~KEPT).then(DROPPED).when(to_cut).then(TO_CUT).otherwise(CLEAN).cast(pl.UInt8)
@@ -125,7 +125,7 @@ def judge_duplicates(
         return verdicts, clusters, source_overlap(partitions)
 
 
-def send_duplicates(duplicates: pl.DataFrame, spill: PartitionWriter) -> None:
+def send_duplicates(spill: PartitionWriter, duplicates: pl.DataFrame) -> None:
     spill.send("drops", duplicates.select("row", "reason", "value", "limit", "duplicate_of"))
     spill.send("gains", duplicates.select(row="kept_row", gain=pl.lit(1, pl.UInt32)))
     counts = ((pl.col("reason") == reason).sum().alias(reason) for reason in REASONS)

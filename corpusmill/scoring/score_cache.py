@@ -96,14 +96,14 @@ def look_up(
     return shuffle.spread(_answer, range(parts), asked=asked, scores=scores, store=store)
 
 
-def _ask(block: AlignedBlock, wanted: Wanted, parts: int, spill: PartitionWriter) -> None:
+def _ask(spill: PartitionWriter, block: AlignedBlock, wanted: Wanted, parts: int) -> None:
     documents = block.read().filter(KEPT, pl.col("source").is_in(pl.Series(wanted.sources, dtype=pl.String).implode()))
     if wanted.languages:
         documents = documents.filter(pl.col("language").is_in(wanted.languages))
     spill.scatter("asked", documents.select("row", "text_hash", part=pl.col("text_hash") % parts))
 
 
-def _recall(earlier: list[Shard], parts: int, spill: PartitionWriter) -> None:
+def _recall(spill: PartitionWriter, earlier: list[Shard], parts: int) -> None:
     frames = [TEXT_SCORES.empty()]
     for shard in earlier:
         with suppress(BuildError):  # a damaged shard only means scoring its texts again
@@ -111,7 +111,7 @@ def _recall(earlier: list[Shard], parts: int, spill: PartitionWriter) -> None:
     spill.scatter("scores", pl.concat(frames).with_columns(part=pl.col("text_hash") % parts))
 
 
-def _answer(part: int, asked: Partitions, scores: Partitions, store: ObjectStore, spill: PartitionWriter) -> None:
+def _answer(spill: PartitionWriter, part: int, asked: Partitions, scores: Partitions, store: ObjectStore) -> None:
     known = scores.part("scores", part).unique("text_hash").sort("text_hash")
     documents = asked.part("asked", part).join(known, on="text_hash", how="left")
     spill.send("known", documents)

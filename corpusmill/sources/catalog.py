@@ -76,11 +76,11 @@ def _ids(origins: pl.DataFrame) -> pl.Series:
     return pl.Series("id", list(map(xxh3_128_hexdigest, names.cast(pl.Binary).to_list())), pl.String).str.head(20)
 
 
-def _group_keys(block: AlignedBlock, parts: int, spill: PartitionWriter) -> None:
+def _group_keys(spill: PartitionWriter, block: AlignedBlock, parts: int) -> None:
     spill.scatter("keys", block.read().with_columns(part=pl.col("key") % parts))
 
 
-def _name_records(part: int, keys: Partitions, parts: int, spill: PartitionWriter) -> None:
+def _name_records(spill: PartitionWriter, part: int, keys: Partitions, parts: int) -> None:
     origins = keys.part("keys", part)
     named = origins.select("row", _ids(origins))
     spill.send("ids", named)

@@ -107,11 +107,11 @@ def test_resolution_equals_a_plain_greedy_pass(documents):
 def components(pairs, documents, parts=3):
     """Each linked row's component, and how many steps were made."""
     ends = np.array([(max(pair), min(pair)) for pair in pairs if pair[0] != pair[1]], np.uint64).reshape(-1, 2)
-    with bare_stage() as stage, Shuffle.of(stage) as exchange:
-        edges = exchange.spread(add_edges, [ends[:, 0]], [ends[:, 1]], parts=parts)
-        stars = find_components(edges, parts, exchange)
+    with bare_stage() as stage, Shuffle.of(stage) as shuffle:
+        edges = shuffle.spread(add_edges, [ends[:, 0]], [ends[:, 1]], parts=parts)
+        stars = find_components(edges, parts, shuffle)
         found = pl.concat(members_of(first, stars, parts) for first in range(0, documents, shards.BLOCK_ROWS))
-        return dict(found.rows()), len(list(exchange.folder.iterdir()))
+        return dict(found.rows()), len(list(shuffle.folder.iterdir()))
 
 
 @given(st.lists(st.tuples(st.integers(0, 19), st.integers(0, 19)), max_size=24))
@@ -276,11 +276,11 @@ def test_verdicts_and_cluster_sizes_across_blocks(monkeypatch):
     other, ranking = words("b", 200), Ranking.of({"web": Source(path=""), "old": Source(path="", reference=True)})
     found = deduplicate([other, TEXT, "alone", f"{TEXT} more", other, TEXT, "a reference"])
     earlier = VERDICTS.empty().clear(7).with_columns(source=pl.Series(["web"] * 6 + ["old"]))
-    with bare_stage() as stage, Shuffle.of(stage) as exchange:
-        piles = exchange.spread(send_duplicates, map(stage.store.put_table, found.iter_slices(2)))
+    with bare_stage() as stage, Shuffle.of(stage) as shuffle:
+        partitions = shuffle.spread(send_duplicates, map(stage.store.put_table, found.iter_slices(2)))
         blocks = aligned_blocks(Shards("", [stage.store.put_table(earlier)]))
-        judged = pl.concat(pl.DataFrame.hstack(*judge(block, piles, ranking)) for block in blocks)
-        assert source_overlap(piles) == [{"source": "web", "kept_source": "web", "url": 0, "exact": 2, "near": 1}]
+        judged = pl.concat(pl.DataFrame.hstack(*judge(block, partitions, ranking)) for block in blocks)
+        assert source_overlap(partitions) == [{"source": "web", "kept_source": "web", "url": 0, "exact": 2, "near": 1}]
     assert judged["reason"].to_list() == [None, None, None, "near", "exact", "exact", "reference"]
     assert judged["limit"].to_list() == [None, None, None, 0.8, None, None, None]
     assert judged["duplicate_of"][3:6].cast(pl.Int64).to_list() == [1, 0, 1]

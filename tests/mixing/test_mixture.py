@@ -49,11 +49,11 @@ def order_and_sizes(documents, mix, blocks=3):
         {name: sorted(given) for name, given in mix.column_weights.items()},
     )
     with (
-        in_blocks(rows, stored, documents.select("row", "content_hash").clear()) as (exchange, table, rewritten),
+        in_blocks(rows, stored, documents.select("row", "content_hash").clear()) as (shuffle, table, rewritten),
         patch("corpusmill.dataset.mixing.order.BLOCK_ROWS", rows),
     ):
         pool = Pool.of(
-            exchange, final_blocks(aligned_blocks(table), rewritten, "content_hash"), cells, Scores(mix, ["git"])
+            shuffle, final_blocks(aligned_blocks(table), rewritten, "content_hash"), cells, Scores(mix, ["git"])
         )
         mixture = mix_documents(pool, mix)
         parts = (put_in_order(*part, mixture.partitions) for part in enumerate(mixture.offsets))

@@ -30,9 +30,9 @@ def placed(order, tokenizer=TOKENIZER, **settings):
     """The settings, the files and the PLACES. Files may be smaller than a user could ask for."""
     pack, most_uses = Pack.model_construct(**settings), order["row"].unique_counts().max()
     mixture = {"phases": {"train": {"tokens": order["tokens"].sum()}}, "most_uses": {"train": most_uses}}
-    with in_blocks(len(order) // 3 + 1, order) as (exchange, table):
-        stretches = lay_out(exchange, table, pack, mixture)
-        files = plan_files(exchange, stretches, pack, built_in("formats", pack.format), tokenizer)
+    with in_blocks(len(order) // 3 + 1, order) as (shuffle, table):
+        stretches = lay_out(shuffle, table, pack, mixture)
+        files = plan_files(shuffle, stretches, pack, built_in("formats", pack.format), tokenizer)
         return pack, files, pl.concat(shard for stretch in stretches for shard in place_pieces(stretch, files))
 
 
@@ -99,11 +99,11 @@ def written(documents, rows, tokenizer=TOKENIZER, **settings):
     pack, files, places = placed(order_of([len(documents[row]) for row in rows], rows), tokenizer, **settings)
     stale = ids.to_frame().select(pl.when(pl.int_range(pl.len()) != 1).then("ids").otherwise(pl.lit(b"")))
     with (
-        in_blocks(4, places, stale, rewritten) as (exchange, places_table, *contents),
+        in_blocks(4, places, stale, rewritten) as (shuffle, places_table, *contents),
         patch("corpusmill.dataset.packing.shuffle._BLOCK_BYTES", 2048 if pack.format == "llmc" else 64),
     ):
-        folder = exchange.folder / "dataset"
-        done = write_files(exchange, shuffle_pieces(exchange, places_table, files, *contents), folder, 7)
+        folder = shuffle.folder / "dataset"
+        done = write_files(shuffle, shuffle_pieces(shuffle, places_table, files, *contents), folder, 7)
         return places, {name: (folder / name).read_bytes() for _, checksums in done for name in checksums}
 
 
@@ -134,19 +134,19 @@ def test_every_token_is_written_where_its_place_says(lengths, layout, name, dtyp
 def test_the_build_says_when_nanogpt_would_misread_the_tokens(capsys, dtype, width):
     _, files, places = placed(order_of([1, 1]))
     files, ids = [replace(file, dtype=dtype) for file in files], pl.DataFrame({"ids": [b"a" * width] * 2})
-    with in_blocks(4, places, ids, ids.with_row_index("row").clear()) as (exchange, places_table, *contents):
-        write_files(exchange, shuffle_pieces(exchange, places_table, files, *contents), exchange.folder / "out", 7)
+    with in_blocks(4, places, ids, ids.with_row_index("row").clear()) as (shuffle, places_table, *contents):
+        write_files(shuffle, shuffle_pieces(shuffle, places_table, files, *contents), shuffle.folder / "out", 7)
     assert ("must read the .bin files as uint32" in capsys.readouterr().out) == (dtype == "uint32")
 
 
 def test_a_piece_that_is_lost_on_the_way_is_not_written_as_padding():
     _, files, places = placed(order_of([1, 1]))
     ids = pl.DataFrame({"ids": [b"ab", b"cd"]})
-    with in_blocks(4, places, ids, ids.with_row_index("row").clear()) as (exchange, places_table, *contents):
-        shuffled = shuffle_pieces(exchange, places_table, files, *contents)
+    with in_blocks(4, places, ids, ids.with_row_index("row").clear()) as (shuffle, places_table, *contents):
+        shuffled = shuffle_pieces(shuffle, places_table, files, *contents)
         shuffled[0].partitions[0].discard()
         with pytest.raises(BuildError, match="went missing"):
-            write_files(exchange, shuffled, exchange.folder / "dataset", 7)
+            write_files(shuffle, shuffled, shuffle.folder / "dataset", 7)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,6 @@ def test_a_fold_gives_the_sums_of_the_whole_table(tmp_path, monkeypatch, most):
     monkeypatch.setattr("corpusmill.core.shards.BLOCK_ROWS", 2)
     monkeypatch.setattr("corpusmill.core.blocks._MAX_SUMMARIES", most)
     blocks = aligned_blocks(stored(tmp_path, "key", [[7, 5, 7], [5, 7]]), stored(tmp_path, "n", [[1], [2, 3, 4, 5]]))
-    exchange = Shuffle(LocalEngine(1), tmp_path)
-    found = fold(exchange, lambda block: {"all": block}, blocks, reducers={"all": sums("row", "n")})
+    shuffle = Shuffle(LocalEngine(1), tmp_path)
+    found = fold(shuffle, lambda block: {"all": block}, blocks, reducers={"all": sums("row", "n")})
     assert found["all"].rows() == [(4, 5, 6), (6, 7, 9)]

@@ -19,7 +19,7 @@ class Repeating(LocalEngine):
             task()
 
 
-def deal(first, spill):
+def deal(spill, first):
     rows = pl.select(row=pl.int_range(first, first + 7))
     spill.scatter("rows", rows.with_columns(part=pl.col("row") ** 2 % PARTS))  # some parts get none
 
@@ -46,7 +46,7 @@ def test_a_task_that_fails_half_way_leaves_nothing_that_is_read(tmp_path):
             fuse.append(None)
             return super()._finish(tasks)
 
-    def write(first, spill):
+    def write(spill, first):
         spill.add("values", first)
         fuse.pop()
 
@@ -70,7 +70,7 @@ def test_losing_any_file_is_an_error_or_changes_nothing(tmp_path, monkeypatch, f
 
 
 def test_a_partition_that_is_lost_between_two_writes_is_an_error(tmp_path):
-    def write(first, spill):
+    def write(spill, first):
         spill.add("values", first)
         (spill.folder / "values").unlink()
         spill.add("values", first)

@@ -87,8 +87,8 @@ def test_the_census_counts_each_kept_document_once_and_draws_the_same_whatever_t
 def test_a_signals_histogram_covers_all_but_the_tails_of_the_sources_that_are_judged(values):
     signals = pl.DataFrame({"x": values}).with_columns(pl.when(pl.int_range(SIZE) < 2500).then("x"), empty=None)
     bounds = {"x": [Threshold("min_x", "least", 0.5, 1, frozenset({"web"}))], "empty": []}
-    with in_blocks(400, LEDGER, signals.cast({"empty": pl.Float32})) as (exchange, ledger, table):
-        [found] = signal_histograms(exchange, ledger, [table], bounds, 20).values()
+    with in_blocks(400, LEDGER, signals.cast({"empty": pl.Float32})) as (shuffle, ledger, table):
+        [found] = signal_histograms(shuffle, ledger, [table], bounds, 20).values()
     judged, bins = values[700:2500], len(found.kept)
     places = [min(int(found.position(value) * bins + 1e-6), bins - 1) for value in judged]
     assert found.kept == np.bincount(places, KEPT[700:2500], bins).tolist()

@@ -119,14 +119,14 @@ def test_the_audit_fails_on_a_copy_unless_the_user_keeps_it(monkeypatch):
     monkeypatch.setattr(shards, "BLOCK_ROWS", 2)
     hashes = [b"1111", b"2222", b"2222", b"1111"]
     columns = {"id": [*"abcd"], "source": ["web"] * 3 + ["books"], "stage": [None, None, "dedup", None]}
-    with bare_stage() as stage, Shuffle.of(stage) as exchange:
+    with bare_stage() as stage, Shuffle.of(stage) as shuffle:
         whole = Shards("", [stage.store.put_table(pl.DataFrame(columns | {"content_hash": hashes}))])
-        found = exchange.spread(send_hits, [stage.store.put_table(SHARD_HITS.empty())], [0])
-        tallies = exchange.spread(tally_kept, aligned_blocks(whole), found=found, edited=None, parts=2)
+        found = shuffle.spread(send_hits, [stage.store.put_table(SHARD_HITS.empty())], [0])
+        tallies = shuffle.spread(tally_kept, aligned_blocks(whole), found=found, edited=None, parts=2)
         with pytest.raises(BuildError, match="such as d and a"):
-            check(tallies, 2, whole, True, Dedup(), exchange)
+            check(tallies, 2, whole, True, Dedup(), shuffle)
         for settings in (Dedup(exact=False), Dedup(scope="source")):
-            counts = check(tallies, 2, whole, True, settings, exchange)
+            counts = check(tallies, 2, whole, True, settings, shuffle)
             assert counts == {"documents": 3, "collisions": 0, "duplicates": 1}
 
 

@@ -84,12 +84,12 @@ def test_jobs_across_shards_and_blocks_score_only_what_is_wanted_and_new(monkeyp
         language=pl.Series(["zh"] + ["en"] * 13),
     )
     wanted = Wanted(["web"], ["en"])
-    with bare_stage() as stage, Shuffle.of(stage) as exchange:
+    with bare_stage() as stage, Shuffle.of(stage) as shuffle:
         table = Shards("", [stage.store.put_table(frame[start:end]) for start, end in pairwise([0, 5, 5, 6, 14])])
         earlier = stage.store.put_table(
             pl.DataFrame([(9, -1), (99, -2), (None, None)], TEXT_SCORES.schema, orient="row")
         )
-        known = look_up(blocks := aligned_blocks(table), wanted, [earlier], stage.store, exchange)
+        known = look_up(blocks := aligned_blocks(table), wanted, [earlier], stage.store, shuffle)
         jobs = cut_jobs(table, blocks, wanted, known)
         scores = pl.concat(score_job(job, lambda texts: texts.cast(pl.Float64)) for job in jobs)["score"]
         assert scores.to_list() == [None, 1, None, *range(3, 9), -1, 10, 11, 12, None]

@@ -20,9 +20,9 @@ from corpusmill.sources import catalog
 def catalog_of(records):
     given = pl.DataFrame(records, ["source", "key", "raw_hash", "url"], orient="row")
     frame = ORIGINS.empty().clear(len(records)).with_columns(given).cast(ORIGINS.schema)
-    with bare_stage() as stage, Shuffle.of(stage) as exchange:
+    with bare_stage() as stage, Shuffle.of(stage) as shuffle:
         origins = Shards("", [stage.store.put_table(part) for part in frame.iter_slices(23)])
-        ids = catalog.assign_ids(origins, exchange)
+        ids = catalog.assign_ids(origins, shuffle)
         blocks = zip(origins.blocks(), origins.firsts(), strict=True)
         made = (catalog.catalog_block(block.read(), first, ids, Redact()) for block, first in blocks)
         return pl.concat(catalog.hstack(hashes) for catalog, hashes, _ in made)

@@ -67,11 +67,11 @@ class Cells:
         return metadata_field(column.removeprefix(FIELD)) if column.startswith(FIELD) else pl.col(column)
 
 
-def cells_of(exchange: Shuffle, ledger: Shards, mix: Mix, sources: dict[str, Source]) -> Cells:
+def cells_of(shuffle: Shuffle, ledger: Shards, mix: Mix, sources: dict[str, Source]) -> Cells:
     """The languages are those of all records, kept or not, so that no threshold changes the numbers of the cells."""
     languages = []
     if mix.by_language:
-        found = fold(exchange, _languages, ledger.blocks("language"), reducers={"languages": pl.DataFrame.unique})
+        found = fold(shuffle, _languages, ledger.blocks("language"), reducers={"languages": pl.DataFrame.unique})
         languages = sorted(found["languages"]["language"])
     licences = {name: source.licence for name, source in sources.items()}
     values = {column: sorted(weights) for column, weights in mix.column_weights.items()}

@@ -190,7 +190,7 @@ def _cut(pool: Pool, choice: Choice, phase: str, searches: Mapping[int, _Search]
         windows[list(waiting)] = [search.window() for search in waiting.values()]
         reducers = {"before": sums("tokens"), "uses": pl.DataFrame.clone}
         found = fold(
-            pool.exchange, _uses_in_window, pool.parts, reducers=reducers, choice=choice, phase=phase, windows=windows
+            pool.shuffle, _uses_in_window, pool.parts, reducers=reducers, choice=choice, phase=phase, windows=windows
         )
         before, uses = dict(found["before"].rows()), found["uses"].partition_by("cell", as_dict=True)
         for cell, search in list(waiting.items()):

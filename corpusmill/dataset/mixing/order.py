@@ -49,7 +49,7 @@ def mix_documents(pool: Pool, mix: Mix) -> Mixture:
     uses = [(plan[phase] / plan["tokens"] * plan["documents"]).sum() for phase in ("train", "anneal")]
     ends = np.cumsum([0, *uses, groups.filter("held")["documents"].sum()])
     parts = part_count(ceil(ends[-1] / BLOCK_ROWS))
-    partitions = pool.exchange.spread(
+    partitions = pool.shuffle.spread(
         _assign_positions, pool.parts, choice=choice, ends=ends / ends[-1] * parts, parts=parts
     )
     lengths = sum(partitions.values("lengths"))
@@ -62,7 +62,7 @@ def mix_documents(pool: Pool, mix: Mix) -> Mixture:
     return Mixture(partitions, offsets, {"phases": phases, "most_uses": dict(zip(PHASES, most_uses, strict=True))})
 
 
-def _assign_positions(part: Part, choice: Choice, ends: Floats, parts: int, spill: PartitionWriter) -> None:
+def _assign_positions(spill: PartitionWriter, part: Part, choice: Choice, ends: Floats, parts: int) -> None:
     """A document used n times comes once in each n-th of the phase, so its repeats lie as far apart as they can.
 
     Counted in partitions, the PHASES lie between their `ends`.

@@ -31,14 +31,14 @@ class Part:
 
 @dataclass(frozen=True)
 class Pool:
-    exchange: Shuffle
+    shuffle: Shuffle
     parts: Sequence[Part]
     cells: pl.DataFrame
 
     @classmethod
     def of(
         cls,
-        exchange: Shuffle,
+        shuffle: Shuffle,
         blocks: Sequence[FinalBlock],
         cells: Cells,
         scores: Scores,
@@ -48,14 +48,14 @@ class Pool:
         ranking = None
         if scores.mix.anneal.at_least or scores.mix.favour.steps or scores.mix.ranked_by:
             reducers = {"gates": sums("scored", "passed"), "steps": sums("tokens"), "bins": sums("tokens")}
-            tallies = fold(exchange, _tally, blocks, reducers=reducers, cells=cells, scores=scores)
+            tallies = fold(shuffle, _tally, blocks, reducers=reducers, cells=cells, scores=scores)
             table = averages(cells.table(), tallies) if "gates" in tallies else table
             ranking = Ranking.of(tallies["bins"]) if scores.mix.ranked_by else None
         parts, means = part_count(len(blocks)), table.select("pass_rate", "mean_favour").to_numpy(order="c")
-        partitions = exchange.spread(
+        partitions = shuffle.spread(
             _pool, blocks, parts=parts, cells=cells, scores=scores, means=means, ranking=ranking
         )
-        return cls(exchange, [Part(partitions, number) for number in range(parts)], table)
+        return cls(shuffle, [Part(partitions, number) for number in range(parts)], table)
 
 
 def _tally(documents: pl.DataFrame, cells: Cells, scores: Scores) -> Frames:
@@ -63,13 +63,13 @@ def _tally(documents: pl.DataFrame, cells: Cells, scores: Scores) -> Frames:
 
 
 def _pool(
+    spill: PartitionWriter,
     block: FinalBlock,
     parts: int,
     cells: Cells,
     scores: Scores,
     means: NDArray[np.float64],
     ranking: Ranking | None,
-    spill: PartitionWriter,
 ) -> None:
     documents = block.read().filter(KEPT).with_columns(hash=id_hash(), cell=cells.number(), score=scores.ranking())
     rank = pl.lit(None, pl.Float32)

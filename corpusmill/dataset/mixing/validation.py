@@ -36,7 +36,7 @@ def hold_out(pool: Pool, share: float) -> tuple[Split, pl.DataFrame]:
     """
 
     def attempt(split: Split) -> tuple[Split, pl.DataFrame]:
-        groups = fold(pool.exchange, _group_documents, pool.parts, reducers={"groups": _merged}, split=split)["groups"]
+        groups = fold(pool.shuffle, _group_documents, pool.parts, reducers={"groups": _merged}, split=split)["groups"]
         return split, groups.join(pool.cells, on="cell").sort(_ALIKE)
 
     def first_of(groups: pl.DataFrame, by: str) -> Split:

@@ -66,14 +66,14 @@ def best_fit(shuffle: Shuffle, order: Shards, length: int, mixture: Mapping[str,
 
 
 def _cut_into_windows(
-    uses: pl.DataFrame, length: int, sizes: Mapping[str, int], firsts: Mapping[str, int], spill: PartitionWriter
+    spill: PartitionWriter, uses: pl.DataFrame, length: int, sizes: Mapping[str, int], firsts: Mapping[str, int]
 ) -> None:
     pieces, phase = cut(uses.with_columns(start=pl.lit(0, pl.Int64)), pl.lit(0), length), pl.col("phase")
     window = phase.replace_strict(firsts) + pl.col("offset") // phase.replace_strict(sizes)
     spill.scatter("windows", pieces.with_columns(part=window))
 
 
-def _pack_windows(numbers: Sequence[int], pieces: Partitions, length: int, spill: PartitionWriter) -> None:
+def _pack_windows(spill: PartitionWriter, numbers: Sequence[int], pieces: Partitions, length: int) -> None:
     for number in numbers:
         if (window := pieces.part("windows", number).sort("tokens", descending=True, maintain_order=True)).height:
             line, column = (np.empty(window.height, np.int64) for _ in range(2))

@@ -98,7 +98,7 @@ def whole_rows(tokens: int, file: File) -> int:
 
 
 def _find_pieces(
-    places: pl.DataFrame, firsts: NDArray[np.int64], all_blocks: Sequence[Blocks], spill: PartitionWriter
+    spill: PartitionWriter, places: pl.DataFrame, firsts: NDArray[np.int64], all_blocks: Sequence[Blocks]
 ) -> None:
     by_name, wanted = {blocks.file.name: blocks for blocks in all_blocks}, []
     for (name,), pieces in places.drop("phase").partition_by("file", as_dict=True, include_key=False).items():
@@ -113,7 +113,7 @@ def _find_pieces(
     spill.scatter("pieces", pieces.with_columns(part=np.searchsorted(firsts, pieces["row"], "right") - 1))
 
 
-def _shuffle(source: FinalBlock, number: int, wanted: Partitions, file: File, spill: PartitionWriter) -> None:
+def _shuffle(spill: PartitionWriter, source: FinalBlock, number: int, wanted: Partitions, file: File) -> None:
     if (pieces := wanted.part("pieces", number)).is_empty():
         return
     documents = source.read().drop("row")

@@ -42,16 +42,15 @@ def write_files(shuffle: Shuffle, shuffled: Sequence[Shuffled], folder: Path, en
         ]
         step = max(ceil(len(blocks) / _ROUNDS), 2)
         for first in range(0, len(blocks), step):
-            owners, numbers, partitions = zip(*blocks[first : first + step], strict=True)
-            headers = (owner.file.header for owner in owners)
-            shuffle.collect(_write_block, owners, numbers, partitions, headers, folder=folder, end_token=end_token)
+            batch = blocks[first : first + step]
+            headers, partitions = [owner.file.header for owner, _, _ in batch], [part for _, _, part in batch]
+            shuffle.collect(_write_block, batch, headers, folder=folder, end_token=end_token)
             shuffle.collect(BlockPartition.discard, partitions)  # not by the task that reads it, which may be run again
     return shuffle.collect(_finish, shuffled, folder=folder)
 
 
-def _write_block(
-    blocks: Blocks, number: int, partition: BlockPartition, header: bytes, folder: Path, end_token: int
-) -> None:
+def _write_block(block: tuple[Blocks, int, BlockPartition], header: bytes, folder: Path, end_token: int) -> None:
+    blocks, number, partition = block
     file = blocks.file
     padding = np.array(end_token, file.dtype).tobytes()
     start, end = (

@@ -50,7 +50,7 @@ def plan_edits(
 
 
 def _send_spans(
-    block: AlignedBlock, cuts: RowRange, repeats: Partitions | None, starts: list[int], spill: PartitionWriter
+    spill: PartitionWriter, block: AlignedBlock, cuts: RowRange, repeats: Partitions | None, starts: list[int]
 ) -> None:
     spans = cuts.read().with_columns(reason=pl.lit("benchmark"))
     if repeats:
@@ -90,13 +90,13 @@ def find_repeats(
 
 
 def _group_units(
+    spill: PartitionWriter,
     block: AlignedBlock,
     cuts: RowRange,
     units: list[tuple[Shard, int]],
     sources: list[str],
     ranking: Ranking,
     parts: int,
-    spill: PartitionWriter,
 ) -> None:
     editable = block.read().filter(KEPT, pl.col("source").is_in(pl.Series(sources, dtype=pl.String).implode()))
     ranked = editable.select(
@@ -107,7 +107,7 @@ def _group_units(
     spill.scatter("units", found.with_columns(part=pl.col("hash") % parts))
 
 
-def _find_later_copies(part: int, partitions: Partitions, max_documents: int, spill: PartitionWriter) -> None:
+def _find_later_copies(spill: PartitionWriter, part: int, partitions: Partitions, max_documents: int) -> None:
     repeated = partitions.part("units", part).filter(pl.col("hash").is_duplicated())
     ranked = newest_first(repeated, "hash", "place", "to_cut")
     documents = pl.col("row").ne_missing(pl.col("row").shift()).cum_sum()  # a running count, over all hashes

@@ -49,7 +49,7 @@ def _judge(
 
 
 def _group_documents(
-    block: AlignedBlock, edited: RowRange, ranking: Ranking, exact: bool, parts: int, spill: PartitionWriter
+    spill: PartitionWriter, block: AlignedBlock, edited: RowRange, ranking: Ranking, exact: bool, parts: int
 ) -> None:
     documents, changed = block.read(), edited.read()
     duplicates = documents.select("row", "duplicate_of").drop_nulls()
@@ -65,7 +65,7 @@ def _group_documents(
 
 
 def _find_copies(
-    part: int, grouped: Partitions, ranking: Ranking, scope: str, parts: int, spill: PartitionWriter
+    spill: PartitionWriter, part: int, grouped: Partitions, ranking: Ranking, scope: str, parts: int
 ) -> None:
     content = pl.col("content_hash")
     alike = grouped.part("present", part).filter(content.is_in(content.filter("is_edited").implode()))
@@ -82,7 +82,7 @@ def _find_copies(
     spill.scatter("redirects", copies.select("id", replacement="duplicate_of", part=part_of_id("id", parts)))
 
 
-def _redirect_duplicates(part: int, grouped: Partitions, copies: Partitions, spill: PartitionWriter) -> None:
+def _redirect_duplicates(spill: PartitionWriter, part: int, grouped: Partitions, copies: Partitions) -> None:
     """If a kept document is now dropped, point its duplicates at the one that replaces it."""
     affected = grouped.part("duplicates", part).join(
         copies.part("redirects", part), left_on="duplicate_of", right_on="id"

@@ -175,7 +175,7 @@ def _hosts(shuffle: Shuffle, ledger: Shards, catalog: Shards) -> Hosts:
     return Hosts(largest[:_HOSTS], sum(part.count for part in found), sum(part.tokens for part in found))
 
 
-def _find_hosts(block: AlignedBlock, parts: int, spill: PartitionWriter) -> None:
+def _find_hosts(spill: PartitionWriter, block: AlignedBlock, parts: int) -> None:
     # The pattern is slow, so it sees each distinct start of a URL once.
     starts = block.read().filter(KEPT).group_by(pl.col("url").str.split_exact("/", 2)).agg(pl.sum("tokens"))
     start = pl.concat_str(pl.col("url").struct.unnest(), separator="/", ignore_nulls=True)
