@@ -26,9 +26,10 @@ from corpusmill.instruct.agreement import assess_judges, assess_ratings
 from corpusmill.instruct.checks import failures
 from corpusmill.instruct.decisions import judged_out, make_ledger, not_selected, with_scores
 from corpusmill.instruct.diversity import embed, to_vectors
-from corpusmill.instruct.export import count_tokens, describe, export
+from corpusmill.instruct.export import Exporter, count_tokens
 from corpusmill.instruct.labels import length_class
 from corpusmill.instruct.matching import ranking_of, scan_conversations, sign_conversations
+from corpusmill.instruct.preferences import find_preferences
 from corpusmill.instruct.preparing import prepare
 from corpusmill.instruct.ratings import read_ratings
 from corpusmill.instruct.reading import check_source, read_conversations
@@ -56,9 +57,8 @@ def run(stage: Stage) -> None:
 
     verdicts = VERDICTS.empty().clear(documents.height)
     verdicts = add_verdicts(verdicts, "extract", documents.select("row", reason="error").drop_nulls())
-    verdicts = add_verdicts(verdicts, "filter", failures(documents, settings))
-    if stage.config.decontaminate.action:
-        verdicts = add_verdicts(verdicts, "decontaminate", as_drops(hits))
+    failed, leaked = failures(documents, settings), as_drops(hits if stage.config.decontaminate.action else hits[:0])
+    verdicts = add_verdicts(add_verdicts(verdicts, "filter", failed), "decontaminate", leaked)
     verdicts = add_verdicts(verdicts, "dedup", steps.find_copies(catalog, conversations, verdicts))
     judgements, comparisons, usage = steps.ask_judges(documents.hstack(verdicts).filter(KEPT), conversations)
     documents, vectors = with_scores(documents, judgements, ratings), to_vectors(embeddings.read().to_series())
@@ -83,14 +83,25 @@ def run(stage: Stage) -> None:
         stage.write(HITS, hits),
     )
     with stage.scratch() as folder:
-        files = export(documents.filter(KEPT), conversations, tokens, settings.export.format, folder)
-        files += describe(steps.name, settings.export.format, folder)
-        stage.publish(catalog, conversations, traits, embeddings, *narrow, files=files)
+        exporter = Exporter(documents, conversations, settings.export, folder)
+        documents = documents.with_columns(split=pl.lit("train"))
+        pairs, labels = find_preferences(documents, failed, leaked)
+        for split, prefix in (("train", "train"), ("validation", "val")):
+            exporter.targets(documents.filter(KEPT, split=split)["row"], tokens, prefix)
+            exporter.pairs(pairs.filter(split=split), prefix)
+            exporter.labels(labels.filter(split=split), prefix)
+        stage.publish(catalog, conversations, traits, embeddings, *narrow, files=exporter.finish(steps.name))
+    show(report.files_written(exporter.records))
     digest = Manifest.read(stage.workspace.manifest(stage.name)).digest
-    stored: report.SetReport = {**found, "manifest": digest, "plan": stage.plan.as_json()}
+    stored: report.SetReport = {
+        **found,
+        "files": dict(exporter.records),
+        "manifest": digest,
+        "plan": stage.plan.as_json(),
+    }
     reports = stage.workspace.reports / "instruct"
     write_json(reports / f"{steps.name}.json", stored)
-    write_bytes(reports / f"{steps.name}.md", report.markdown(steps.name, found).encode())
+    write_bytes(reports / f"{steps.name}.md", report.markdown(steps.name, stored).encode())
 
 
 class Steps:

@@ -85,7 +85,7 @@ class Checks(Section):
     """Drop answers with an open code fence, garbled characters, a line repeated many times, or chat template
     markers."""
     labelled_bad: bool = True
-    """Drop records whose `label` is false or 0, as in KTO data. They remain the bad examples of `kto.jsonl`."""
+    """Drop records whose `label` is false or 0, as in KTO data. They remain the bad examples of `train_kto.jsonl`."""
     max_turns: Annotated[int, Field(ge=2, le=1000)] = 200
     """The maximum number of turns in a conversation."""
     max_tokens: Annotated[int, Field(ge=1)] | None = None

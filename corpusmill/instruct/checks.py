@@ -105,7 +105,7 @@ def _faults(conversation: Conversation) -> Iterator[str]:
         yield "broken_format"
     if conversation["tools"] or any(turn["role"] == "tool" or "tool_calls" in turn for turn in messages):
         yield "not_alpaca"
-    if any((turn["content"] or "reasoning_content" in turn) and "tool_calls" in turn for turn in messages):
+    if any(turn["content"] and "tool_calls" in turn for turn in messages):
         yield "not_sharegpt"
     if any(turn.get("weight") == 0 for turn in answers):
         yield from ("not_alpaca", "not_sharegpt")

@@ -1,14 +1,17 @@
 """The kept conversations as the files that trainers read, in the order of their ids, which shuffles them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, TextIO
 
 import polars as pl
 
+from corpusmill.config.instruct import Export
 from corpusmill.core import fingerprint
 from corpusmill.core.files import write_json
 from corpusmill.core.shards import HashedFile, Shards
@@ -66,8 +69,8 @@ def _with_joined_results(messages: list[Message]) -> Iterator[Message]:
 
 def _as_sharegpt(conversation: Conversation) -> dict[str, Any]:
     def turn(message: Message) -> dict[str, str]:
-        if calls := [call["function"] for call in message.get("tool_calls", [])]:
-            return {"from": "function_call", "value": as_json(calls if len(calls) > 1 else calls[0])}
+        if calls := [call["function"] for call in message.get("tool_calls", [])]:  # its text is only reasoning
+            return {"from": "function_call", "value": message["content"] + as_json(calls if calls[1:] else calls[0])}
         return {"from": _SPEAKERS[message["role"]], "value": message["content"]}
 
     system, turns = _split_system(conversation["messages"])
@@ -82,17 +85,26 @@ FORMATS: dict[str, Callable[[Conversation], dict[str, Any]]] = {
 }
 
 
-def describe(name: str, form: str, folder: Path) -> list[HashedFile]:
-    """Write the `dataset_info.json` by which LLaMA-Factory finds the set, for the formats that are its own."""
-    if form not in _COLUMNS:
-        return []
-    path = folder / "dataset_info.json"
-    write_json(path, {name: {"file_name": "train.jsonl", "formatting": form, "columns": _COLUMNS[form]}})
-    return [_hashed(path)]
+def _as_pair(chosen: Conversation, rejected: Conversation, form: str) -> dict[str, Any]:
+    record, other = FORMATS[form](chosen), FORMATS[form](rejected)
+    if form == "alpaca":
+        answers = {"chosen": record.pop("output"), "rejected": other["output"]}
+    elif form == "sharegpt":
+        answers = {"chosen": record["conversations"].pop(), "rejected": other["conversations"][-1]}
+    else:
+        *prompt, answer = record.pop("messages")
+        answers = {"prompt": prompt, "chosen": [answer], "rejected": other["messages"][-1:]}
+    return record | answers
 
 
-def _hashed(path: Path) -> HashedFile:
-    return HashedFile(path.name, path.stat().st_size, fingerprint.of_file(path), path)
+def _as_completion(conversation: Conversation, place: int = -1) -> dict[str, Any]:
+    """TRL trains on the completion alone."""
+    turns = conversation["messages"]
+    return {"prompt": turns[:place], "completion": [turns[place]], "tools": as_json(conversation["tools"])}
+
+
+def _is_masked(turn: Message) -> bool:
+    return turn["role"] == "assistant" and turn.get("weight") == 0
 
 
 def count_tokens(conversations: pl.DataFrame, tokenizer: TokenizerChoice) -> pl.DataFrame:
@@ -101,38 +113,115 @@ def count_tokens(conversations: pl.DataFrame, tokenizer: TokenizerChoice) -> pl.
     return counts.with_columns(fault=pl.lit(None, pl.String))
 
 
-def export(
-    kept: pl.DataFrame, conversations: Shards, tokens: Shards | None, form: str, folder: Path
-) -> list[HashedFile]:
-    """`kept` has `row`, `id`, `source`, `model` and `bytes`."""
-    paths = [folder / "train.jsonl", *([folder / "tokens.parquet"] if tokens else [])]
-    with ExitStack() as stack:
-        lines, writer = stack.enter_context(paths[0].open("w", encoding="utf-8", newline="\n")), None
-        for part in _in_order(kept, [conversations, *([tokens] if tokens else [])], PartitionWriter(folder)):
-            about = part.select("id", "source", "model").iter_rows(named=True)
-            for conversation, names in zip(from_frame(part), about, strict=True):
-                lines.write(as_json(FORMATS[form](conversation) | names) + "\n")
-            if tokens:
-                from pyarrow.parquet import ParquetWriter
+class Exporter:
+    """Writes a set's files into `folder`. Each but `train.jsonl` exists only if it has a record.
 
-                table = _labelled(part).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-                writer = writer or stack.enter_context(ParquetWriter(paths[1], table.schema, compression="zstd"))
-                writer.write_table(table)
-    return list(map(_hashed, paths))
+    `documents` has `row`, `id`, `source`, `model` and `bytes`. A `split` is the start of the files' names.
+    """
+
+    def __init__(self, documents: pl.DataFrame, conversations: Shards, settings: Export, folder: Path) -> None:
+        self._about = documents.select("row", "id", "source", "model", "bytes")
+        self._conversations, self._settings, self._folder = conversations, settings, folder
+        self.records = Counter({"train.jsonl": 0})  # in each file
+        self._open: dict[str, TextIO] = {}
+        (folder / "train.jsonl").touch()
+
+    def targets(self, rows: pl.Series, tokens: Shards | None, split: str = "train") -> None:
+        wanted = rows.to_frame("row").join(self._about, "row").with_columns(key="id")
+        with ExitStack() as stack:
+            writer, name = None, "tokens.parquet" if split == "train" else f"{split}_tokens.parquet"
+            for part in self._in_order(wanted, tokens):
+                for conversation, names in _named(part):
+                    self._target(conversation, names, split)
+                if tokens:
+                    from pyarrow.parquet import ParquetWriter
+
+                    table = _labelled(part).rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+                    path = self._folder / name
+                    writer = writer or stack.enter_context(ParquetWriter(path, table.schema, compression="zstd"))
+                    writer.write_table(table)
+                    self.records[name] += part.height
+
+    def _target(self, conversation: Conversation, names: dict[str, Any], split: str) -> None:
+        turns = conversation["messages"]
+        if self._settings.turn_weights or not any(map(_is_masked, turns)):
+            self._write(f"{split}.jsonl", FORMATS[self._settings.format](conversation) | names)
+            return
+        for place, turn in enumerate(turns):
+            if turn["role"] == "assistant" and not _is_masked(turn):
+                self._write(f"{split}_masked.jsonl", _as_completion(conversation, place) | names)
+
+    def pairs(self, pairs: pl.DataFrame, split: str = "train") -> None:
+        """`pairs` has the `row` of each chosen answer, and the `other` that is rejected."""
+        ids = self._about.select("row", "id")
+        pairs = pairs.join(ids, "row").join(ids, left_on="other", right_on="row")
+        key = pl.concat_str("id", "id_right")
+        sides = (pairs.select(row=name, key=key, side=pl.lit(side)) for side, name in enumerate(("row", "other")))
+        for part in self._in_order(pl.concat(sides).join(self._about, "row")):
+            found = _named(part.sort("key", "side"))
+            for (chosen, names), (rejected, other) in zip(found, found, strict=True):
+                if not _is_masked(chosen["messages"][-1]):
+                    record = _as_pair(chosen, rejected, self._settings.format)
+                    self._write(f"{split}_dpo.jsonl", record | names | {"rejected_id": other["id"]})
+
+    def labels(self, labels: pl.DataFrame, split: str = "train") -> None:
+        """`labels` has `row` and `label`."""
+        form = self._settings.format
+        for part in self._in_order(labels.select("row", "label").join(self._about, "row").with_columns(key="id")):
+            for (conversation, names), label in zip(_named(part), part["label"], strict=True):
+                if not (label and _is_masked(conversation["messages"][-1])):
+                    record = _as_completion(conversation) if form == "messages" else FORMATS[form](conversation)
+                    self._write(f"{split}_kto.jsonl", record | {"label": label} | names)
+
+    def finish(self, name: str) -> list[HashedFile]:
+        """Adds the `dataset_info.json` by which LLaMA-Factory finds the files, for the formats that are its own."""
+        for file in self._open.values():
+            file.close()
+        paths = [self._folder / file for file in sorted(self.records)]
+        if (form := self._settings.format) in _COLUMNS:
+            # The set `sft` is `train.jsonl`, and `sft_dpo` is `train_dpo.jsonl`.
+            named = {f"{name}_{path.stem}".replace(f"{name}_train", name, 1): path for path in paths}
+            described = {key: _described(path, form) for key, path in named.items() if path.suffix == ".jsonl"}
+            write_json(self._folder / "dataset_info.json", described)
+            paths.append(self._folder / "dataset_info.json")
+        return [HashedFile(path.name, path.stat().st_size, fingerprint.of_file(path), path) for path in paths]
+
+    def _write(self, name: str, record: dict[str, Any]) -> None:
+        if name not in self._open:
+            self._open[name] = (self._folder / name).open("w", encoding="utf-8", newline="\n")
+        self._open[name].write(as_json(record) + "\n")
+        self.records[name] += 1
+
+    def _in_order(self, wanted: pl.DataFrame, tokens: Shards | None = None) -> Iterator[pl.DataFrame]:
+        """By `key`, in parts of bounded size, with one pass over the shards. Rows with one key share a part."""
+        if wanted.is_empty():
+            return
+        wanted = wanted.sort("key").with_columns(part=pl.col("bytes").cum_sum() // _PART_BYTES)
+        wanted = wanted.with_columns(pl.col("part").max().over("key"))
+        with TemporaryDirectory(dir=self._folder) as folder:
+            spill = PartitionWriter(Path(folder))
+            for (shard, first), *others in zip(self._conversations.spans(), *([tokens] if tokens else []), strict=True):
+                own = wanted.filter(pl.col("row").is_between(first, first + shard.rows, "left"))
+                if own.height:
+                    texts = (one.read()[own["row"] - first] for one in (shard, *others))
+                    spill.split("kept", pl.concat([own, *texts], how="horizontal"))
+            for part in wanted["part"].unique().sort():
+                yield pl.concat(list[pl.DataFrame](spill.values(f"kept-{part}")), rechunk=True).sort("key")
+
+
+def _named(part: pl.DataFrame) -> Iterator[tuple[Conversation, dict[str, Any]]]:
+    return zip(from_frame(part), part.select("id", "source", "model").iter_rows(named=True), strict=True)
+
+
+def _described(path: Path, form: str) -> dict[str, Any]:
+    entry, columns = {"file_name": path.name, "formatting": form}, _COLUMNS[form]
+    if path.stem.endswith("_dpo"):
+        columns = {key: column for key, column in columns.items() if key != "response"}
+        return entry | {"ranking": True, "columns": columns | {"chosen": "chosen", "rejected": "rejected"}}
+    return entry | {"columns": columns | ({"kto_tag": "label"} if path.stem.endswith("_kto") else {})}
 
 
 def _labelled(part: pl.DataFrame) -> pl.DataFrame:
     weights = pl.col("trained").cast(pl.List(pl.Int32))
     labels = pl.col("input_ids") * weights + (weights - 1) * -IGNORED
     return part.select("id", "input_ids", labels=labels.cast(pl.List(pl.Int32)))
-
-
-def _in_order(kept: pl.DataFrame, tables: list[Shards], spill: PartitionWriter) -> Iterator[pl.DataFrame]:
-    """In parts of bounded size, with one pass over the shards."""
-    kept = kept.sort("id").select("row", "id", "source", "model", part=pl.col("bytes").cum_sum() // _PART_BYTES)
-    for (shard, first), *others in zip(tables[0].spans(), *tables[1:], strict=True):
-        own = kept.filter(pl.col("row").is_between(first, first + shard.rows, "left"))
-        texts = (one.read()[own["row"] - first] for one in (shard, *others))
-        spill.split("kept", pl.concat([own, *texts], how="horizontal"))
-    for part in kept["part"].unique().sort():
-        yield pl.concat(list[pl.DataFrame](spill.values(f"kept-{part}")), rechunk=True).sort("id")

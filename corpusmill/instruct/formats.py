@@ -280,6 +280,8 @@ def _messages(turns: list[Any]) -> list[Message]:
         if role == "call":
             if not messages or messages[-1]["role"] != "assistant":
                 messages.append(_said("assistant", ""))
+            if isinstance(content, str) and (thought := re.match(r"\s*<think>(.*?)</think>", content, re.DOTALL)):
+                messages[-1]["reasoning_content"], content = thought[1].strip(), content[thought.end() :]
             messages[-1].setdefault("tool_calls", []).extend(_calls(content))
             messages[-1] |= {"weight": 0} if is_masked else {}
             continue

@@ -103,7 +103,7 @@ def _scoring(rows: pl.Series, conversations: Shards, settings: Judge) -> Iterato
     for shard, first in conversations.spans():
         if len(own := rows.filter(rows.is_between(first, first + shard.rows, "left"))):
             shown = (_shown(one["messages"], one["tools"]) for one in from_frame(shard.read()[own - first]))
-            prompts = (_SCORE.format(fairness=_FAIRNESS, conversation=text) for text in shown)
+            prompts = (_SCORE.format(fairness=_guidance(settings), conversation=text) for text in shown)
             yield own, [Request(prompt, settings.max_tokens, shape=_SCORES) for prompt in prompts]
 
 
@@ -131,8 +131,15 @@ def _comparing(pairs: list[Pair], conversations: Shards, settings: Judge) -> lis
                 "first": _shown([first]),
                 "second": _shown([second]),
             }
-            requests.append(Request(_COMPARE.format(fairness=_FAIRNESS, **parts), settings.max_tokens, shape=_CHOICE))
+            prompt = _COMPARE.format(fairness=_guidance(settings), **parts)
+            requests.append(Request(prompt, settings.max_tokens, shape=_CHOICE))
     return requests
+
+
+def _guidance(settings: Judge) -> str:
+    if not settings.rubric:
+        return _FAIRNESS
+    return f"{_FAIRNESS}\n\nGrade by this rubric, which comes before any other criterion:\n{settings.rubric.strip()}"
 
 
 def _padded(answer: str) -> str:

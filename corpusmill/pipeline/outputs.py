@@ -27,10 +27,11 @@ OF_EVERY_STAGE = ("manifest.json", "keys.json", SHARD)
 _PHASES = ("train", "val", "anneal")
 _ENDINGS = (".bin", ".idx", ".spans.npy", ".ds", ".ds.index", ".ds.metadata", ".parquet", ".jsonl")
 _TOKEN_FILES = [f"{phase}{part}{ending}" for phase in _PHASES for part in ("", "-[0-9]*") for ending in _ENDINGS]
+_CHAT_FILES = [f"{split}{kind}.jsonl" for split in ("train", "val") for kind in ("", "_masked", "_dpo", "_kto")]
 # The other names that the installed stages write, by folder of data/.
 FURTHER_NAMES = {
     "dataset": (*_PHASES, *_TOKEN_FILES),
-    "instruct": ("train.jsonl", "tokens.parquet", "dataset_info.json"),
+    "instruct": (*_CHAT_FILES, "tokens.parquet", "val_tokens.parquet", "dataset_info.json"),
     "proxy": ("mix.yaml",),
     "report": ("report.html", "dataset-card.md"),
     "synthesize": ("records.jsonl",),

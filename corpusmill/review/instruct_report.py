@@ -1,7 +1,7 @@
 """What became of an instruction set, as numbers for DVC and as tables for people."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import polars as pl
 
@@ -14,6 +14,13 @@ from corpusmill.review.display import Cell, Grid, Notes, Span, counted, percent,
 from corpusmill.review.funnel import funnel, tally
 
 LABELS = ("task", "difficulty", "length", "language", "domain")
+_USES = {
+    "_dpo.jsonl": "pairs of a chosen and a rejected answer",
+    "_kto.jsonl": "answers labelled good or bad",
+    "_masked.jsonl": "the answers to train on, from conversations that also have one of weight 0",
+    ".jsonl": "conversations",
+    ".parquet": "conversations as tokens",
+}
 
 
 class SetCounts(TypedDict):
@@ -33,6 +40,7 @@ class SetResults(SetCounts, JudgesReport):
 class SetReport(SetResults):
     """reports/instruct/NAME.json."""
 
+    files: NotRequired[dict[str, int]]  # the records in each; not in 0.2.0's reports
     manifest: str  # the digest of the stage's manifest
     plan: StagePlan
 
@@ -59,8 +67,17 @@ def drops_of(report: SetResults) -> dict[tuple[str, str], int]:
     return {(stage, rule): sums["documents"] for stage in STAGES for rule, sums in sorted(rules.get(stage, {}).items())}
 
 
-def markdown(name: str, report: SetResults) -> str:
-    return "\n".join(to_markdown(block, level=2 if place else 1) for place, block in enumerate(blocks(name, report)))
+def markdown(name: str, report: SetReport) -> str:
+    parts = [*blocks(name, report), files_written(report.get("files", {}))]
+    return "\n".join(to_markdown(block, level=2 if place else 1) for place, block in enumerate(parts))
+
+
+def files_written(records: Mapping[str, int]) -> Grid:
+    rows: list[list[Cell]] = [
+        [name, next(use for ending, use in _USES.items() if name.endswith(ending)), count]
+        for name, count in sorted(records.items())
+    ]
+    return Grid("Files", "", ["File", "Holds", "Records"], rows, labels=2)
 
 
 def blocks(name: str, report: SetResults) -> Iterator[Grid | Notes]:

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from corpusmill.config.dedup import MinHash
-from corpusmill.config.instruct import ConversationFields
+from corpusmill.config.instruct import ConversationFields, Export
 from corpusmill.core.errors import BuildError
 from corpusmill.instruct.checks import is_cut_off
-from corpusmill.instruct.export import export
+from corpusmill.instruct.export import Exporter
 from corpusmill.instruct.formats import to_conversations
 from corpusmill.instruct.markup import convert_html
 from corpusmill.instruct.matching import sign_conversations
@@ -204,9 +204,11 @@ def test_an_export_imports_as_what_it_was_made_from(tmp_path, form):
     ]
     if form != "alpaca":
         records.append(sharegpt("human", "Ring.", "function_call", json.dumps(CALL), tools=[TOOL]))
+        records.append(sharegpt("human", "Call.", "function_call", f"<think>Hm.</think>{json.dumps(CALL)}"))
     before = imported(written(tmp_path, records))
-    kept = before[1:].select("row", "id", "source", "model", "bytes")
-    [file] = export(kept, stored(before.select("messages", "tools"), tmp_path), None, form, tmp_path)
+    exporter = Exporter(before, stored(before.select("messages", "tools"), tmp_path), Export(format=form), tmp_path)
+    exporter.targets(before["row"][1:], None)
+    file = exporter.finish("sft")[0]
     assert list(from_frame(imported(file.path))) == list(from_frame(before[1:].sort("id")))
 
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from corpusmill.config.instruct import ConversationFields
-from corpusmill.instruct.export import FORMATS, describe
+from corpusmill.instruct.export import FORMATS
 from corpusmill.instruct.reading import check_source
 from corpusmill.instruct.turns import from_frame
 from tests.instruct.sets import chat, imported, messages_of, pinned, written
@@ -129,12 +129,10 @@ def test_calls_are_checked_against_their_tools(tmp_path):
     assert faults_of(tmp_path, records) == ["undeclared_tool", *["invalid_arguments"] * 5, ""]
 
 
-def test_parallel_results_are_one_observation_in_the_order_of_the_calls(tmp_path):
+def test_parallel_results_are_one_observation_in_the_order_of_the_calls():
     calls = [{"id": city, "function": {"name": "weather", "arguments": {"city": city}}} for city in "AB"]
     results = [{"role": "tool", "tool_call_id": city, "content": f"Rain in {city}"} for city in "BA"]
     messages = [PLAIN[0], {"role": "assistant", "content": "", "tool_calls": calls}, *results, PLAIN[1]]
     record = FORMATS["sharegpt"]({"messages": messages, "tools": []})
     assert [turn["from"] for turn in record["conversations"]] == ["human", "function_call", "observation", "gpt"]
     assert json.loads(record["conversations"][2]["value"]) == ["Rain in A", "Rain in B"]
-    [file] = describe("sft", "sharegpt", tmp_path)
-    assert set(json.loads(file.path.read_text())["sft"]["columns"].values()) == set(record)

@@ -9,8 +9,9 @@ import pytest
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
+from corpusmill.config.instruct import Export
 from corpusmill.core.errors import BuildError
-from corpusmill.instruct.export import export
+from corpusmill.instruct.export import Exporter
 from corpusmill.instruct.templates import ChatChoice, tokenize_chats
 from tests.instruct.sets import chat, imported, messages_of, pinned, stored, written
 from tests.workspace import REPOSITORY
@@ -178,7 +179,9 @@ def test_transformers_gives_the_same_tokens_and_trl_takes_a_step(model, real_dat
     shards = [
         stored(frame.select(columns), tmp_path, 999) for columns in (["messages", "tools"], ["input_ids", "trained"])
     ]
-    export(kept, *shards, "messages", tmp_path)
+    exporter = Exporter(frame, shards[0], Export(), tmp_path)
+    exporter.targets(kept["row"], shards[1])
+    exporter.finish("sft")
 
     few = frame.sort("id").filter(pl.int_range(pl.len()).over(pl.col("tools") == "[]") < 5)
     written(
