@@ -6,9 +6,10 @@ form, and a workspace names a file in `params.yaml`. Nothing is imported until i
 
 import importlib.util
 import inspect
+import math
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial, reduce
@@ -49,6 +50,23 @@ BUILT_IN: dict[Group, dict[str, str]] = {
         "text": "corpusmill.sources.readers.text:read",
         "warc": "corpusmill.sources.readers.warc:read",
     },
+    "cleaners": {
+        "repair": "corpusmill.prepare.cleaning.shard:repaired",
+        "boilerplate": "corpusmill.prepare.cleaning.shard:without_boilerplate",
+        "menus": "corpusmill.prepare.cleaning.shard:without_menus",
+        "lines": "corpusmill.prepare.cleaning.shard:after_line_rules",
+    },
+    "signals": {
+        "languages": "corpusmill.scoring.signals.shard:languages",
+        "measures": "corpusmill.scoring.signals.shard:measure_signals",
+    },
+    "stages": {  # in the order in which they run
+        "filter": "corpusmill.scoring.rules.decide:failed_rules",
+        "screen": "corpusmill.scoring.rules.decide:failed_rules",
+        "decontaminate": "corpusmill.contamination.decisions:contaminated",
+        "dedup": "corpusmill.dedup.duplicates:duplicates_and_references",
+        "rewrite": "corpusmill.dedup.rewriting.recheck:empty_or_copied",
+    },
     "formats": {
         "huggingface": "corpusmill.dataset.packing.record_formats:HUGGINGFACE",
         "jsonl": "corpusmill.dataset.packing.record_formats:JSONL",
@@ -69,6 +87,28 @@ def batched(function: Function) -> Function:
     return function
 
 
+def returns_columns(*names: str) -> Callable[[Function], Function]:
+    """Marks a cleaner or signal that takes a frame of documents, and returns these columns for all of its rows."""
+
+    def mark(function: Function) -> Function:
+        vars(function)["columns"] = names
+        return function
+
+    return mark
+
+
+def returns_drops(function: Function) -> Function:
+    """Marks a stage that takes a frame of documents, and returns the `row` and `reason` of each one to drop."""
+    vars(function)["returns_drops"] = True
+    return function
+
+
+def as_number(value: Any) -> float | None:
+    if value is not None and (isinstance(value, str) or not math.isfinite(value)):
+        raise ValueError(f"a value must be a finite number or None, not {value!r:.40}")
+    return None if value is None else float(value)
+
+
 @dataclass(frozen=True)
 class Plugin:
     """Small enough to send to a worker, which loads the code."""
@@ -78,7 +118,7 @@ class Plugin:
     target: str  # `module:object`, or only the object's name if there is a `file`
     file: "HashedFile | None" = None
     distribution: str | None = None  # the installed package that declares it
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, object] = field(default_factory=dict)
 
     @property
     def module_name(self) -> str:
@@ -102,7 +142,7 @@ class Plugin:
         """The plugin with its parameters filled in. The caller passes `inputs` further arguments."""
         if not callable(function := self.load()):
             raise BuildError(f"should be a function, and is of type {type(function).__name__}.")
-        if self.parameters:
+        if self.parameters and not self.is_built_in:
             declared = list(inspect.signature(function).parameters.values())[inputs:]
             names = [parameter.name for parameter in declared]
             takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in declared)
@@ -110,27 +150,53 @@ class Plugin:
                 raise BuildError(f"the function has no parameter '{unknown[0]}'. {suggest(unknown[0], names)}")
         return partial(function, **self.parameters)
 
+    def has_mark(self, name: str) -> bool:
+        with self.reporting():
+            return hasattr(self.load(), name)
+
     def apply(
-        self, documents: "pl.DataFrame", convert: Callable[[Any], Any], dtype: "type[pl.DataType]"
-    ) -> "pl.Series":
-        """The plugin's value for each row, or null where `text` is empty. `convert` checks one value, or raises."""
+        self,
+        documents: "pl.DataFrame",
+        column: str | None = None,
+        convert: Callable[[Any], object] = as_number,
+        dtype: "type[pl.DataType] | None" = None,
+    ) -> "pl.DataFrame":
+        """The plugin's columns, with a row for each document. A user's are checked, and null where `text` is empty.
+
+        Its main result is called `column`, or after the plugin, and `convert` checks each value of that or raises. Any
+        further columns hold numbers.
+        """
         import polars as pl
 
-        rows = (documents["text"] != "").arg_true()
+        column, rows = column or self.name, (documents["text"] != "").arg_true()
         with self.reporting():
             function = self.function(inputs=1)
-            if rows.is_empty():
-                values = []
-            elif not getattr(function.func, "is_batched", False):
-                values = list(map(function, documents["text"].gather(rows)))
+            if names := getattr(function.func, "columns", None):
+                frame = function(documents)
+                if not isinstance(frame, pl.DataFrame) or sorted(frame.columns) != sorted(names):
+                    raise BuildError(f"should return a frame with the columns {', '.join(names)}.")
+                _check_count(frame, documents)
+                if self.is_built_in:  # the contract of its table checks the values
+                    return frame
+                self._check_names(names, column)
+                results = {name: list(frame[name].gather(rows)) for name in names}
             else:
-                returned = function(documents[rows])
-                if returned is None or isinstance(returned, str | pl.DataFrame | pl.Expr):
-                    raise BuildError(f"should return a list or a Series, not {type(returned).__name__}.")
-                if len(values := list(returned)) != len(rows):
-                    raise BuildError(f"returned {len(values):,} values for {len(rows):,} documents.")
-            converted = pl.Series(self.name, list(map(convert, values)), dtype)
-        return converted.clear(len(documents)).scatter(rows, converted)
+                results = {column: _values_of(function, documents[rows])}
+            checked = [
+                pl.Series(name, list(map(convert, values)), dtype or pl.Float64)
+                if name == column
+                else pl.Series(name, list(map(as_number, values)), pl.Float64)
+                for name, values in results.items()
+            ]
+        return pl.DataFrame([values.clear(len(documents)).scatter(rows, values) for values in checked])
+
+    def _check_names(self, names: Sequence[str], column: str) -> None:
+        """With the prefix, a rule on such a column can be checked before the plugin's code is loaded."""
+        if column != self.name and column not in names:
+            raise BuildError(f"should return the column `{column}`.")
+        for name in names:
+            if name != column and not name.startswith(f"{self.name}_"):
+                raise BuildError(f"its column '{name}' should be named after it, as '{self.name}_{name}'.")
 
     @contextmanager
     def reporting(self, *expected: type[Exception]) -> Iterator[None]:
@@ -151,8 +217,25 @@ class Plugin:
         return f"{origin}, line {lines[-1]}" if lines else origin
 
 
-def built_in(group: Group, name: str) -> Plugin:
-    return Plugin(name, name, BUILT_IN[group][name])
+def _values_of(function: "partial[Any]", documents: "pl.DataFrame") -> list[object]:
+    import polars as pl
+
+    if documents.is_empty() or not hasattr(function.func, "is_batched"):
+        return list(map(function, documents["text"]))
+    returned = function(documents)
+    if returned is None or isinstance(returned, str | pl.DataFrame | pl.Expr):
+        raise BuildError(f"should return a list or a Series, not {type(returned).__name__}.")
+    _check_count(values := list(returned), documents)
+    return values
+
+
+def _check_count(values: Sized, documents: Sized) -> None:
+    if len(values) != len(documents):
+        raise BuildError(f"returned {len(values):,} values for {len(documents):,} documents.")
+
+
+def built_in(group: Group, name: str, **parameters: object) -> Plugin:
+    return Plugin(name, name, BUILT_IN[group][name], parameters=parameters)
 
 
 def plugins_of(key: str, section: Any, files: "FileLookup") -> tuple[Plugin, ...]:
@@ -180,7 +263,7 @@ def plugin_of(key: str, section: Any, files: "FileLookup") -> Plugin | None:
 def plugin_faults(key: str, section: Any) -> Iterator[str]:
     """A sentence for each name in the section that is neither ours, nor in a file, nor installed."""
     for group, place, name, settings in _named_in(key, section):
-        if name in BUILT_IN.get(group, {}):
+        if key not in _CUSTOM and name in BUILT_IN[group]:
             yield f"{place}: '{name}' is built in. Remove `{key}.plugin`, or give your plugin another name."
         elif not (settings and settings.file):
             try:
@@ -203,9 +286,10 @@ def _named_in(key: str, section: Any) -> Iterator[tuple[Group, str, str, "Plugin
 def _entry_point(group: Group, key: str, name: str) -> metadata.EntryPoint:
     installed = metadata.entry_points(group=f"corpusmill.{group}")
     if not (found := list(installed.select(name=name))):
-        known = [*BUILT_IN.get(group, {}), *installed.names]
+        ours = [] if group in _CUSTOM.values() else list(BUILT_IN[group])  # those have keys of their own
         raise BuildError(
-            f"{key}: '{name}' is not among the built-in or installed {group}. {suggest(name, known)} "
+            f"{key}: '{name}' is not among the {'built-in or ' if ours else ''}installed {group}. "
+            f"{suggest(name, [*ours, *installed.names])} "
             "A plugin of your own needs its file named: see docs/extending.md."
         )
     if len(targets := sorted({entry.value for entry in found})) > 1:

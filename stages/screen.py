@@ -16,13 +16,13 @@ def run(stage: Stage) -> None:
 
 
 def run_plugins(stage: Stage, plugins: tuple[Plugin, ...], verdicts: Shards) -> Shards:
+    from corpusmill.core.judging import judge_texts
     from corpusmill.core.tables.cleaned import TEXTS
     from corpusmill.core.tables.records import CATALOG, PLUGIN_COLUMNS
     from corpusmill.core.tables.signals import SIGNALS
-    from corpusmill.scoring.plugin_stages import run_plugin_stages
 
     texts, origins = stage.input("clean", TEXTS).only("text"), stage.input("clean", CATALOG).only(*PLUGIN_COLUMNS)
-    return run_plugin_stages(stage, plugins, verdicts, texts, origins, stage.input("measure", SIGNALS))
+    return judge_texts(stage, plugins, verdicts, texts, origins, stage.input("measure", SIGNALS))
 
 
 def screen(stage: Stage) -> tuple[list[Shards], RulesMetadata]:

@@ -156,7 +156,7 @@ def test_the_rule_that_shows_how_to_add_one_is_the_real_one():
         (REPOSITORY / "corpusmill" / name).read_text("utf-8")
         for name in ("scoring/signals/measures.py", "config/text_rules.py")
     )
-    lines = [line.strip() for code in blocks("extending.md", "python")[5:] for line in code.splitlines()]
+    lines = [line.strip() for code in blocks("extending.md", "python")[6:] for line in code.splitlines()]
     assert len(lines) == 3
     assert [line for line in lines if line not in source] == []
 

@@ -16,23 +16,27 @@ from corpusmill.config.load import parse_config
 from corpusmill.config.pack import Pack
 from corpusmill.config.pages import JUNK
 from corpusmill.config.sources import Extract, Source
+from corpusmill.core.code import code_of
 from corpusmill.core.errors import BuildError
 from corpusmill.core.executor import Executor
+from corpusmill.core.judging import judge_texts
 from corpusmill.core.tables.verdicts import VERDICTS
 from corpusmill.dataset.packing.format import File, choose_format
 from corpusmill.plugins import BUILT_IN, Plugin, built_in
-from corpusmill.scoring.plugin_stages import run_plugin_stages
 from corpusmill.sources.reading import read_file
 from corpusmill.sources.record import Reading
 from tests import prose
+from tests.rules.judging import configured, judge
+from tests.rules.texts import ENGLISH
 from tests.test_docs import blocks
 from tests.tokens.vocabularies import pinned
 from tests.workspace import REPOSITORY, Workspace, stages_run
 
-EXAMPLES = "\n\n".join(blocks("extending.md", "python")[:5])
+EXAMPLES = "\n\n".join(blocks("extending.md", "python")[:6])
 IMPORTS = """
 from corpusmill.dataset.packing.format import FlatFormat
-from corpusmill.plugins import batched
+from corpusmill.plugins import batched, returns_columns, returns_drops
+import polars as pl
 from corpusmill.sources.record import Record
 """
 
@@ -52,18 +56,65 @@ def read(folder, reader):
     return list(read_file(pinned(folder / "film.srt"), None, reading))
 
 
-def verdicts_by(*stages):
+def verdicts_by(*stages, columns=("stage", "reason")):
     """Of four documents in two shards. The filter has dropped the second."""
     earlier = pl.DataFrame({"stage": [None, "filter", None, None], "reason": [None, "min_words", None, None]})
     with Executor.temporary() as executor:
         verdicts = executor.write(VERDICTS, pl.concat([VERDICTS.empty(), earlier], how="diagonal"))
-        parts = [executor.store.put_table(pl.DataFrame({"text": part})) for part in (["a", "b", "c"], ["d"])]
+        parts = [
+            executor.store.put_table(pl.DataFrame({"text": part, "words": 7})) for part in (["a", "b", "c"], ["d"])
+        ]
         texts = type(verdicts)("texts", parts)
-        return run_plugin_stages(executor, stages, verdicts, texts).read("stage", "reason").rows()
+        return judge_texts(executor, stages, verdicts, texts).read(*columns).rows()
 
 
 def test_every_built_in_plugin_loads():
     assert all(built_in(group, name).load() for group, names in BUILT_IN.items() for name in names)
+
+
+def test_the_code_of_each_built_in_plugin_is_hashed_for_its_stage():
+    """The registry names modules in strings, so the stage must also import them."""
+    stages = {"cleaners": "clean", "languages": "measure", "measures": "measure", "signals": "score"}
+    for group in ("cleaners", "signals", "stages"):
+        for name in BUILT_IN[group]:
+            script = REPOSITORY / "stages" / f"{stages.get(name) or stages.get(group, name)}.py"
+            assert Path(built_in(group, name).module().__file__) in code_of(script).files
+
+
+def test_cleaners_and_signals_give_several_columns(tmp_path):
+    (mine := tmp_path / "mine.py").write_text(EXAMPLES + "\ndef menus(text): return text")  # a name that we use too
+    keys = dict.fromkeys(("clean.custom.tags", "clean.custom.menus", "signals.custom.marks"), str(mine))
+    texts = [f"{ENGLISH} #one #two", f"{ENGLISH} Why? How?", ""]
+    found = judge(texts, configured(keys | {"filter.custom.max_marks_questions": ENGLISH.count("?") + 1}))
+    assert found.select("text", "tags_removed", "custom_edits", "reason").rows() == [
+        (ENGLISH, 2, 1, None),
+        (texts[1], 0, 0, "max_marks_questions"),
+        ("", None, 0, "empty"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "columns", "result", "message"),
+    [
+        ("signals.custom.mine", ["score"], "documents.select(score=pl.int_range(2))", "as 'mine_score'"),
+        ("signals.custom.mine", ["mine_a"], "documents.select(mine_b='text')", "a frame with the columns mine_a"),
+        ("signals.custom.mine", ["mine_a"], "documents.select(mine_a=1)", "returned 1 values for 2 documents"),
+        ("signals.custom.mine", ["mine_a"], "documents.select(mine_a='text')", "a finite number or None"),
+        ("signals.custom.url", ["url_ratio"], "documents.select(url_ratio='words')", "already a signal 'url_ratio'"),
+        ("clean.custom.mine", ["mine_a"], "documents.select(mine_a='text')", "should return the column `text`"),
+        ("clean.custom.menu", ["text", "menu_lines"], "documents.with_columns(menu_lines=1)", "already a column"),
+    ],
+)
+def test_faulty_columns_are_reported_with_the_key(tmp_path, key, columns, result, message):
+    code = f"@returns_columns(*{columns})\ndef {key.rpartition('.')[2]}(documents): return {result}"
+    (tmp_path / "mine.py").write_text(IMPORTS + code)
+    with pytest.raises(BuildError, match=f"{key}: .*{message}"):
+        judge([ENGLISH] * 2, configured({key: str(tmp_path / "mine.py")}))
+
+
+def test_a_stage_can_record_a_value_and_a_limit(tmp_path):
+    found = verdicts_by(plugin(tmp_path, EXAMPLES, "wordy", most=5), columns=("stage", "reason", "value", "limit"))
+    assert found[1:] == [("filter", "min_words", None, None), *[("wordy", "too_long", 7, 5)] * 2]
 
 
 def test_the_reader_example_reads(tmp_path):
@@ -82,7 +133,7 @@ def test_a_reader_that_meets_damage_keeps_what_came_before(tmp_path):
         ("yield 'text'", "must yield `Record`s, not str"),
         ("yield Record(0, b'text')", "`text` must be str, not bytes"),
         ("yield Record(0, 'text', date='2020')", "`date` must be datetime"),
-        ("yield {}['a']", "mine.py, line 5: KeyError"),
+        ("yield {}['a']", "mine.py, line 6: KeyError"),
     ],
 )
 def test_a_faulty_reader_is_reported_with_its_file(tmp_path, body, message):
@@ -105,6 +156,9 @@ def test_a_stage_sees_only_what_is_still_kept(tmp_path):
         ("def mine(text, year=1): pass", {"yaer": 2}, "no parameter 'yaer'. Did you mean 'year'"),
         ("def mine(text, year): pass", {}, "missing 1 required positional argument: 'year'"),
         ("mine = 3", {}, "should be a function"),
+        ("@returns_drops\ndef mine(documents): return documents", {}, "the columns `row` and `reason`"),
+        ("@returns_drops\ndef mine(_): return pl.select(row=1, reason=None)", {}, "row 1, which is not in its batch"),
+        ("@returns_drops\ndef mine(_): return pl.select(row=0, reason=pl.lit('A text.'))", {}, "or a reason"),
         ("@batched\ndef mine(documents): return [None]", {}, "returned 1 values for 2 documents"),
         ("@batched\ndef mine(documents): return documents", {}, "a list or a Series, not DataFrame"),
     ],

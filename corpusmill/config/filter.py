@@ -150,6 +150,7 @@ class Filter(ScoreRules, TextRules, RuleSection):
 
 def unknown_signals(settings: Filter, signals: Signals) -> Iterator[str]:
     known = {*signals.custom, *(rule.column for rule in declared_rules(Filter).values() if rule.test != "one_of")}
+    prefixes = tuple(f"{name}_" for name in signals.custom)  # of the columns of a plugin that returns several
     for key, limit in settings.custom.items():
-        if limit is not None and key[4:] not in known:
+        if limit is not None and key[4:] not in known and not key[4:].startswith(prefixes):
             yield f"filter.custom.{key}: `signals.custom` has no '{key[4:]}'. {suggest(key[4:], signals.custom)}"

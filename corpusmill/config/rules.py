@@ -13,10 +13,11 @@ from pydantic import ValidationError, model_validator
 
 from corpusmill.config.base import PROFILES, Profile, Section
 from corpusmill.core.errors import suggest
+from corpusmill.plugins import BUILT_IN
 
 Limits = dict[str, Any]  # by rule
 
-DECIDING_STAGES = ("extract", "filter", "screen", "decontaminate", "dedup", "rewrite")  # built in, in order
+DECIDING_STAGES = ("extract", *BUILT_IN["stages"])  # in order
 PROSE: tuple[Profile, ...] = ("web", "prose")
 SCOPES = ("by_profile", "by_language", "by_source")  # a later one wins
 

@@ -4,15 +4,14 @@ import polars as pl
 
 from corpusmill.config.contamination import Decontaminate
 from corpusmill.core.blocks import AlignedBlock, RowRange
+from corpusmill.core.judging import judge
 from corpusmill.core.tables.contamination import CUTS
-from corpusmill.core.tables.verdicts import KEPT, add_verdicts
+from corpusmill.plugins import built_in, returns_drops
 
 
-def decide_block(block: AlignedBlock, hits: RowRange, settings: Decontaminate) -> tuple[pl.DataFrame, pl.DataFrame]:
+def decide_block(block: AlignedBlock, hits: RowRange, settings: Decontaminate) -> tuple[pl.DataFrame, ...]:
     """The VERDICTS and CUTS of a block, which has the earlier verdicts and `bytes`."""
-    earlier = block.read()
-    drops, cuts = decide(hits.read().join(earlier.filter(KEPT).select("row", "bytes"), on="row"), settings)
-    return add_verdicts(earlier, "decontaminate", drops), cuts
+    return judge(block.read(), built_in("stages", "decontaminate", hits=hits.read(), settings=settings))
 
 
 def as_drops(hits: pl.DataFrame) -> pl.DataFrame:
@@ -21,6 +20,13 @@ def as_drops(hits: pl.DataFrame) -> pl.DataFrame:
     ranked = matches.sort("row", "own", "matches", "benchmark", descending=[False, True, True, False])
     drops = ranked.unique("row", keep="first", maintain_order=True)
     return drops.select("row", reason="benchmark", value=pl.col("matches").cast(pl.Float64))
+
+
+@returns_drops
+def contaminated(
+    documents: pl.DataFrame, hits: pl.DataFrame, settings: Decontaminate
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    return decide(hits.join(documents.select("row", "bytes"), on="row"), settings)
 
 
 def decide(hits: pl.DataFrame, settings: Decontaminate) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -8,15 +8,17 @@ import polars as pl
 from corpusmill.config.dedup import Dedup
 from corpusmill.core.blocks import AlignedBlock, RowRange, aligned_blocks, rows_by_block
 from corpusmill.core.executor import Executor
+from corpusmill.core.judging import judge
 from corpusmill.core.metadata import SourceOverlap
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
 from corpusmill.core.tables.duplicates import CANDIDATES, CLUSTERS, DUPLICATES, MEMBERS, REASONS
-from corpusmill.core.tables.verdicts import KEPT, VERDICTS, add_verdicts
+from corpusmill.core.tables.verdicts import KEPT, VERDICTS
 from corpusmill.dedup.arrays import to_matrix, to_ragged
 from corpusmill.dedup.bands import Banding, choose_bands
 from corpusmill.dedup.candidates import Corpus, gather_candidates, part_of_component
 from corpusmill.dedup.ranking import SIZE, Ranking, is_stub
+from corpusmill.plugins import built_in, returns_drops
 
 CLEAN, TO_CUT, DROPPED = range(3)  # a document's status before this stage, the best first
 
@@ -121,7 +123,7 @@ def judge_duplicates(
         partitions = shuffle.spread(send_duplicates, duplicates)
         blocks = aligned_blocks(earlier, *([catalog.only("source")] if ranking.references else []))
         into = [VERDICTS, CLUSTERS]
-        verdicts, clusters = executor.map(judge, blocks, into=into, partitions=partitions, ranking=ranking)
+        verdicts, clusters = executor.map(judge_block, blocks, into=into, partitions=partitions, ranking=ranking)
         return verdicts, clusters, source_overlap(partitions)
 
 
@@ -132,16 +134,20 @@ def send_duplicates(spill: PartitionWriter, duplicates: pl.DataFrame) -> None:
     spill.add("overlap", duplicates.group_by(_PAIR).agg(counts))
 
 
-def judge(block: AlignedBlock, partitions: Partitions, ranking: Ranking) -> tuple[pl.DataFrame, pl.DataFrame]:
+def judge_block(block: AlignedBlock, partitions: Partitions, ranking: Ranking) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The VERDICTS and CLUSTERS of a block, which has the earlier verdicts, and `source` if there are references."""
-    earlier, drops = block.read(), partitions.block("drops", block.first)
-    if ranking.references:
-        references = earlier.filter(ranking.is_reference).select("row", reason=pl.lit("reference"))
-        drops = pl.concat([references, drops], how="diagonal")
-    verdicts = add_verdicts(earlier, "dedup", drops)
-    return verdicts, grown_clusters(
-        earlier.select("row", cluster_size=1), partitions.block("gains", block.first), verdicts
-    )
+    earlier, duplicates = block.read(), partitions.block("drops", block.first)
+    [verdicts] = judge(earlier, built_in("stages", "dedup", duplicates=duplicates, ranking=ranking))
+    sizes = earlier.select("row", cluster_size=1)
+    return verdicts, grown_clusters(sizes, partitions.block("gains", block.first), verdicts)
+
+
+@returns_drops
+def duplicates_and_references(documents: pl.DataFrame, duplicates: pl.DataFrame, ranking: Ranking) -> pl.DataFrame:
+    if not ranking.references:
+        return duplicates
+    references = documents.filter(ranking.is_reference).select("row", reason=pl.lit("reference"))
+    return pl.concat([references, duplicates], how="diagonal")
 
 
 def grown_clusters(sizes: pl.DataFrame, gains: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:

@@ -33,7 +33,7 @@ from corpusmill.core.tables.verdicts import VERDICTS
 from corpusmill.dedup import candidates
 from corpusmill.dedup.bands import Banding, choose_bands, recall_curve
 from corpusmill.dedup.components import add_edges, find_components, members_of
-from corpusmill.dedup.duplicates import judge, send_duplicates, source_overlap
+from corpusmill.dedup.duplicates import judge_block, send_duplicates, source_overlap
 from corpusmill.dedup.ranking import Ranking
 
 
@@ -279,7 +279,7 @@ def test_verdicts_and_cluster_sizes_across_blocks(monkeypatch):
     with bare_stage() as stage, Shuffle.of(stage) as shuffle:
         partitions = shuffle.spread(send_duplicates, map(stage.store.put_table, found.iter_slices(2)))
         blocks = aligned_blocks(Shards("", [stage.store.put_table(earlier)]))
-        judged = pl.concat(pl.DataFrame.hstack(*judge(block, partitions, ranking)) for block in blocks)
+        judged = pl.concat(pl.DataFrame.hstack(*judge_block(block, partitions, ranking)) for block in blocks)
         assert source_overlap(partitions) == [{"source": "web", "kept_source": "web", "url": 0, "exact": 2, "near": 1}]
     assert judged["reason"].to_list() == [None, None, None, "near", "exact", "exact", "reference"]
     assert judged["limit"].to_list() == [None, None, None, 0.8, None, None, None]

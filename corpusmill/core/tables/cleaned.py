@@ -36,6 +36,7 @@ EDITS = Table(
         "title": Column(pl.String, nullable=True),
         **{name: Column(pl.Int32, least=0) for name in EDIT_COUNTS},
     },
+    more_columns=Column(pl.Float64, nullable=True),  # those of the user's cleaners
 )
 
 

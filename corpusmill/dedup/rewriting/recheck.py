@@ -6,13 +6,15 @@ from corpusmill.config.dedup import Dedup
 from corpusmill.core.blocks import AlignedBlock, RowRange, aligned_blocks, part_count, rows_by_block
 from corpusmill.core.executor import Executor
 from corpusmill.core.final_text import overlay
+from corpusmill.core.judging import judge
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
 from corpusmill.core.tables.duplicates import CLUSTERS, part_of_content
 from corpusmill.core.tables.records import part_of_id
-from corpusmill.core.tables.verdicts import KEPT, VERDICTS, add_verdicts
+from corpusmill.core.tables.verdicts import KEPT, VERDICTS
 from corpusmill.dedup.duplicates import grown_clusters
 from corpusmill.dedup.ranking import Ranking, newest_first
+from corpusmill.plugins import built_in, returns_drops
 
 
 def recheck(
@@ -42,10 +44,15 @@ def _judge(
     block: AlignedBlock, edited: RowRange, copies: Partitions, redirects: Partitions
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     earlier = block.read().update(redirects.block("redirects", block.first), on="row")
-    emptied = edited.read().filter(pl.col("content_hash").is_null()).select("row", reason=pl.lit("nothing_left"))
-    drops = copies.block("drops", block.first).with_columns(reason=pl.lit("exact"), value=1.0)
-    verdicts = add_verdicts(earlier, "rewrite", pl.concat([emptied, drops], how="diagonal"))
+    plugin = built_in("stages", "rewrite", edited=edited.read(), copies=copies.block("drops", block.first))
+    [verdicts] = judge(earlier, plugin)
     return verdicts, grown_clusters(earlier, copies.block("gains", block.first), verdicts)
+
+
+@returns_drops
+def empty_or_copied(documents: pl.DataFrame, edited: pl.DataFrame, copies: pl.DataFrame) -> pl.DataFrame:
+    emptied = edited.filter(pl.col("content_hash").is_null()).select("row", reason=pl.lit("nothing_left"))
+    return pl.concat([emptied, copies.with_columns(reason=pl.lit("exact"), value=1.0)], how="diagonal")
 
 
 def _group_documents(

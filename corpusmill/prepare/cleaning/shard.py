@@ -1,6 +1,7 @@
 """Cleans one shard of records: repairs, boilerplate, the user's cleaners, redaction, menus, and last the line rules."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import polars as pl
@@ -9,9 +10,11 @@ from xxhash import xxh3_64_intdigest
 from corpusmill.config.base import Profile
 from corpusmill.config.clean import Clean, LineRules
 from corpusmill.config.redact import Redact
+from corpusmill.core.errors import BuildError
+from corpusmill.core.tables.cleaned import EDIT_COUNTS, EDITS
 from corpusmill.core.text.columns import FileLookup
 from corpusmill.core.text.elision import elide
-from corpusmill.plugins import Plugin, plugins_of
+from corpusmill.plugins import Plugin, built_in, plugins_of, returns_columns
 from corpusmill.prepare.cleaning.boilerplate import remove_boilerplate
 from corpusmill.prepare.cleaning.line_rules import apply_line_rules, check_patterns
 from corpusmill.prepare.cleaning.menus import remove_menus
@@ -47,25 +50,58 @@ def clean_texts(
     texts: pl.Series, profile: Profile, cleaner: Cleaner, privacy: Redact
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The columns of TEXTS; the count of each kind of edit; the count of each kind of personal data."""
-    settings = cleaner.settings
-    texts, counts = repair(texts, profile, settings)
-    if profile == "web" and settings.boilerplate:
-        texts, counts["boilerplate_lines"] = remove_boilerplate(texts)
-    for plugin in cleaner.plugins:
-        before, texts = texts, plugin.apply(texts.to_frame("text"), _as_text, pl.String).fill_null("")
-        counts["custom_edits"] += texts != before
-    texts, redactions = redact(texts, privacy)
+    settings, is_web = cleaner.settings, profile == "web"
+    counts: dict[str, pl.Series] = {}
+
+    def edited(texts: pl.Series, plugin: Plugin) -> pl.Series:
+        result = plugin.apply(texts.to_frame("text"), "text", _as_text, pl.String)
+        new, columns = result["text"].fill_null(""), result.drop("text").to_dict()
+        if not plugin.is_built_in:
+            if taken := sorted(columns.keys() & {*EDITS.columns, *counts}):
+                raise BuildError(f"{plugin.key}: there is already a column '{taken[0]}'. Rename yours.")
+            counts["custom_edits"] += texts != new
+        counts.update(columns)
+        return new
+
+    texts = edited(texts, built_in("cleaners", "repair", profile=profile, settings=settings))
+    if is_web and settings.boilerplate:
+        texts = edited(texts, built_in("cleaners", "boilerplate"))
+    texts, redactions = redact(reduce(edited, cleaner.plugins, texts), privacy)
     whole_pages = texts
-    if profile == "web" and settings.menus:
-        texts, counts["menu_lines"] = remove_menus(whole_pages)
+    if is_web and settings.menus:
+        texts = edited(texts, built_in("cleaners", "menus"))
         texts, redactions = _redact_again(texts, counts["menu_lines"] > 0, redactions, privacy)
     unedited = texts
-    if profile == "web" and settings.lines != LineRules():
-        texts, counts["citations"], counts["removed_lines"] = apply_line_rules(unedited, settings.lines)
+    if is_web and settings.lines != LineRules():
+        texts = edited(texts, built_in("cleaners", "lines", rules=settings.lines))
         texts, redactions = _redact_again(texts, texts != unedited, redactions, privacy)
     whole_pages = whole_pages.zip_with(counts["menu_lines"] > 0, texts)
     frame = pl.DataFrame({"text": texts, "unedited": elide(unedited, texts), "whole_page": elide(whole_pages, texts)})
-    return frame, pl.DataFrame(counts).cast(pl.Int32), redactions
+    return frame, pl.DataFrame(counts).cast(dict.fromkeys(EDIT_COUNTS, pl.Int32)), redactions
+
+
+@returns_columns("text", *EDIT_COUNTS)  # it runs first, so it starts every count
+def repaired(documents: pl.DataFrame, profile: Profile, settings: Clean) -> pl.DataFrame:
+    texts, counts = repair(documents["text"], profile, settings)
+    return pl.DataFrame({"text": texts, **counts})
+
+
+@returns_columns("text", "boilerplate_lines")
+def without_boilerplate(documents: pl.DataFrame) -> pl.DataFrame:
+    texts, lines = remove_boilerplate(documents["text"])
+    return pl.DataFrame({"text": texts, "boilerplate_lines": lines})
+
+
+@returns_columns("text", "menu_lines")
+def without_menus(documents: pl.DataFrame) -> pl.DataFrame:
+    texts, lines = remove_menus(documents["text"])
+    return pl.DataFrame({"text": texts, "menu_lines": lines})
+
+
+@returns_columns("text", "citations", "removed_lines")
+def after_line_rules(documents: pl.DataFrame, rules: LineRules) -> pl.DataFrame:
+    texts, citations, lines = apply_line_rules(documents["text"], rules)
+    return pl.DataFrame({"text": texts, "citations": citations, "removed_lines": lines})
 
 
 def _redact_again(

@@ -11,11 +11,13 @@ from corpusmill.config.licences import allows, spdx_id
 from corpusmill.config.rules import Rule
 from corpusmill.core.blocks import AlignedBlock
 from corpusmill.core.errors import BuildError, suggest
+from corpusmill.core.judging import judge
 from corpusmill.core.shards import Shards
 from corpusmill.core.tables.records import metadata_field
 from corpusmill.core.tables.scores import SCORES
 from corpusmill.core.tables.signals import MEASURE_COLUMNS
-from corpusmill.core.tables.verdicts import FAILURES, VERDICTS, add_verdicts
+from corpusmill.core.tables.verdicts import FAILURES, VERDICTS
+from corpusmill.plugins import built_in, returns_drops
 from corpusmill.scoring.rules.cutoffs import BUCKETS, JUDGED, Cutoffs, cutoffs_for, find_cutoffs
 from corpusmill.scoring.rules.policy import Policy
 
@@ -36,7 +38,7 @@ def join_columns(tables: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
     """The catalog and the per-document tables of `clean`, `measure` and `score`, side by side."""
     names = [*(name for table in tables for name in table.collect_schema()), *VERDICTS.columns, *_JOINED_LATER]
     if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise BuildError(f"signals.custom.{twice[0]}: a built-in column has this name. Rename your function.")
+        raise BuildError(f"There is already a column '{twice[0]}'. Rename the plugin that gives it.")
     return pl.concat(tables, how="horizontal")
 
 
@@ -71,29 +73,33 @@ def decide(columns: pl.DataFrame | pl.LazyFrame, policy: Policy) -> Decision:
     stored = columns.lazy()
     documents = stored.select(columns_read(policy.rules_in_use(), stored.collect_schema())).collect()
     cutoffs = find_cutoffs(lambda function: [function(documents)], policy)
-    return Decision(*_judge(documents.with_row_index("row"), policy, cutoffs), cutoffs)
+    verdicts, failures = _judge(documents.with_row_index("row"), policy, cutoffs)
+    return Decision(verdicts, failures, cutoffs)
 
 
-def decide_block(block: AlignedBlock, policy: Policy, cutoffs: Cutoffs) -> tuple[pl.DataFrame, pl.DataFrame]:
+def decide_block(block: AlignedBlock, policy: Policy, cutoffs: Cutoffs) -> tuple[pl.DataFrame, ...]:
     """Judge one block. Returns its VERDICTS and FAILURES."""
     return _judge(block.read(), policy, cutoffs)
 
 
-def _judge(documents: pl.DataFrame, policy: Policy, cutoffs: Cutoffs) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _judge(documents: pl.DataFrame, policy: Policy, cutoffs: Cutoffs) -> tuple[pl.DataFrame, ...]:
     """`documents` have the verdicts so far, unless these are the first rules that they meet."""
-    failed = _failed_rules(documents, policy, cutoffs)
     if "stage" not in documents:
-        empty = documents.filter(pl.col("error").is_null(), ~JUDGED).select("row", rule=pl.lit(EMPTY))
-        failed = pl.concat([FAILURES.empty(), empty, failed], how="diagonal_relaxed")
         stage = pl.when(pl.col("error").is_not_null()).then(pl.lit("extract"))
-        documents = pl.concat([VERDICTS.empty(), documents.select("row", stage=stage, reason="error")], how="diagonal")
+        documents = pl.concat([VERDICTS.empty(), documents.with_columns(stage=stage, reason="error")], how="diagonal")
+    return judge(documents, built_in("stages", policy.settings.stage, policy=policy, cutoffs=cutoffs))
+
+
+@returns_drops
+def failed_rules(documents: pl.DataFrame, policy: Policy, cutoffs: Cutoffs) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The drops, and the same rows as FAILURES."""
+    empty = documents.filter(~JUDGED).select("row", rule=pl.lit(EMPTY))
+    failed = pl.concat([FAILURES.empty(), empty, _failed_rules(documents, policy, cutoffs)], how="diagonal_relaxed")
     failed = failed.sort("row", maintain_order=True)
-    earlier = documents.select("row", *VERDICTS.columns)
-    return add_verdicts(earlier, policy.settings.stage, failed.rename({"rule": "reason"})), failed
+    return failed.rename({"rule": "reason"}), failed
 
 
-def _failed_rules(documents: pl.DataFrame, policy: Policy, cutoffs: Cutoffs) -> pl.DataFrame:
-    readable = documents.filter(pl.col("error").is_null())
+def _failed_rules(readable: pl.DataFrame, policy: Policy, cutoffs: Cutoffs) -> pl.DataFrame:
     # Documents of one language and source share their limits.
     groups = readable.select("language", "source").unique().with_row_index("group")
     limits = [policy.limits(language, source) for _, language, source in groups.iter_rows()]

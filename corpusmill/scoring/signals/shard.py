@@ -1,6 +1,5 @@
 """Measures one shard of cleaned texts."""
 
-import math
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self
@@ -9,12 +8,11 @@ import polars as pl
 
 from corpusmill.config.signals import Signals
 from corpusmill.core.errors import BuildError
-from corpusmill.core.tables.records import PLUGIN_COLUMNS
-from corpusmill.core.tables.signals import MEASURE_COLUMNS, SIGNALS
+from corpusmill.core.tables.signals import LANGUAGE_COLUMNS, MEASURE_COLUMNS
 from corpusmill.core.text.columns import FileLookup
 from corpusmill.core.text.elision import restore
 from corpusmill.core.text.markdown import prose_of
-from corpusmill.plugins import Plugin, plugins_of
+from corpusmill.plugins import Plugin, built_in, plugins_of, returns_columns
 from corpusmill.prepare.language.identify import LanguageModel, identify
 from corpusmill.scoring.rules.fineweb2 import BUILT_IN, read_configs
 from corpusmill.scoring.signals import phrases
@@ -39,8 +37,6 @@ class Measurer:
         def entries_of(key: str) -> tuple[str, ...]:
             return phrases.read_entries(f"signals.{key}", (f for name in getattr(settings, key) for f in files(name)))
 
-        if taken := sorted(settings.custom.keys() & SIGNALS.columns.keys()):
-            raise BuildError(f"signals.custom.{taken[0]}: a built-in signal has this name. Rename your function.")
         standard = phrases.standard_ad_phrases() if "standard" in settings.ad_phrases else []
         entries = {
             phrases.BANNED: tuple(settings.banned_phrases),
@@ -56,10 +52,16 @@ class Measurer:
 
 
 def measure(texts: pl.DataFrame, edits: pl.DataFrame, model: LanguageModel, measurer: Measurer) -> pl.DataFrame:
-    """`texts` has `text` and `unedited`; `edits` has `control_characters`."""
-    texts = texts.with_columns(unedited=restore(texts["unedited"], texts["text"]))
-    languages = identify(texts["unedited"], model)
-    return languages.hstack(measure_signals(texts.hstack(edits).with_columns(languages["language"]), measurer))
+    """`texts` has `text` and `unedited`. `edits` has `control_characters`, and any further columns for plugins."""
+    documents = texts.with_columns(*edits, unedited=restore(texts["unedited"], texts["text"]))
+    ours = built_in("signals", "languages", model=model), built_in("signals", "measures", measurer=measurer)
+    signals: dict[str, pl.Series] = {}
+    for plugin in (*ours, *measurer.plugins):
+        columns = plugin.apply(documents.with_columns(**signals)).to_dict()
+        if taken := sorted(columns.keys() & signals.keys()):
+            raise BuildError(f"{plugin.key}: there is already a signal '{taken[0]}'. Rename yours.")
+        signals |= columns
+    return pl.DataFrame(signals)
 
 
 def measure_with_origins(
@@ -68,6 +70,12 @@ def measure_with_origins(
     return measure(texts, edits.hstack(origins), model, measurer)
 
 
+@returns_columns(*LANGUAGE_COLUMNS)
+def languages(documents: pl.DataFrame, model: LanguageModel) -> pl.DataFrame:
+    return identify(documents["unedited"], model)
+
+
+@returns_columns(*MEASURE_COLUMNS)
 def measure_signals(documents: pl.DataFrame, measurer: Measurer) -> pl.DataFrame:
     """A document has up to four forms: before and after `clean.lines`, whole and as prose. Each is counted once."""
     stop_words = {"en": _GOPHER_STOP_WORDS} | measurer.stop_words
@@ -109,8 +117,7 @@ def measure_signals(documents: pl.DataFrame, measurer: Measurer) -> pl.DataFrame
     ).cast({name: column.dtype for name, column in MEASURE_COLUMNS.items()})
     if not dict(measurer.entries)[phrases.BAD_WORD]:  # or a report would tell of a check that was never made
         signals = signals.with_columns(pl.when(False).then(pl.col("bad_words", "bad_word_density")).name.keep())
-    visible = documents.select(name for name in (*PLUGIN_COLUMNS, "language", "text") if name in documents)
-    return signals.with_columns(plugin.apply(visible, _as_number, pl.Float64) for plugin in measurer.plugins)
+    return signals
 
 
 @lru_cache(maxsize=1)
@@ -123,9 +130,3 @@ def _where_there_is_prose(measures: dict[str, pl.Expr], all_words: pl.Series) ->
     words = pl.col("words")
     enough = (2 * words >= all_words) | ((words >= _MIN_PROSE_WORDS) & (10 * words >= all_words))
     return {name: pl.when(enough).then(measure) for name, measure in measures.items()}
-
-
-def _as_number(value: Any) -> float | None:
-    if value is not None and (isinstance(value, str) or not math.isfinite(value)):
-        raise ValueError(f"a signal must be a finite number or None, not {value!r:.40}")
-    return None if value is None else float(value)
