@@ -60,9 +60,9 @@ stages:
     deps: [data/plan/overlap.json, data/clean/manifest.json]
     outs: [data/overlap]
   train:
-    desc: Train the quality classifier and the n-gram model
+    desc: Train the quality classifier, the n-gram model and the likeness to your examples
     cmd: python -m corpusmill.run train
-    params: [classifier, perplexity, extract, clean, redact, langid]
+    params: [classifier, perplexity, aim, evals, overlap, extract, clean, redact, langid]
     deps: [data/plan/train.json]
     outs: [data/train]
   score:
@@ -150,7 +150,7 @@ stages:
   mix:
     desc: Plan which documents are used, how often, in which phase and order
     cmd: python -m corpusmill.run mix
-    params: [sources, mix]
+    params: [sources, aim, mix]
     deps:
       - data/plan/mix.json
       - data/clean/manifest.json

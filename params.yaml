@@ -84,6 +84,7 @@ evals:
     encoding: utf-8
     header_row: null
     exclude: []
+aim: {}
 extract:
   html: corpusmill
   trafilatura: markdown

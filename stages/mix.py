@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from corpusmill.config.mix import Mix
 from corpusmill.core.blocks import aligned_blocks
 from corpusmill.core.errors import BuildError, suggest
 from corpusmill.core.final_text import final_blocks
@@ -25,8 +26,10 @@ ALWAYS_READ = ("id", "source", "language", "tokens", "stage")
 
 
 def run(stage: Stage) -> None:
-    mix, ledger = stage.config.mix, stage.input("retention", LEDGER)
-    blocks = aligned_blocks(ledger.only(*ALWAYS_READ), stage.input("sign", HASHES), *further_columns(stage))
+    mix, ledger = stage.config.mix.aimed() if stage.config.aim else stage.config.mix, stage.input("retention", LEDGER)
+    if stage.config.aim and not (mix.ranked_by or mix.favour.steps):
+        print("aim changes nothing yet, since every document is used once. Set a budget in mix.tokens.")
+    blocks = aligned_blocks(ledger.only(*ALWAYS_READ), stage.input("sign", HASHES), *further_columns(stage, mix))
     documents = final_blocks(blocks, stage.input("rewrite", REWRITTEN), "content_hash")
     sources = stage.config.sources
     exempt = sorted(name for name, source in sources.items() if source.profile not in ("web", "prose"))
@@ -38,9 +41,9 @@ def run(stage: Stage) -> None:
     stage.publish(order, metadata=mixture.metadata)
 
 
-def further_columns(stage: Stage) -> list[Shards]:
+def further_columns(stage: Stage, mix: Mix) -> list[Shards]:
     """The columns that the settings name, each from whichever table has it."""
-    mix, catalog = stage.config.mix, stage.input("clean", CATALOG)
+    catalog = stage.input("clean", CATALOG)
     holders, labels = {"licence": catalog, "metadata": catalog}, ["source", "licence"]
     numbers: list[str] = []
     for upstream, table in TABLES:
@@ -50,14 +53,17 @@ def further_columns(stage: Stage) -> list[Shards]:
                 holders[name] = shards
                 (numbers if dtype.is_numeric() else labels).append(name)
 
-    wanted = {*mix.columns, *([mix.ranked_by, "topic"] if mix.ranked_by else [])}
+    wanted = {*mix.columns, *([mix.ranked_by, "quality", "topic"] if mix.ranked_by else [])}
     for name, key in mix.columns.items():
         if name == "tokens":
             continue
         if name not in numbers:
             raise BuildError(f"{key}: there is no score or signal '{name}'. {suggest(name, numbers)}")
         if not any(shard.scan().select(pl.col(name).count()).collect().item() for shard in holders[name]):
-            raise BuildError(f"{key}: no document has a value for '{name}'. Turn on the model that gives it.")
+            advice = (
+                "Give `aim` examples in their language" if name == "likeness" else "Turn on the model that gives it"
+            )
+            raise BuildError(f"{key}: no document has a value for '{name}'. {advice}.")
     for name in mix.column_weights:
         if name not in labels and not name.startswith(FIELD):
             raise BuildError(f"mix.weights_by.{name}: there is no such column of names. {suggest(name, labels)}")

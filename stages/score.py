@@ -6,7 +6,17 @@ from corpusmill.core.shards import Shard, Shards
 from corpusmill.core.shuffle import Shuffle
 from corpusmill.core.tables.cleaned import TEXTS
 from corpusmill.core.tables.records import CATALOG, URL_KEYS
-from corpusmill.core.tables.scores import LISTED, MATCHED, NGRAMS, PAGE_SCORES, PAGE_URLS, SCORES, WEIGHTS, score_table
+from corpusmill.core.tables.scores import (
+    LIKENESS_WEIGHTS,
+    LISTED,
+    MATCHED,
+    NGRAMS,
+    PAGE_SCORES,
+    PAGE_URLS,
+    SCORES,
+    WEIGHTS,
+    score_table,
+)
 from corpusmill.core.tables.signals import SIGNALS
 from corpusmill.pipeline.stage import Stage
 from corpusmill.scoring.pages.model import score_pages_of_shard
@@ -14,6 +24,7 @@ from corpusmill.scoring.rules.ranks import survey_of
 from corpusmill.scoring.shard import (
     Scorer,
     TrainedClassifier,
+    TrainedLikeness,
     TrainedNgrams,
     copy_urls,
     describe_unscored,
@@ -58,7 +69,7 @@ def choose_scorers(stage: Stage) -> dict[str, dict[str, Scorer]]:
         scorers["quality"][language] = TrainedClassifier(weights, language)
     for language, ngrams in trained(NGRAMS.name):
         scorers["perplexity"].setdefault(language, TrainedNgrams(ngrams))
-    return scorers
+    return scorers | {"likeness": {name: TrainedLikeness(weights) for name, weights in trained(LIKENESS_WEIGHTS.name)}}
 
 
 def look_up_urls(stage: Stage) -> list[Shards]:

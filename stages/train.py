@@ -1,4 +1,4 @@
-"""Files named in the config -> a quality classifier and an n-gram model for each of their languages.
+"""Files named in the config -> for each of their languages, a quality classifier, an n-gram model and `likeness`.
 
 No source is read, so adding data to the corpus trains nothing again and changes no score.
 """
@@ -22,6 +22,10 @@ def run(stage: Stage) -> None:
         ngrams, files = train_language_models(stage)
         tables.append(ngrams)
         metadata["languages"][ngrams.table] = [file.name.removesuffix(".arpa") for file in files]
+    if stage.config.aim:
+        weights, languages = train_aim(stage)
+        tables.append(weights)
+        metadata["languages"][weights.table] = languages
     stage.publish(*tables, files=files, metadata=metadata)
 
 
@@ -83,6 +87,36 @@ def train_language_models(stage: Stage) -> tuple[Shards, list[HashedFile]]:
     )
     pairs = zip(texts, ngrams, strict=True)
     return ngrams, [stage.store.put_file(f"{language}.arpa", to_arpa(part.read())) for language, part in pairs]
+
+
+def train_aim(stage: Stage) -> tuple[Shards, list[str]]:
+    """A shard of weights for each language of the examples, and those languages."""
+    from corpusmill.contamination.items import benchmarks_of
+    from corpusmill.contamination.scan import store_index
+    from corpusmill.core.tables.scores import EXAMPLES, LIKENESS_WEIGHTS
+    from corpusmill.prepare.cleaning.shard import Cleaner
+    from corpusmill.prepare.language.identify import LanguageModel
+    from corpusmill.scoring.goals import read_goal
+    from corpusmill.scoring.likeness import train_likeness
+
+    config = stage.config
+    [goals] = stage.map(
+        read_goal,
+        benchmarks_of(config.aim, stage.files, "aim"),
+        into=[EXAMPLES],
+        evals=store_index(stage, benchmarks_of(config.evals, stage.files), config.overlap, config.redact),
+        cleaner=Cleaner.of(config.clean, stage.files),
+        privacy=config.redact,
+        languages=LanguageModel.of(config.langid, stage.files),
+    )
+    parts = [part for goal in goals for part in goal.read().partition_by("language")]
+    languages = sorted({part["language"][0] for part in parts})
+    weights = []
+    for language in languages:
+        own = [part for part in parts if part["language"][0] == language]
+        weights.append(stage.store.put_table(train_likeness(own, language)))
+        print(f"aim, {language}: learnt from {sum(map(len, own)):,} examples")
+    return Shards(LIKENESS_WEIGHTS.name, weights), languages
 
 
 def examples(

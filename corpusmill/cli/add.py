@@ -49,10 +49,12 @@ examples:
   corpusmill add notes notes.csv --text-field Body
   corpusmill add zhwiki zhwiki.xml.bz2 --domain wiki
   corpusmill add gsm8k test.jsonl --kind eval
+  corpusmill add goal questions.csv --kind aim
   corpusmill add alpaca alpaca.json --kind instruct
 """
 _OPTIONS_OF_ALL = ("command", "name", "path", "kind", "encoding", "header_row")
-_OPTIONS = {"eval": ("fields", "exclude"), "instruct": ("fields", "model", "domain")}
+_SECTIONS = {"eval": "evals", "aim": "aim"}  # of the kinds that are read as items
+_OPTIONS = {**dict.fromkeys(_SECTIONS, ("fields", "exclude")), "instruct": ("fields", "model", "domain")}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -60,7 +62,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("name", metavar="NAME", help="how reports and parameters refer to it")
     add("path", metavar="WHERE", nargs="+", help="a file, folder, glob in quotes, URL, or short name such as fineweb")
-    about = f"eval, instruct, a plugin's name, or a format that file names do not show: {', '.join(KINDS)}"
+    about = f"eval, aim, instruct, a plugin's name, or a format that file names do not show: {', '.join(KINDS)}"
     add("--kind", metavar="KIND", help=about)
     add("--domain", help="its part of the mixture (default: NAME), or its instruction set (default: sft)")
     add("--encoding", help="of text, JSON and CSV files that are not UTF-8")
@@ -81,7 +83,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--plugin", metavar="FILE", help="the Python file that defines the reader which --kind names")
     add("--pdf-converter", metavar="COMMAND", help="run this on each PDF, with {input} and {output} in it")
 
-    add = parser.add_argument_group("evaluation sets and instruction data").add_argument
+    add = parser.add_argument_group("evaluation sets, examples to aim at, and instruction data").add_argument
     add(
         "--field",
         action="append",
@@ -108,11 +110,11 @@ def _add(workspace: Workspace, arguments: Namespace) -> None:
     if arguments.kind == "instruct":
         summary = _add_instruct(workspace, values, arguments)
     else:
-        section = "evals" if arguments.kind == "eval" else "sources"
+        section = _SECTIONS.get(arguments.kind, "sources")
         declared = values[section] = values.get(section) or {}
         if arguments.name in declared:
             raise BuildError(f"{section}.{arguments.name} exists. Choose another name, or edit it in params.yaml.")
-        summary = (_add_eval if section == "evals" else _add_source)(workspace, values, arguments)
+        summary = (_add_source if section == "sources" else _add_items)(workspace, values, arguments)
     save_params(workspace, values)
     print(f"Added {arguments.name}: {summary}.")
 
@@ -127,10 +129,10 @@ def _check_arguments(arguments: Namespace) -> None:
         )
     given = {key for key, value in vars(arguments).items() if value is not None and key not in _OPTIONS_OF_ALL}
     if arguments.kind in _OPTIONS and given - set(_OPTIONS[arguments.kind]):
-        own = "and --exclude" if arguments.kind == "eval" else "--domain and --model"
+        own = "and --exclude" if arguments.kind in _SECTIONS else "--domain and --model"
         raise BuildError(f"With --kind {arguments.kind}, the options are --field, --encoding, --header-row, {own}.")
     if arguments.kind not in _OPTIONS and given & {"fields", "model"}:
-        raise BuildError("--field and --model need --kind eval or --kind instruct. A source's text is in --text-field.")
+        raise BuildError("--field and --model need --kind eval, aim or instruct. A source's text is in --text-field.")
 
 
 def _stored_path(workspace: Workspace, typed: str) -> str:
@@ -157,16 +159,16 @@ def _parse(values: dict[str, Any]) -> Config:
     return parse_config(resolved, proposed=True)
 
 
-def _add_eval(workspace: Workspace, values: dict[str, Any], arguments: Namespace) -> str:
+def _add_items(workspace: Workspace, values: dict[str, Any], arguments: Namespace) -> str:
     from corpusmill.contamination.items import benchmarks_of, describe
 
-    name = arguments.name
+    name, section = arguments.name, _SECTIONS[arguments.kind]
     entry = {"path": _stored_path(workspace, arguments.path[0]), "fields": arguments.fields}
     entry |= {"encoding": arguments.encoding or "utf-8", "header_row": arguments.header_row}
-    values["evals"][name] = entry | {"exclude": arguments.exclude or []}
-    declared = _parse(values).evals[name]
-    files = pin(workspace, *next(file_references(declared, f"evals.{name}"))).files
-    return describe(*benchmarks_of({name: declared}, lambda _: files))
+    values[section][name] = entry | {"exclude": arguments.exclude or []}
+    declared = getattr(_parse(values), section)[name]
+    files = pin(workspace, *next(file_references(declared, f"{section}.{name}"))).files
+    return describe(*benchmarks_of({name: declared}, lambda _: files, section))
 
 
 def _add_instruct(workspace: Workspace, values: dict[str, Any], arguments: Namespace) -> str:

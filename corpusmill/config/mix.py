@@ -32,12 +32,18 @@ class Step(Section):
 class Favour(Section):
     """Which documents of a domain come first and more often, within the domain's tokens and `max_epochs`."""
 
-    by: str | None = "quality"
-    """A score or signal, or `cluster_size`. Without `steps`, documents are ranked by it within language and topic,
-    and the highest come first (for `perplexity`, the lowest). Null chooses at random."""
+    by: str | None = "auto"
+    """A score or signal, or `cluster_size`. Without `steps`, documents are ranked by it, and the highest come first
+    (for `perplexity`, the lowest). `auto` ranks by `likeness` if `aim` has examples, and is otherwise `quality`. Null
+    chooses at random."""
     steps: list[Step] = Field(default_factory=list)
     """Fixed weights in place of the ranking, such as `[{least: 2, weight: 2}, {least: 5, weight: 5}]`. Below the first
     step the weight is 1."""
+
+    @property
+    def score(self) -> str | None:
+        """`by`, for a build without `aim`."""
+        return "quality" if self.by == "auto" else self.by
 
 
 class Mix(Section):
@@ -94,11 +100,17 @@ class Mix(Section):
         weighted = any(weight is not None for weight in self.weights.values()) or self.temperature != 1
         repeated = any(epochs not in (None, 1) for epochs in self.max_epochs.values())
         has_choice = self.tokens or self.anneal.share or repeated or weighted or self.by_language or self.column_weights
-        return self.favour.by if has_choice and not self.favour.steps else None
+        return self.favour.score if has_choice and not self.favour.steps else None
 
     @property
     def columns(self) -> dict[str, str]:
         """The stored numbers that the mixture needs values of, each with the key that names it."""
         named = {name: f"mix.anneal.at_least.{name}" for name in self.anneal.at_least}
-        is_default = self.favour == Favour()  # a corpus need not have any document that `quality` covers
-        return named | ({self.favour.by: "mix.favour.by"} if self.favour.by and not is_default else {})
+        is_default = self.favour.score == "quality" and not self.favour.steps  # no document need have a `quality`
+        return named | ({self.favour.score: "mix.favour.by"} if self.favour.score and not is_default else {})
+
+    def aimed(self) -> "Mix":
+        """These settings in a build whose documents have a `likeness`."""
+        if self.favour != Favour():
+            return self
+        return self.model_copy(update={"favour": Favour(by="likeness")})

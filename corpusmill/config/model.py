@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from corpusmill.config.aim import Goal
 from corpusmill.config.base import Name, Section
 from corpusmill.config.clean import Clean
 from corpusmill.config.contamination import Decontaminate, EvalSet, Overlap
@@ -26,6 +27,7 @@ from corpusmill.config.tokenizer import Tokenizer
 class Config(Section):
     sources: dict[Name, Source] = Field(default_factory=dict)
     evals: dict[Name, EvalSet] = Field(default_factory=dict)
+    aim: dict[Name, Goal] = Field(default_factory=dict)
     extract: Extract = Field(default_factory=Extract)
     clean: Clean = Field(default_factory=Clean)
     redact: Redact = Field(default_factory=Redact)

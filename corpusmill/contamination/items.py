@@ -61,11 +61,16 @@ class Benchmark:
     encoding: str = "utf-8"
     header_row: int | None = None
     exclude: tuple[str, ...] = ()
+    section: str = "evals"  # of params.yaml, for messages
 
 
-def benchmarks_of(evals: Mapping[str, EvalSet], files_of: Callable[[str], Sequence[HashedFile]]) -> list[Benchmark]:
+def benchmarks_of(
+    evals: Mapping[str, EvalSet], files_of: Callable[[str], Sequence[HashedFile]], section: str = "evals"
+) -> list[Benchmark]:
     return [
-        Benchmark(name, tuple(files_of(one.path)), tuple(one.fields or ()), one.encoding, one.header_row, one.exclude)
+        Benchmark(
+            name, tuple(files_of(one.path)), tuple(one.fields or ()), one.encoding, one.header_row, one.exclude, section
+        )
         for name, one in sorted(evals.items())
     ]
 
@@ -106,9 +111,9 @@ def _read(benchmark: Benchmark) -> tuple[list[Item], Roles, list[str]]:
         if not any(item.questions for item in items):
             raise BuildError("it has no items with text.")
     except BuildError as error:
-        raise BuildError(f"evals.{benchmark.name}: {error}") from None
+        raise BuildError(f"{benchmark.section}.{benchmark.name}: {error}") from None
     except RecursionError:
-        raise BuildError(f"evals.{benchmark.name}: a record nests too deeply.") from None
+        raise BuildError(f"{benchmark.section}.{benchmark.name}: a record nests too deeply.") from None
     return items, used, unread
 
 

@@ -88,8 +88,9 @@ def mixture_grid(phases: Mapping[str, Phase]) -> Grid:
     caption = "What the token files hold."
     if score:
         header += ["Used", f"Mean {score}"]
+        within = "language" if score == "likeness" else "language and topic"
         caption += (
-            f" The best documents by {score} came first, within each language and topic. Used is the share of a "
+            f" The best documents by {score} came first, within each {within}. Used is the share of a "
             "domain's tokens that were taken. The mean goes from that of the whole domain to that of the phase."
         )
     return Grid("Dataset", caption, header, rows, labels=2)

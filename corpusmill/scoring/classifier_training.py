@@ -35,7 +35,7 @@ class Described(NamedTuple):
 
 def train_on_labels(labels: pl.DataFrame, from_scratch: bool, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     """WEIGHTS and HELD_OUT, from EXAMPLES with grades from 0 to 1. Both are empty if there are too few."""
-    described, grades = _describe(labels["text"]), labels["grade"].to_numpy()
+    described, grades = describe_texts(labels["text"]), labels["grade"].to_numpy()
     copies = held_out_groups(described.sketches)
     if len(set(copies)) < LEAST_LABELS or grades.min() == grades.max():
         return WEIGHTS.empty(), HELD_OUT.empty()
@@ -70,7 +70,7 @@ def train_on_sources(
         return WEIGHTS.empty(), HELD_OUT.empty()
     folds, is_good = np.append(good_folds, bad_folds), np.arange(len(good) + len(bad)) < len(good)
     penalties = _SOURCES_PENALTY * np.where(is_good, len(good), len(bad)) / min(len(good), len(bad))
-    uses, constant = _describe(pl.concat([good, bad])).uses, np.ones((len(folds), 1), np.float32)
+    uses, constant = describe_texts(pl.concat([good, bad])).uses, np.ones((len(folds), 1), np.float32)
     weights, predicted = _fit(uses, (1, 1, 0), constant, is_good * 1.0, penalties, folds[:, None] != np.arange(FOLDS))
 
     own, language = predicted[np.arange(len(folds)), folds], positive["language"][0]
@@ -120,7 +120,7 @@ def _passages(texts: pl.Series) -> tuple[pl.Series, Positions]:
     return passages_of(pl.concat(passages.filter(folds == fold).str.join(" ") for fold in range(FOLDS)))[:2]
 
 
-def _describe(texts: pl.Series) -> Described:
+def describe_texts(texts: pl.Series) -> Described:
     buffers, scratch, simplified = to_texts(texts), new_scratch(), load_model().layers.simplified
     layout, sketches = np.empty((len(texts), len(LAYOUT)), np.float32), np.empty((len(texts), SKETCH_BINS), np.uint64)
     terms, counts = [scratch.terms[:0]], [scratch.counts[:0]]

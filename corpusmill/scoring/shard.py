@@ -38,6 +38,16 @@ class TrainedNgrams:
         return score_perplexity(texts, self.ngrams)
 
 
+@dataclass(frozen=True)
+class TrainedLikeness:
+    weights: Shard
+
+    def __call__(self, texts: pl.Series) -> pl.Series:
+        from corpusmill.scoring.likeness import load_likeness, score_likeness
+
+        return score_likeness(texts, load_likeness(self.weights))
+
+
 def pretrained_scorers(
     classifier: Classifier, perplexity: Perplexity, harm: Harm, files: FileLookup
 ) -> dict[str, dict[str, Scorer]]:
@@ -90,7 +100,8 @@ def describe_unscored(survey: Survey, models: dict[str, dict[str, Scorer]]) -> I
         if ANY_LANGUAGE not in scorers and left_out.height:
             listed = ", ".join(f"{language} {count:,}" for language, count in left_out.head(5).iter_rows())
             records = f"{left_out['count'].sum():,} records ({listed})"
-            yield f"{column} has no model for the language of {records}, so they pass its rules."
+            outcome = "are ranked by quality" if column == "likeness" else "pass its rules"
+            yield f"{column} has no model for the language of {records}, so they {outcome}."
 
 
 def _count_languages(block: pl.DataFrame) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import gzip
 import json
 from itertools import islice
 
+import polars as pl
 import pytest
 
 from tests.workspace import Workspace, stages_run
@@ -47,3 +48,12 @@ def test_a_small_budget_meets_every_share_with_better_pages_and_passages_of_book
         for column, given in weights.items():
             for value, weight in given.items():
                 assert phase["columns"][column][value]["share"] == pytest.approx(weight, abs=1e-3)
+
+    with gzip.open(real_data / "evals/arc-easy.jsonl.gz", "rt", encoding="utf-8") as lines:
+        workspace.write_jsonl("science.jsonl", map(json.loads, islice(lines, 300)))
+    assert "300 items" in workspace.corpusmill("add", "science", "science.jsonl", "--kind", "aim")
+    assert "Mean likeness" in workspace.dvc("repro")
+    by_topic = workspace.documents().group_by("topic").agg(pl.mean("likeness")).sort("likeness")
+    assert by_topic.drop_nulls()["topic"][-1] == "Science & Technology"
+    workspace.corpusmill("add", "arc", real_data / "evals/arc-easy.jsonl.gz", "--kind", "eval")
+    assert "are in an evaluation set" in workspace.dvc("repro", "train", fails=True)

@@ -20,7 +20,7 @@ EXAMPLES = Table(
     per_document=False,
 )
 
-# This table and the next have one shard for each language that `train` lists in its metadata.
+# This table and the next two have one shard for each language that `train` lists in its metadata.
 WEIGHTS = Table(
     "weights",
     {
@@ -29,6 +29,10 @@ WEIGHTS = Table(
         "weights": Column(pl.Array(pl.Float32, FOLDS)),
     },
     per_document=False,
+)
+
+LIKENESS_WEIGHTS = Table(
+    "likeness_weights", {"term": Column(pl.UInt64), "weight": Column(pl.Float32, least=0)}, per_document=False
 )
 
 NGRAMS = Table(
@@ -88,6 +92,7 @@ SCORES = Table(
         "blocked_url": _LISTED,
         "nsfw": _PROBABILITY,
         "toxic": _PROBABILITY,
+        "likeness": _PROBABILITY,
     },
 )
 

@@ -71,10 +71,11 @@ def _pool(
     means: NDArray[np.float64],
     ranking: Ranking | None,
 ) -> None:
-    documents = block.read().filter(KEPT).with_columns(hash=id_hash(), cell=cells.number(), score=scores.ranking())
+    documents = block.read().filter(KEPT).with_columns(hash=id_hash(), cell=cells.number())
     rank = pl.lit(None, pl.Float32)
     if ranking:
-        rank = pl.lit(ranking.ranks(documents, pl.Series(uniform(documents["hash"], f"ties {scores.mix.seed}"))))
+        ties = pl.Series(uniform(documents["hash"], f"ties {scores.mix.seed}"))
+        rank = pl.lit(ranking.ranks(scores.ranked(documents), ties))
     pass_rate, mean_favour = (pl.lit(pl.Series(column)) for column in means[documents["cell"].to_numpy()].T)
     pool = documents.select(
         "row",
@@ -87,6 +88,6 @@ def _pool(
         annealable=scores.annealable(pass_rate, pl.Series(uniform(documents["hash"], "unscored"))),
         favour=pl.coalesce(scores.step(), mean_favour),
         rank=rank,
-        score=pl.col("score") * scores.sign,
+        score=scores.ranking() * scores.sign,
     )
     spill.scatter("pool", pool.with_columns(part=pl.col("content") % parts))

@@ -32,6 +32,18 @@ class Scores:
             return pl.lit(None, pl.Float32)
         return self.value(name).cast(pl.Float32).fill_nan(None) * self.sign
 
+    def ranked(self, documents: pl.DataFrame) -> pl.DataFrame:
+        """Adds the `score` that ranks each document, and leaves the `topic` within which it is ranked.
+
+        Aiming must be free to change the topics. In a language that has no examples, `quality` ranks as usual.
+        """
+        if self.mix.ranked_by != "likeness":
+            return documents.with_columns(score=self.ranking())
+        return documents.with_columns(
+            score=pl.coalesce(self.ranking(), self.value("quality").cast(pl.Float32)),
+            topic=pl.when(pl.col("likeness").is_null()).then("topic"),
+        )
+
     @property
     def sign(self) -> int:
         return -1 if self.mix.ranked_by in _LOWER_IS_BETTER else 1
@@ -41,7 +53,7 @@ class Scores:
 
     def step(self) -> pl.Expr:
         """The weight of the step of `favour` that a document reaches; null if it has no value."""
-        if not (name := self.mix.favour.by) or not self.mix.favour.steps:
+        if not (name := self.mix.favour.score) or not self.mix.favour.steps:
             return pl.lit(1.0)
         weight: pl.Expr = pl.when(self.value(name).is_not_null()).then(1.0)
         for step in sorted(self.mix.favour.steps, key=lambda step: step.least):
@@ -53,7 +65,7 @@ class Scores:
         tokens, gates = pl.col("tokens").cast(pl.Int64), self._gates()
         scored = pl.all_horizontal(True, *(gate.is_not_null() for gate in gates))
         passed = pl.all_horizontal(True, *gates).fill_null(False)
-        ranked = {"bins": tokens_by_bin(documents.with_columns(score=self.ranking()))} if self.mix.ranked_by else {}
+        ranked = {"bins": tokens_by_bin(self.ranked(documents))} if self.mix.ranked_by else {}
         if not (gates or self.mix.favour.steps):
             return ranked
         return ranked | {
