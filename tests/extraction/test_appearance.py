@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from corpusmill import extract_html
-from corpusmill.sources.readers.html.parsing import convert_html, html_to_markdown
+from corpusmill.sources.readers.html.parsing import convert_html, cut_page, html_to_markdown, parse_page
+from corpusmill.sources.readers.html.tidying import complete_lines, complete_tables
 from tests.extraction.crawls import PARAGRAPHS, page, read
 from tests.extraction.test_pages import ARTICLE, CHINESE
 
@@ -42,6 +44,10 @@ SEEN = {
     "<table><tr><td><pre>1\n2</pre><td><pre>x = 1\n  y = 2</pre></table>": LISTING,
     f"<pre>{numbered('<i class=mi>{}</i> {}<br>', 'ab')}</pre>": "```\n9 a\n10 b\n```",
     "<div><code>x</code> <code>= 1</code></div><div><code>&nbsp;&nbsp;</code><code>y = 2</code></div>": LISTING,
+    "He said <q>go <q>now</q></q> and “<q>stay</q>”.": "He said “go ‘now’” and “stay”.",
+    "<div>\n  ## Use\n\n  See [this](/a).\n  ```\n  if a:\n    b\n  ```\n</div>": (
+        "## Use\n\nSee this.\n```\nif a:\n  b\n```"
+    ),
     "<img alt='x^2'><noscript><img alt='x^2'></noscript>": "$x^2$",
     "<p>他走了。<span><i>12</i></span><p>Go.<a class=comments>3</a><p>See Fig.<a>3</a>": "他走了。\n\nGo.\n\nSee Fig.3",
 }
@@ -112,3 +118,19 @@ def test_a_table_of_data_inside_a_layout_table_is_whole():
 def test_an_article_that_is_only_in_linked_data():
     data = json.dumps({"@graph": [{"articleBody": "\n".join(PARAGRAPHS)}]})
     assert extract_html(f'<script type="application/ld+json">{data}</script><div></div>') == "\n\n".join(PARAGRAPHS)
+
+
+@pytest.mark.parametrize(
+    ("html", "before", "after"),
+    [
+        ("<p>The ferry leaves<br>at six<br>from the pier.<br>Share this", "0100", "1110"),
+        ("<p>It rained.<br>Advert<p>It cleared.", "101", "101"),
+        ("<p>It rained.<br>Hard.<br>It cleared.", "101", "111"),
+        ("<p>Menu<table><tr><td>Posts<td>312<tr><td>Joined<td>2009</table><p>Reply", "001000", "000000"),
+    ],
+)
+def test_half_a_sentence_and_a_stray_cell_are_mended(html, before, after):
+    outline, chosen = cut_page(parse_page(html.encode())), np.array([mark == "1" for mark in before])
+    complete_lines(outline.text, outline.blocks, chosen)
+    complete_tables(outline.text, outline.blocks, outline.elements, chosen)
+    assert "".join(map(str, chosen.astype(int))) == after

@@ -37,8 +37,9 @@ CODE = {
 TABLES = {
     "<table><tr><th>a<th>b<tr><td>1|2<td>3<br>4</table>": "| a | b |\n| --- | --- |\n| 1\\|2 | 3 4 |",
     "<table><tr><td><td>b<td>c<tr><td rowspan=2>1<td colspan=2>2<tr><td>3<td>4</table>": (
-        "|  | b | c |\n| --- | --- | --- |\n| 1 | 2 |  |\n|  | 3 | 4 |"
+        "|  | b | c |\n| --- | --- | --- |\n| 1 | 2 |  |\n| 1 | 3 | 4 |"
     ),
+    "<table><thead><tr><th rowspan=3>a<th>b<tbody><tr><td>1<td>2</table>": "| a | b |\n| --- | --- |\n| 1 | 2 |",
     "<table><tr><td colspan=9000000000 rowspan=1>a<tr><td>1<td>2</table>": "| a |  |\n| --- | --- |\n| 1 | 2 |",
     "<table><caption>c</caption><tr><td>a<td>b<tr><td>1<td>2</table>": "c\n\n| a | b |\n| --- | --- |\n| 1 | 2 |",
     f"<table><tr><th>a<th>b<th>c<th>d<tr><td>1<td>2<td>3<td>{'x<br>' * 21}</table>": (

@@ -51,6 +51,7 @@ MATRIX = f"<m:m>{math('mr', e='12')}{math('mr', e='34')}</m:m>"
 CITATION = '<w:r><w:footnoteReference w:id="1"/></w:r>'
 BOX = f"<w:txbxContent>{paragraph(run('Boxed'))}</w:txbxContent>"
 ROOT = "<m:rad><m:deg/><m:e><m:sSup><m:e><m:t>x</m:t></m:e><m:sup><m:t>3</m:t></m:sup></m:sSup></m:e></m:rad>"
+MERGED = '<w:tc><w:tcPr><w:vMerge w:val="{}"/></w:tcPr>{}</w:tc>'
 BODIES = {
     paragraph(run("潮汐"), style="own") + paragraph(run("Ti"), run("des"), style="2"): "# 潮汐\n\n## Tides",
     paragraph(run("Tides 3"), style="10") + paragraph() + paragraph(run("Text")): "Text",
@@ -80,6 +81,8 @@ BODIES = {
     "".join(
         map(clause, "甲乙丙丁戊", [0, 1, 1, 0, 1])
     ): "第十条 甲\n\n   (a) 乙\n\n   (b) 丙\n\n第十一条 丁\n\n   (a) 戊",
+    f"<w:tbl><w:tr>{MERGED.format('restart', paragraph(run('A')))}{cell('1')}</w:tr>"
+    f"<w:tr>{MERGED.format('continue', '')}{cell('2')}</w:tr></w:tbl>": "| A | 1 |\n| --- | --- |\n| A | 2 |",
     paragraph(run("if x:"), style="c") + paragraph(run("    y"), style="c"): "```\nif x:\n    y\n```",
 }
 

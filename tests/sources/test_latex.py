@@ -26,6 +26,10 @@ CASES = {
     r"\def\a{no}\verb|\a| \texttt{--all} \lstinline{x--}": r"`\a` --all `x--`",
     r"\begin{algorithmic}\While{$x$}\State go\EndWhile\end{algorithmic}": "while $x$ do\ngo\nend while",
     r"\makebox[2cm][c]{Fee}: \sout{40}25": "Fee: ~~40~~25",
+    r"\begin{equation}a\end{equation}\begin{equation}b\label{b}\end{equation}By \eqref{b}.": "$$a$$\n\n"
+    "$$b \\tag{2}$$\n\nBy (2).",
+    r"\begin{tabular}{ll}\multirow{2}{*}{A} & 1 \\ & 2\end{tabular}": "| A | 1 |\n| --- | --- |\n| A | 2 |",
+    r"\section{A\label{a}}See \ref{a}.\keywords{tides \and ports}": "## 1 A\n\nSee 1.\n\nKeywords: tides, ports",
     r"\ifx\a\b The rest stays.": "The rest stays.",
     r"\unknown{12}{34} \section{A}\appendix\section{B}": "12 34\n\n## 1 A\n\n## A B",
 }

@@ -21,7 +21,11 @@ WIKITEXT = {
     " 1. two\n\nC",
     "<syntaxhighlight lang=python>\nif a:\n    b( )\n</syntaxhighlight>": "```python\nif a:\n    b( )\n```",
     "{|\n|+ Boats\n! A !! B\n|-\n| rowspan=2 | x || 1\n|-\n| 2\n|}": "Boats\n\n| A | B |\n| --- | --- |\n| x | "
-    "1 |\n|  | 2 |",
+    "1 |\n| x | 2 |",
+    "It rose. For a proof, see<ref>Lee</ref>. It <q>fell</q>.<ref>Wu</ref>": "It rose. It “fell”.",
+    "It rose. The flags are:\n<gallery>\nA.png\n</gallery>\n\nIt fell.": "It rose.\n\nIt fell.",
+    "It rose. The ports are:\n{{Ports of Fife}}\n\nIt fell.": "It rose.\n\nIt fell.",
+    "The ports are:\n{{div col}}\n* Leith\n{{div col end}}": "The ports are:\n\n- Leith",
     "{{NoteTA}}-{zh-hans:渡轮;zh-hant:渡輪}-是{{link-en|船|Ship}}。[[分类:船]]\n== 参考文献 ==\n书": "渡轮是船。",
 }
 

@@ -18,6 +18,9 @@ from corpusmill.core.text.holes import HOLE, drop_holes
         ("| a |\n| --- |\n| @ |\n| 2 |", "| a |\n| --- |\n| 2 |", 1),
         ("| @ |\n| --- |\n| 2 |\n\nEnd.", "End.", 1),
         ("```\na\n\n\nb\n```\n\n```c\nx = 1;\n\ny = @;\n```\n\nEnd.", "```\na\n\n\nb\n```\n\nEnd.", 1),
+        ("It rained. The fares are:\n\n- @\n- @\n\nEnd.", "It rained.\n\nEnd.", 2),
+        ("It rained. The speed is\n\n@ (3)\n\nwhere t is time. It cleared.", "It rained.\n\nIt cleared.", 1),
+        ("下雨了。票价如下：\n\n@\n\n天晴了。", "下雨了。\n\n天晴了。", 1),
         ("Nothing is lost.\n", "Nothing is lost.\n", 0),
     ],
 )

@@ -24,21 +24,47 @@ _ABBREVIATION = re.compile(
     r"(?<![\w’'°-])(?:[^\W\d]|\d\d?|[IVX]+|[A-Z][bcdfghj-np-tv-xz]{1,3}|No|Co|Inc|Prof|Gen|Col|Capt|Rev|Gov|Sen|Rep|Hon"
     r"|Fig|Eqs?|Sec|Ref|[Vv]ol|Op|Mme|Sra|al|ca|cf|vs|pp|no|approx|bzw|vgl|ул|им|св)\Z"
 )
+_BARE_HOLE = re.compile(rf"[ >]*{HOLE}[{HOLE}\s.,;。，]*(?:\([\w.]{{1,8}}\)\s*)?")  # it may have an equation's number
+_INTRODUCES = re.compile(r"(?:[:：]|(?:as follows|如下(?:所示)?)[.。])\Z")
+_UNFINISHED = re.compile(r"(?:\S [a-zß-ÿа-я]+,?|[\u3400-\u9fff]{5}，?)\Z")
+_GOES_ON = re.compile(r"(?![a-z]\. )[a-zß-ÿа-я]+[ ,.]|Where\b|其中|式中")
 
 
 def drop_holes(markdown: str) -> tuple[str, int]:
-    """The text without each sentence, heading, table row or listing that has a `HOLE`, and their number."""
+    """The text without each sentence, heading, table row or listing that has a `HOLE`, and their number.
+
+    A paragraph that is lost whole takes the sentence that leads into it. If it was only a hole, such as a displayed
+    formula, it also takes the rest of that sentence below it.
+    """
     if HOLE not in markdown:
         return markdown, 0
-    kept, count, end, is_gap = [], 0, 0, False
+    kept: list[str] = []  # the blank lines before each block, and the block
+    count, end, gap, is_emptied, is_open = 0, 0, "", False, False
     for block in _BLOCK.finditer(markdown):
+        blank_lines, end = markdown[end : block.start()], block.end()
         text, lost = _without_holes(block[0]) if HOLE in block[0] else (block[0], 0)
-        blank_lines, end, count = markdown[end : block.start()], block.end(), count + lost
-        if blank_lines and not is_gap:
-            kept.append(blank_lines)
-        kept.append(text)
-        is_gap = not text and (is_gap or bool(blank_lines))
+        if is_open and _GOES_ON.match(block[0]):
+            text = _without_holes(HOLE + block[0])[0]
+        count, gap = count + lost, gap or blank_lines
+        is_bare = bool(lost and _BARE_HOLE.fullmatch(block[0]))
+        is_emptied = not text and (is_emptied or bool(blank_lines)) and not block[0].startswith("#")
+        if text:
+            kept += gap, text
+            gap = ""
+        elif is_emptied and kept and markdown[end : end + 1] in ("", "\n") and _leads_on(kept[-1], is_bare):
+            kept[-1] = _without_holes(kept[-1].rstrip() + HOLE)[0]
+            if not kept[-1]:
+                del kept[-2:]
+        is_open = is_bare
     return "".join(kept).strip("\n"), count
+
+
+def _leads_on(block: str, into_bare_hole: bool) -> bool:
+    if block.lstrip().startswith(("#", "|", "```", "$$")):
+        return False
+    ending = block.rstrip()[-80:]
+    is_prose = not block.lstrip().startswith("- ")
+    return bool(_INTRODUCES.search(ending) or (into_bare_hole and is_prose and _UNFINISHED.search(ending)))
 
 
 def _without_holes(block: str) -> tuple[str, int]:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 _MAX_COLUMNS = 256
+_LONGEST_REPEAT, _MOST_REPEATS = 100, 12  # characters of a cell that spans rows, and such cells in a row
 
 
 class Cell(NamedTuple):
@@ -25,25 +26,30 @@ def format_table(rows: list[list[str]]) -> str:
 
 
 def lay_out(rows: list[list[Cell]]) -> list[list[str]]:
-    """A merged cell's text goes in the first row and column that it covers. Empty columns are left out, whatever the
-    spans.
+    """A merged cell's text goes in the first column that it covers, in each of its rows, since an empty cell would say
+    that the row has no value. Empty columns are left out, whatever the spans.
     """
     covered_until = [0] * _MAX_COLUMNS
     placed: list[dict[int, str]] = []
+    carried: dict[int, str] = {}
     for number, row in enumerate(rows):
         column, texts = 0, {}
+        carried = {place: text for place, text in carried.items() if covered_until[place] > number}
         for text, columns, height in row:
             while column < _MAX_COLUMNS and covered_until[column] > number:
                 column += 1
             if text:
                 texts[column] = text
-            for spanned in range(column, min(column + columns, _MAX_COLUMNS)) if height > 1 else ():
-                covered_until[spanned] = number + height
+            if height > 1 and column < _MAX_COLUMNS:
+                for spanned in range(column, min(column + columns, _MAX_COLUMNS)):
+                    covered_until[spanned] = number + height
+                if 0 < len(text) <= _LONGEST_REPEAT and len(carried) < _MOST_REPEATS:
+                    carried[column] = text
             column += columns
-        placed.append(texts)
+        placed.append(carried | texts if texts else texts)
     used = sorted({column for texts in placed for column in texts})
     if len(used) > _MAX_COLUMNS:
-        return [list(texts.values()) for texts in placed]
+        return [[texts[column] for column in sorted(texts)] for texts in placed]
     return [[texts.get(column, "") for column in used] for texts in placed]
 
 

@@ -99,7 +99,7 @@ class _Writer:
             for box in self._within(element, "txbxContent"):
                 yield from self.blocks(box)
         elif name == "tbl":
-            yield format_table(lay_out(list(map(self._row, self._within(element, "tr")))))
+            yield format_table(lay_out(self._rows(element)))
         elif name not in _SKIPPED:
             yield from self.blocks(element)
 
@@ -111,12 +111,25 @@ class _Writer:
             elif name_of(child) not in _SKIPPED:
                 yield from self._within(child, name)
 
-    def _row(self, row: Any) -> list[Cell]:
+    def _rows(self, table: Any) -> list[list[Cell]]:
         """Markdown has no nested tables, so a table inside a cell is reduced to its text."""
-        return [Cell("")] * min(number_of(value_of(row, "trPr/gridBefore"), 0), 63) + [
-            Cell(" ".join(map(self._paragraph, self._within(cell, "p"))), number_of(value_of(cell, "tcPr/gridSpan"), 1))
-            for cell in self._within(row, "tc")
-        ]
+        rows: list[list[Cell]] = []
+        merging: dict[int, tuple[list[Cell], int]] = {}  # by column, the row and place of the cell above
+        for row in self._within(table, "tr"):
+            column = min(number_of(value_of(row, "trPr/gridBefore"), 0), 63)
+            rows.append(cells := [Cell("")] * column)
+            above, merging = merging, {}
+            for cell in self._within(row, "tc"):
+                text = " ".join(map(self._paragraph, self._within(cell, "p")))
+                width, merge = number_of(value_of(cell, "tcPr/gridSpan"), 1), cell.find("{*}tcPr/{*}vMerge")
+                if merge is not None and value_of(merge, ".") != "restart" and column in above and not text.strip():
+                    first, place = merging[column] = above[column]
+                    first[place] = first[place]._replace(rows=first[place].rows + 1)
+                else:
+                    merging[column] = cells, len(cells)
+                    cells.append(Cell(text, width))
+                column += width
+        return rows
 
     def _stated(self, element: Any, path: str, style: str = "pPr/pStyle") -> str | None:
         """A property of the element, or else of its style or of one that this is based on."""

@@ -28,6 +28,7 @@ _MASK = re.compile(r"\[email protected\]|This e-?mail address is being protected
 _DECORATION = re.compile(r"smil|emot|emoji|face|align|float|left|right|spacer|blank", re.I)
 _ENDS_MID_SENTENCE = re.compile(r"(?:[^\W\d_]|,)\s*\Z")
 _CONTINUES_SENTENCE = re.compile(r"\s*[a-zß-ÿа-я\u3400-\u9fff,，]")
+_QUOTES = tuple("\"'“„‘«»「『")
 _LOOKS = {chr(ord("0") + look): look for look in names.LOOKS}
 
 
@@ -41,6 +42,8 @@ def write_looks(tree: LexborHTMLParser) -> None:
             _write_picture(tree, node)
         elif look == names.MASKED:
             _unmask(node)
+        elif look == names.QUOTED:
+            _quote(node)
         elif look == names.INDENT:
             write_code_lines(tree, node, done)
         elif look != names.UNSELECTABLE and node.mem_id not in done:
@@ -77,6 +80,17 @@ def _mark_script(node: LexborNode, look: int) -> None:
         is_note = is_note or bool(_NOTE_NAME.search(node.attrs.get("class") or ""))
         first.insert_before(_LOWER if look == names.LOWERED else _NOTE if is_note else _RAISE)
         last.insert_after(_END)
+
+
+def _quote(node: LexborNode) -> None:
+    """A browser adds the marks, unless the page has its own and turns the browser's off."""
+    first, last, parent = node.first_child, node.last_child, node.parent
+    if first and last and parent:
+        before = (node.prev and node.prev.text_content) or ""
+        if (text := node.text().strip()) and text[0] not in _QUOTES and not before.endswith(_QUOTES):
+            opening, closing = "‘’" if parent.tag == "q" else "“”"
+            first.insert_before(opening)
+            last.insert_after(closing)
 
 
 def _mark_struck(inside: list[LexborNode]) -> None:

@@ -10,7 +10,13 @@ from corpusmill.sources.readers.html.measures import Matrix
 from corpusmill.sources.readers.html.metadata import Metadata
 from corpusmill.sources.readers.html.model import CONTEXT_COUNT, Model, predict
 from corpusmill.sources.readers.html.names import TAG
-from corpusmill.sources.readers.html.tidying import add_title, complete_tables, drop_empty_headings, drop_second_copy
+from corpusmill.sources.readers.html.tidying import (
+    add_title,
+    complete_lines,
+    complete_tables,
+    drop_empty_headings,
+    drop_second_copy,
+)
 
 _LIKELY = 0.48
 _POSSIBLE = 0.1
@@ -28,7 +34,8 @@ def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray
     is_menu = kept["link_bytes"].sum() > 0.85 * sizes.sum() and sizes.max() < _LONGEST_LABEL
     if is_menu or not len(kept):
         return np.zeros_like(chosen)
-    complete_tables(outline.blocks, outline.elements, chosen)
+    complete_lines(outline.text, outline.blocks, chosen)
+    complete_tables(outline.text, outline.blocks, outline.elements, chosen)
     drop_second_copy(outline, chosen)
     if sizes.max() > _LONGEST_LABEL:  # a page of headings alone keeps them
         drop_empty_headings(outline.blocks, outline.elements, chosen)

@@ -3,6 +3,9 @@
 import re
 from bisect import bisect_left
 from functools import cached_property
+from html import unescape
+from itertools import groupby
+from textwrap import dedent
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +25,8 @@ _NUMBERS = {
     name: re.compile(rb' %s=" *(\d{1,12})' % name.encode()) for name in ("colspan", "rowspan", "start", "value")
 }
 _BREAK_AND_NEWLINE = re.compile(rb"<br> *\n|\n<br>")
+_MARKDOWN_BLOCK = re.compile(r"\n```|\n\n#{1,6} |\A#{1,6} .*\n")
+_MARKDOWN_LINK = re.compile(r"(!?)\[([^\[\]\n]*)\]\((?:https?:)?/[^()\s]*\)")
 _LIST_STYLE = re.compile(rb' type="([aAiI])"')
 
 
@@ -35,6 +40,7 @@ class _Writer:
         self._outline, self._chosen, self._text = outline, chosen, outline.text.tobytes()
         self._elements = outline.elements
         self._has_marks = (MARK_BYTES[:1] in self._text and MARK_BYTES in self._text) or b" protected" in self._text
+        self._may_hold_markdown = (b"`" in self._text and b"```" in self._text) or b"## " in self._text
         self._tags, self._parents, self._frames = (self._elements[name].item for name in ("tag", "parent", "frame"))
         self._indents: dict[int, str] = {}  # of the list items that have begun
         self._numbers: dict[int, tuple[int, int]] = {}  # the last item of each numbered list, and its number
@@ -63,6 +69,8 @@ class _Writer:
                 text, written = table
             elif style & PREFORMATTED:
                 text = self._listing(text, element)
+            elif self._may_hold_markdown and (source := self._markdown_source(text, element)):
+                text = source
             elif heading and heading == previous_heading and breaks:
                 parts.append(f" {text}")
                 continue
@@ -82,6 +90,16 @@ class _Writer:
     def _decode(self, start: int, end: int, is_listing: int = 0) -> str:
         text = self._text[start:end].decode()
         return write_marks(text, bool(is_listing)) if self._has_marks else text
+
+    def _markdown_source(self, text: str, element: int) -> str:
+        """If the block is Markdown that a script would render, it keeps its lines and loses its links' targets."""
+        if "```" not in text and "## " not in text:
+            return ""
+        start = self._html.find(b">", self._elements["source"].item(element)) + 1
+        source = dedent(unescape(self._html[start : self._html.find(b"<", start)].decode())).strip()
+        if not _MARKDOWN_BLOCK.search(source) or source.count("```") % 2 or source.split() != text.split():
+            return ""
+        return _MARKDOWN_LINK.sub(lambda link: "" if link[1] else link[2], source)
 
     def _framed(self, text: str, chain: tuple[int, ...], previous: tuple[int, ...], breaks: int) -> tuple[str, str]:
         """The gap before a block, and the block with the marks of the list items and quotations that it lies in."""
@@ -191,8 +209,16 @@ class _Writer:
             rows.setdefault(row, []).append(Cell(text, *extent))
         if len(rows) * max(map(len, rows.values()), default=0) > 20 * len(cells):  # it would be nearly all padding
             return None
-        grid = [row for row in lay_out(list(rows.values())) if any(row)]
+        grid = [row for row in lay_out(self._within_groups(rows)) if any(row)]
         return (format_table(grid), end) if len(grid) > 1 and len(grid[0]) > 1 else None
+
+    def _within_groups(self, rows: dict[int, list[Cell]]) -> list[list[Cell]]:
+        """A cell's rows end with its `thead` or `tbody`."""
+        groups = [list(group) for _, group in groupby(rows, self._parents)]
+        for group in groups[:-1]:
+            for place, row in enumerate(group):
+                rows[row] = [cell._replace(rows=min(cell.rows, len(group) - place)) for cell in rows[row]]
+        return list(rows.values())
 
     @cached_property
     def _html(self) -> bytes:

@@ -105,8 +105,9 @@ _FURNITURE = {
 }
 
 # Slimming gives a `look` attribute to the few elements whose plain text is not what a person sees.
-RAISED, LOWERED, STRUCK, MASKED, PICTURE, TYPESET, LISTING, CODE_CELL, UNSELECTABLE, INDENT = LOOKS = range(1, 11)
-_LOOKS_OF_TAGS = {"sup": RAISED, "sub": LOWERED, "pre": LISTING, "mjx-container": TYPESET}
+LOOKS = range(1, 12)
+RAISED, LOWERED, STRUCK, MASKED, PICTURE, TYPESET, LISTING, CODE_CELL, UNSELECTABLE, INDENT, QUOTED = LOOKS
+_LOOKS_OF_TAGS = {"sup": RAISED, "sub": LOWERED, "q": QUOTED, "pre": LISTING, "mjx-container": TYPESET}
 _LOOKS_OF_TAGS |= dict.fromkeys(("s", "del", "strike"), STRUCK)
 _LOOKS_OF_CLASSES = {"sup": RAISED, "superscript": RAISED, "subscript": LOWERED}
 _LOOKS_OF_CLASSES |= dict.fromkeys(("katex", "mathjax", "mathjax_svg"), TYPESET)

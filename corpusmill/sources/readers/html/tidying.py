@@ -6,36 +6,88 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.core.text.buffers import Bytes
-from corpusmill.core.text.jit import kernel
+from corpusmill.core.text.jit import kernel, lean_inline
 from corpusmill.sources.readers.html.blocks import INVISIBLE, NAVIGATION, Outline, Rows
+from corpusmill.sources.readers.html.markup import at
 from corpusmill.sources.readers.html.names import TAG
 
 _TABLE, _TR, _TD, _TH, _QUOTE = (TAG[name] for name in ("table", "tr", "td", "th", "blockquote"))
 _LONGEST_CELL = 200  # bytes
 _LONGEST_LABEL = 50  # a longer heading says something by itself
 _SHORTEST_PARAGRAPH = 80
+_COLON, _COMMA = b":,"
+_STOPS = tuple(b'.!?"')
+_WIDE_STOPS = tuple(int.from_bytes(stop.encode()) for stop in "。！？”」…：")
 _NOT_WORD = re.compile(r"\W+")
 
 
 @kernel
-def complete_tables(blocks: Rows, elements: Rows, chosen: NDArray[np.bool_]) -> None:
+def complete_lines(text: Bytes, blocks: Rows, chosen: NDArray[np.bool_]) -> None:
+    """A sentence that runs across line breaks is kept whole, and so are the lines between two that are kept."""
+    first = 0  # of the sentence
+    last_kept = -1  # since the last block tag or blank line
+    for index in range(len(blocks)):
+        is_next_line = index > 0 and blocks[index]["breaks"] == 1
+        if not (is_next_line and _runs_on(text, blocks, index)):
+            first = index
+        elif chosen[index] != chosen[index - 1]:
+            chosen[first : index + 1] = True
+        last_kept = last_kept if is_next_line else -1
+        if chosen[index]:
+            if 0 <= last_kept < index - 1:
+                chosen[last_kept:index] = True
+            last_kept = index
+
+
+@kernel
+def _runs_on(text: Bytes, blocks: Rows, index: int) -> bool:
+    """Whether a line continues the sentence of the line before."""
+    before, line = blocks[index - 1], blocks[index]
+    size, first, last = line["end"] - line["start"], text[line["start"]], text[before["end"] - 1]
+    if _ends_sentence(text, before["end"]) or last == _COLON or line["link_bytes"] >= size:
+        return False
+    second = text[line["start"] + 1]
+    is_lower = _is_lower(first) or (first == 0xD0 and second >= 0xB0) or (first in (0xC3, 0xD1) and second >= 0xA0)
+    is_wrapped = before["end"] - before["start"] >= _LONGEST_LABEL and (_is_lower(last) or last > 0x7F)
+    return bool(is_lower or last == _COMMA or (is_wrapped and _ends_sentence(text, line["end"])))
+
+
+@lean_inline
+def _is_lower(byte: int) -> bool:
+    return ord("a") <= byte <= ord("z")
+
+
+@lean_inline
+def _ends_sentence(text: Bytes, end: int) -> bool:
+    wide = at(text, end - 3) << 16 | at(text, end - 2) << 8 | at(text, end - 1) if end > 2 else 0
+    return at(text, end - 1) in _STOPS or wide in _WIDE_STOPS
+
+
+@kernel
+def complete_tables(text: Bytes, blocks: Rows, elements: Rows, chosen: NDArray[np.bool_]) -> None:
     """A table of data is kept whole if the text around it is, or a good part of it. Single cells mean nothing."""
     table = rows = cells = 0
     for index in range(1, len(elements) + 1):
         is_past = index == len(elements) or elements[index]["depth"] <= elements[table]["depth"]
         if table and is_past:
             first, end = elements[table]["first_block"], elements[table]["end_block"]
-            size = linked = longest = kept = 0
+            size = linked = longest = kept = kept_size = 0
+            has_prose = False
             for place in range(first, end):
                 length = blocks[place]["end"] - blocks[place]["start"]
                 size, linked, longest = size + length, linked + blocks[place]["link_bytes"], max(longest, length)
-                kept += chosen[place]
+                if chosen[place]:
+                    kept, kept_size = kept + 1, kept_size + length
+                    has_prose |= length >= _LONGEST_LABEL or _ends_sentence(text, blocks[place]["end"])
+                    has_prose |= elements[blocks[place]["element"]]["heading"] > 0
             is_shown = not elements[table]["style"] & (INVISIBLE | NAVIGATION)
             is_grid = end - first <= 1.5 * cells or cells >= 4 * rows  # a post with its name plate is neither
             is_data = is_shown and rows > 2 and 2 * rows - 1 <= end - first and is_grid and longest < _LONGEST_CELL
             is_amid = chosen[max(first - 2, 0) : first].any() and chosen[end : end + 2].any()
-            if is_data and 2 * linked < size and (is_amid or 4 * kept > end - first):
+            if is_data and (is_amid or 4 * kept > end - first) and (2 * linked < size or (is_amid and kept > 0)):
                 chosen[first:end] = True
+            elif cells > 3 and 2 * kept_size < size and not has_prose:
+                chosen[first:end] = False
             table = 0
         if index < len(elements):
             if elements[index]["tag"] == _TABLE:  # the innermost counts

@@ -65,8 +65,6 @@ _NOTE_RUN = re.compile("\x01[^\x02]*\x02(?: ?[-–,;] ?\x01[^\x02]*\x02|\x01[^\x
 _ONLY_NOTES = re.compile("[\\s\\[\\](),;–-]*(?:\x01[^\x02]*\x02[\\s\\[\\](),;–-]*)+")
 _TEX_BODY = re.compile(r"\\begin\{document\}(?:\s*\}\{\})?(.*?)(?:\\end\{document\}|\Z)", re.DOTALL)
 _TEX_DELIMITED = re.compile(r"\$\$(.*)\$\$|\$(.*)\$|\\\[(.*)\\\]|\\\((.*)\\\)", re.DOTALL)
-# A formula on its own line belongs to the sentence around it.
-_LOST_FORMULA = re.compile(rf"(?:(?<![.!?。\s|])\n\n)?{HOLE}\x05(?:\n\n(?=[a-z]|Where\b))?")
 
 
 def write_article(article: Any) -> tuple[str, str, int]:
@@ -77,7 +75,7 @@ def write_article(article: Any) -> tuple[str, str, int]:
     title = f"{title}: {subtitle}" if subtitle else title
     body = writer.blocks("".join(writer.write(part) for part in article.xpath(_PARTS)))
     text = writer.stash.restore(f"# {title}\n\n{body}" if title and body else body)
-    text, omitted = drop_holes(_LOST_FORMULA.sub(f" {HOLE} ", text.replace(UNKNOWN, HOLE)))
+    text, omitted = drop_holes(text.replace(UNKNOWN, HOLE))
     return "" if HOLE in title or UNKNOWN in title else writer.stash.restore(title), text, omitted
 
 
@@ -200,7 +198,7 @@ class _Writer:
             return text
         label = self.line(element.find("label"))
         label = f"({label})" if label[:1].isalnum() else label
-        return self._block(f"{HOLE}\x05" if text == HOLE else f"{text} {label}".strip())
+        return self._block(HOLE if text == HOLE else f"{text} {label}".strip())
 
     def _list(self, element: Any) -> str:
         style, items = _LIST_STYLES.get(element.get("list-type")), []

@@ -35,8 +35,8 @@ from corpusmill.sources.readers.latex.symbols import (
 from corpusmill.sources.readers.latex.tex import RunawayError, Scanner, expand_macros, filled
 from corpusmill.sources.readers.latex.units import write_chemistry, write_number, write_unit
 
-_TOKEN = re.compile(r"\\(?:[a-zA-Z@]+|.)|\$\$?|[{}~]|---?|``|''", re.DOTALL)
-_PLAIN = {"{": "", "}": "", "~": " ", "--": "–", "---": "—", "``": "“", "''": "”", "": ""}
+_TOKEN = re.compile(r"\\(?:[a-zA-Z@]+|.)|\$\$?|[{}~]|---?|``?|''", re.DOTALL)
+_PLAIN = {"{": "", "}": "", "~": " ", "--": "–", "---": "—", "``": "“", "''": "”", "`": "‘", "": ""}
 _INLINE = re.compile(r"((?:[^$\\{\n]|\\.|\n(?!\s*\n)|\{(?:[^{}\\]|\\.)*+\}|\{)*+)\$", re.DOTALL)
 _MATH_ENDS = re.compile(r"\\.|\$\$", re.DOTALL)
 _CELLS = re.compile(r"\\begin\b|\\end\b|\\tabularnewline\b|\\.|[{}&]", re.DOTALL)
@@ -59,7 +59,7 @@ _ONE_ARGUMENT: dict[str, Callable[[str], str]] = {
     "numlist": lambda numbers: ", ".join(map(write_number, numbers.split(";"))),
     "ang": lambda angle: "".join(part + sign for part, sign in zip(angle.split(";"), "°′″", strict=False) if part),
     "ding": lambda number: DINGBATS.get(number.strip(), HOLE),
-    "texttt": lambda code: re.sub("(?<=[-`'])(?=[-`'])", "{}", code),  # a typewriter font has no ligatures
+    "texttt": lambda code: re.sub("(?<=[-'])(?=[-'])", "{}", code).replace("`", r"\textasciigrave{}"),  # no ligatures
     "hspace": lambda length: "" if length.startswith(("-", "0pt")) else " ",
 }
 _ACRONYM = re.compile(r"(?i)(?:gls|ac|acr|glsxtr|glsentry)(?:(s|short)|(l|long)|(f|full))?(p|pl)?")
@@ -69,6 +69,7 @@ _DISPLAYS |= dict.fromkeys(("align", "eqnarray", "flalign", "alignat", "IEEEeqna
 _HIDDEN = ("thebibliography", "tikzpicture", "picture", "pspicture", "filecontents", "CCSXML", "icmlauthorlist")
 _THEOREMS = ("theorem", "lemma", "proposition", "corollary", "definition", "remark", "example", "conjecture")
 _NAMED_REFERENCES = ("autoref", "cref", "Cref")
+_UNNUMBERED = re.compile(r"\\no(?:number|tag)\b")
 _MAX_DEPTH = 30  # of environments and arguments; each level reads its text once more
 _LINE, _REFERENCE = "\x01", "\x02"
 
@@ -220,7 +221,10 @@ class _Writer:
         if (form := _ACRONYM.fullmatch(name)) and scanner.text.startswith("{", scanner.place):
             return self._acronym(scanner.argument(), form)
         if name in _SECTIONS:
-            return self._heading(_SECTIONS[name] - self._top, self._line(scanner.argument()), is_starred)
+            return self._heading(_SECTIONS[name] - self._top, scanner.argument(), is_starred)
+        if name in ("citeauthor", "citeyear", "citeyearpar", "citetitle"):  # the bibliography is not read
+            scanner.argument()
+            return HOLE
         if name.startswith("cite") or name in (
             "parencite",
             "textcite",
@@ -268,6 +272,12 @@ class _Writer:
                 typeset = scanner.argument()
                 scanner.argument()  # the plain version, for PDF bookmarks
                 return self.write(typeset)
+            case "keywords":
+                return (
+                    "\n\nKeywords: "
+                    + ", ".join(map(self._line, re.split(r"\\(?:and|sep)\b", scanner.argument())))
+                    + "\n\n"
+                )
             case "abstract":
                 return "\n\n## Abstract\n\n"
             case "\\":
@@ -334,12 +344,14 @@ class _Writer:
         return ".".join([first, *map(str, self._sections[1:levels])])
 
     def _heading(self, depth: int, title: str, is_starred: bool) -> str:
+        """The title is written after it is numbered, since it may hold the section's label."""
+        number = ""
         if 0 <= depth <= 2 and not is_starred:
             self._sections = [*self._sections, 0, 0, 0][: depth + 1]
             self._sections[-1] += 1
             self._numbered = "Appendix" if self._is_appendix else "Section", self._section(3)
-            title = f"{self._numbered[1]} {title}"
-        return f"\n\n{'#' * min(6, depth + 2)} {title}\n\n"
+            number = f"{self._numbered[1]} "
+        return f"\n\n{'#' * min(6, depth + 2)} {number}{self._line(title)}\n\n"
 
     def _environment(self, name: str, scanner: Scanner) -> str:
         inside, base = Scanner(scanner.environment(name)), name.rstrip("*")
@@ -350,8 +362,10 @@ class _Writer:
             return ""
         if base == "math":
             return self._formula(body)
+        if base == "multline":  # one equation, with one number
+            return self._display(f"\\begin{{gathered}} {body} \\end{{gathered}}", "", is_numbered=name == base)
         if base in _DISPLAYS:
-            return self._display(body, _DISPLAYS[base])
+            return self._display(body, _DISPLAYS[base], is_numbered=name == base != "displaymath")
         if base.lower() in ("verbatim", "lstlisting", "minted"):
             return self._stash.block(fenced(body, "".join(skipped)))
         if re.fullmatch(r"tabular[xy]?|longtable|tabu|tblr|NiceTabular", base):
@@ -387,6 +401,7 @@ class _Writer:
         row: list[str] = []
         scanner, cell, depth = Scanner(body), "", 0
         self._floats.append("cell")
+        carried: dict[int, list[str]] = {}  # by column, the text of a cell that spans rows, once for each that is left
         for before, token in scanner.pieces(_CELLS):
             depth += (token in ("{", "\\begin")) - (token in ("}", "\\end"))
             if token and (depth > 0 or token not in ("&", "\\\\", "\\tabularnewline")):
@@ -395,7 +410,13 @@ class _Writer:
             span = re.search(r"\\multicolumn\s*\{(\d\d?)\}", cell := cell + before)
             if row and (alone := re.fullmatch(r"\s*\\([a-zA-Z]+)\s*", cell)) and alone[1] not in SKIPPED:
                 cell = f"{alone[0].strip()}{{}}"  # it stands for a value, and is no layout
-            row += [self._stash.restore(self._line(cell)), *[""] * (int(span[1]) - 1 if span else 0)]
+            text, above = self._stash.restore(self._line(cell)), carried.get(len(row))
+            if height := re.search(r"\\multirow\s*(?:\[\w\])?\{(\d\d?)\}", cell):
+                carried[len(row)] = ["" if len(text) > 100 else text] * (int(height[1]) - 1)
+            elif above and (token == "&" or row):
+                repeated = above.pop()
+                text = text or repeated
+            row += [text, *[""] * (int(span[1]) - 1 if span else 0)]
             cell = ""
             if token != "&":
                 scanner.take(r"\[[^\]]{,20}(?:pt|ex|em|mm|cm)\]")
@@ -406,16 +427,33 @@ class _Writer:
     def _formula(self, latex: str) -> str:
         return self._stash.keep(f"${latex}$") if (latex := _plain_math(latex)) else ""
 
-    def _display(self, latex: str, layout: str) -> str:
-        outer = self._numbered
+    def _display(self, latex: str, layout: str, is_numbered: bool = False) -> str:
+        """Every numbered line is counted, as in print. The numbers are shown where the text can refer to one."""
+        outer, numbers = self._numbered, []
         latex = re.sub(r"\\the(?:sub)?section\b|\\(?:arabic|roman)\{\w+\}", lambda found: self.write(found[0]), latex)
-        labels = re.findall(r"\\label\s*\{([^{}]*)\}", latex)
-        number = self._count("Equation") if labels and "\\eqno" not in latex else ""
-        self._labels |= dict.fromkeys(labels, self._numbered)
+        for line in _lines_of(latex) if layout else [latex]:
+            labels = re.findall(r"\\label\s*\{([^{}]*)\}", line)
+            if own := re.search(r"\\tag\*?\s*\{([^{}]*)\}", line):
+                self._numbered = "Equation", own[1]
+            elif "\\eqno" not in line and (labels or (is_numbered and line.strip() and not _UNNUMBERED.search(line))):
+                numbers.append(self._count("Equation"))
+            self._labels |= dict.fromkeys(labels, self._numbered)
+        is_tagged = numbers and "\\label" in latex and "\\tag" not in latex
+        tag = f" \\tag{{{'–'.join(dict.fromkeys([numbers[0], numbers[-1]]))}}}" if is_tagged else ""
         self._numbered, latex = outer, _plain_math(latex)
         latex = f"\\begin{{{layout}}} {latex} \\end{{{layout}}}" if layout else latex
-        tag = f" \\tag{{{number}}}" if number and "\\tag" not in latex else ""
         return self._stash.block(f"$${latex}{tag}$$")
+
+
+def _lines_of(latex: str) -> Iterator[str]:
+    """Of a display, but not of the matrices and cases in it."""
+    start = depth = 0
+    for token in _CELLS.finditer(latex):
+        depth += (token[0] in ("{", "\\begin")) - (token[0] in ("}", "\\end"))
+        if token[0] == "\\\\" and not depth:
+            yield latex[start : token.start()]
+            start = token.end()
+    yield latex[start:]
 
 
 def _plain_math(latex: str) -> str:

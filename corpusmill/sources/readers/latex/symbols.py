@@ -93,7 +93,7 @@ TEMPLATES = {
     **dict.fromkeys(["SIrange", "qtyrange"], r"\qty{#1}{#3} to \qty{#2}{#3}"),
     **dict.fromkeys(["SIlist", "qtylist"], r"\numlist{#1} \unit{#2}"),
     **dict.fromkeys(["crefrange", "Crefrange"], r"\cref{#1} to \ref{#2}"),
-    **{"numrange": r"\num{#1} to \num{#2}", "textcircled": "(#1)", "keywords": r"\par Keywords: #1\par"},
+    **{"numrange": r"\num{#1} to \num{#2}", "textcircled": "(#1)"},
     **{"unitfrac": "#1/#2", "frac": r"$\frac{#1}{#2}$", "isotope": "#1", "ion": "#1 #2", "Call": "#1(#2)"},
     **{  # the steps of algorithms
         spelling: rf"\\{{}}{words} "

@@ -19,6 +19,19 @@ _ARGUMENT_NAME = re.compile(r"([^=<\[{]*)=")
 _REGIONAL_WORDS = re.compile("地[区區]用[词詞]2?")
 # Maintenance tags have the month in which they were set, or a date and no argument by place.
 _DATED_TAG = re.compile(r".*\|\s*date\s*=\s*[^\W\d]+ 20\d\d\s*|[^|]*(?=.*\|\s*(?:date|time)\s*=)(?:\|[^|=]*=[^|]*)+")
+_CITATION = re.compile(r"\{\{\s*(?:[Cc]it[ae] |Literatur|[Oo]uvrage)")
+_AFTER_WORD = re.compile(r"\w \Z|[见見]\Z")
+# A note's mark in place of the name of a work, as in "For a proof, see<ref>…</ref>."
+_NOTE_AS_WORD = re.compile(
+    rf"{NOTHING}(?:(?<=[^\W\d]{NOTHING})|(?<=[^\W\d] {NOTHING})|(?<=\w\. {NOTHING}))[{NOTHING} ]*+(?=[.,;)。，；）\n])"
+)
+_NEEDS_OBJECT = re.compile(
+    r"(?:\b(?:[Ss]ee(?: also)?|[Cc]f\.|e\.g\.|[Aa]ccording to|siehe|voir"
+    r"|(?:found|given|shown|described|discussed|proved|reported|listed) (?:in|by))"
+    r"|[参參详詳][见見]) ?\Z"
+)
+_COLONS = (":", "：")
+_LIST_OR_TABLE = re.compile(rf"[\s{NOTHING}{UNKNOWN}]{{,20}}\n(?:[*#:;]|\{{\|)")
 _UNKNOWN_RUN = re.compile(f"{UNKNOWN}(?:[ {NOTHING}]*+{UNKNOWN})*+[ {NOTHING}]*+")
 _SENTENCE_END = re.compile(r"(?:(?<!\b\w)[.!?]|[。！？।])[\"'”’»)）」]*\Z")
 _EMPTIED_BRACKETS = [
@@ -43,7 +56,9 @@ def expand(text: str, language: str, script: Script, stash: Stash) -> str:
             written = f" {written}"
         elif written == UNKNOWN and text[start - 1 : start] == "\n" and text.count("\n", start, stop) > 1:
             # A box, even if a sentence follows on its last line. Under a heading it holds part of the article.
-            written = f"\n{HOLE}\n\n" if 0 <= first_heading < start else "\n"
+            written = f"\n{HOLE}\n\n" if 0 <= first_heading < start or before.rstrip()[-1:] in _COLONS else "\n"
+        elif written == NOTHING and _CITATION.match(text, start) and _AFTER_WORD.search(before[-3:]):
+            written = UNKNOWN  # outside a note, it is printed in full
         parts += before, written
         end = stop
     return "".join([*parts, text[end:]])
@@ -99,10 +114,14 @@ def _arguments(text: str) -> Iterator[str]:
 
 def close_gaps(text: str) -> str:
     """Turn each UNKNOWN into a HOLE or nothing, and tidy the punctuation around each NOTHING."""
-    text = _UNKNOWN_RUN.sub(_judge, text)
+    text = _UNKNOWN_RUN.sub(_judge, _NOTE_AS_WORD.sub(_judge_note, text))
     for pattern, replacement in _EMPTIED_BRACKETS:
         text = pattern.sub(replacement, text)
     return _SPACE_BEFORE_STOP.sub("", text).replace(NOTHING, "")
+
+
+def _judge_note(note: re.Match[str]) -> str:
+    return HOLE if _NEEDS_OBJECT.search(note.string, max(0, note.start() - 16), note.start()) else note[0]
 
 
 def _judge(run: re.Match[str]) -> str:
@@ -110,7 +129,8 @@ def _judge(run: re.Match[str]) -> str:
     after, space = run.string[run.end() : run.end() + 2], " " * (" " in run[0])
     ends_line = after[:1] in ("", "\n")
     if ends_line and before.rstrip(" ").endswith("\n"):  # a box or a notice, unless the text leads into it
-        is_needed = before.rstrip().endswith((":", "：")) or (after[1:].islower() and before[-2:-1].isalpha())
+        is_announced = before.rstrip().endswith(_COLONS) and not _LIST_OR_TABLE.match(run.string, run.end())
+        is_needed = is_announced or (after[1:].islower() and before[-2:-1].isalpha())
         return HOLE if is_needed else NOTHING
     # After a full stop it is a note, unless it may be the first word of the next sentence.
     is_note = _SENTENCE_END.search(before.rstrip(" ") if ends_line else before) and (

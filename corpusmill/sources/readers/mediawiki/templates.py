@@ -13,7 +13,7 @@ Writer = Callable[[Call], str]  # gives "" if it cannot tell
 # References, notes, maintenance tags, icons and boxes. They are no part of the sentence that they stand in.
 _SILENT = re.compile(
     r".*image(?:s| crop)?|hatnote|details\d?|external media|sister project links|geographic location|reflist|"
-    r"v?cite\b.*|citation.*|sfn.*|harvp?|harvcol|efn.*|refn?|rp?|ref[ -].*|note(?:ta|tag|[ -]label)?|#tag:ref|fn|cn"
+    r"v?cite\b.*|citation.*|sfn.*|harv|harvcol|efn.*|refn?|rp?|ref[ -].*|note(?:ta|tag|[ -]label)?|#tag:ref|fn|cn"
     r"|fact|.*\b(?:needed|inline|icon|stub)|.*\?|clarify|when|who|whom|where|which|why|by whom|according to whom"
     r"|dubious|vague|dead link|failed verification|better source|verify source|update.*|full|or|.*-(?:fn|note)|in lang"
     r"|flag(?:icon|deco).*|anchors?|clear|-|nowrap (?:begin|end)|audio-ipa|listen|legend|ntsh|hs|.*infobox.*|.*taxobox"
@@ -80,7 +80,7 @@ def _list(call: Call) -> str:
 
 def _cited_in_prose(call: Call) -> str:
     *authors, year = call.places or [""]
-    return " & ".join(authors) + (f" ({year})" if call.name.lower() == "harvtxt" else f" {year}") if authors else ""
+    return " & ".join(authors) + (f" ({year})" if call.name.lower() != "harvnb" else f" {year}") if authors else ""
 
 
 def _phonemes(call: Call) -> str:
@@ -173,7 +173,7 @@ _WRITERS: dict[str, Writer] = {
     "hm[a-z]{,2}s|us[n]?s|uscgc|sms|rms|ss|mv|ms": lambda call: _ship(
         call.name.upper(), call["1"], call["2"], call["3"]
     ),
-    "harvtxt|harvnb": _cited_in_prose,
+    "harvtxt|harvp|harvnb": _cited_in_prose,
     "isbn|issn|oclc|rfc|pmid|doi": lambda call: call["1"] and f"{call.name.upper()} {call['1']}",
     "[a-z]{,2}[$£€¥]": lambda call: call.name.upper() + call["1"],
     "angbr": _around("⟨{}⟩"),

@@ -35,8 +35,8 @@ def _element(names: str) -> str:
     return rf"((?i:{names}))\b([^<>]*+)(?:(?<=/)>|>((?:[^<]++|<(?!/?(?i:\1)\b))*+)</(?i:\1)\s*>)"
 
 
-_UNSEEN = "ref|references|gallery|imagemap|templatestyles|includeonly|inputbox|indicator|section"
-_PICTURES = "timeline|score|graph|mapframe|maplink|hiero|categorytree|pages"
+_UNSEEN = "ref|references|templatestyles|includeonly|inputbox|indicator|section"
+_PICTURES = "gallery|imagemap|timeline|score|graph|mapframe|maplink|hiero|categorytree|pages"
 _LITERAL = "nowiki|math|chem|ce|pre|source|syntaxhighlight"
 _NOT_WIKITEXT = re.compile(rf"<(?:!--(?s:.*?)(?:-->|\Z)|{_element(f'{_UNSEEN}|{_PICTURES}|{_LITERAL}')})")
 _COMMENT, _TABLE_END, _BREAK = "\x04", "\x05", "\u2028"
@@ -45,7 +45,7 @@ _ENCLOSING = re.compile("<" + _element("code|tt|poem|blockquote|s|del|strike|rt|
 _HIDDEN = re.compile(r"<(span|div)\b(?>[^<>]*?display: ?none)[^<>]*+>(?:[^<]++|<(?!/?\1\b))*+</\1>")
 _TAG = re.compile(r"<(/?)([a-zA-Z]+\d?)(?=[\s/>])([^<>]*+)>")
 _INLINE_TAGS = (
-    "span font small big b i u em strong var kbd samp abbr cite dfn q ins mark bdi bdo time data ruby rb wbr noinclude "
+    "span font small big b i u em strong var kbd samp abbr cite dfn ins mark bdi bdo time data ruby rb wbr noinclude "
     "onlyinclude nowiki ref references code tt s del strike tbody thead tfoot"
 )
 # What an opening and a closing tag become. Those of blocks become wikitext.
@@ -53,7 +53,7 @@ _TAGS = {
     **dict.fromkeys(_INLINE_TAGS.split(), ("", "")),
     **dict.fromkeys(("p", "div", "center", "hr", "blockquote", "poem", "ul", "ol", "dl"), ("\n\n", "\n\n")),
     **{f"h{level}": ("\n" + "=" * level, "=" * level + "\n") for level in range(1, 7)},
-    **{"br": (_BREAK, _BREAK), "sup": (RAISE, END_SCRIPT), "sub": (LOWER, END_SCRIPT)},
+    **{"br": (_BREAK, _BREAK), "q": ("“", "”"), "sup": (RAISE, END_SCRIPT), "sub": (LOWER, END_SCRIPT)},
     **{"li": ("\n*", ""), "dt": ("\n;", ""), "dd": ("\n:", ""), "caption": ("\n|+", "")},
     **{"table": ("\n{|\n", "\n|}\n"), "tr": ("\n|-\n", ""), "td": ("\n| @|", ""), "th": ("\n! @|", "")},
 }
@@ -65,6 +65,7 @@ _WEB_LINK = re.compile(r"\[(?:https?:|ftp:)?//[^\s\[\]]++ *+([^\[\]\n]*+)\]")
 _MEDIA = {"file", "image", "category", "文件", "档案", "檔案", "图像", "圖像", "图片", "圖片", "分类", "分類"}
 _MEDIA_NAME = re.compile(r"\.(?:jpe?g|png|svg|gif|tiff?|webp|og[gva]|webm|wav|mp3|mid|pdf|djvu)\Z", re.I)
 _OTHER_LANGUAGE = re.compile(r"(?!doi|hdl|rfc|mw|voy)[a-z]{2,3}(?:-[a-z-]+)?|simple")
+_FLOATS = re.compile(r"(?:\A|\|)\s*(?:thumb|frame|left|right|mini|vignette|мини|[缩縮]略[图圖])")
 _GLYPH_SIZE = re.compile(r"(?:\A|\|)x?[1-3]?\dpx")
 # An apostrophe beside italics, as in ''Titanic'''s and l'''Iliade''.
 _APOSTROPHE = re.compile(r"''(?:(?<!''')([^'\n]++')''(?=s\b)|(?<=\b[lLdD]'')('[^'\n]++)''(?!'))")
@@ -172,7 +173,8 @@ class _Page:
                 link.string[max(0, link.start() - 2) : link.start()] + "|" + link.string[link.end() : link.end() + 2]
             )
             is_in_sentence = re.search(r"\w ?\| ?[\w.,。，]", around)
-            return UNKNOWN if is_in_sentence and _GLYPH_SIZE.search(label) else NOTHING
+            is_in_flow = _MEDIA_NAME.search(name) and not _FLOATS.search(label) and re.search(r"\n:?\|\s", around)
+            return UNKNOWN if is_in_flow or (is_in_sentence and _GLYPH_SIZE.search(label)) else NOTHING
         if colon and not label and _OTHER_LANGUAGE.fullmatch(prefix):
             return NOTHING
         return label or target.strip().lstrip(":")
@@ -223,6 +225,8 @@ class _Page:
             )
         rows = [[cell._replace(text=self._cell(cell.text)) for cell in row] for row in rows]
         grid, omitted = without_holes(rows)
+        if omitted and not grid:
+            return f"\n\n{HOLE}\n\n{_TABLE_END}\n"
         self.omitted += omitted
         table = format_table([[self.stash.restore(self.converted(text)) for text in row] for row in grid])
         return f"\n\n{caption}{self.stash.block(table)}\n\n{_TABLE_END}\n"
@@ -271,7 +275,7 @@ class _Page:
                 blocks.append(HOLE if HOLE in code else self.stash.keep(fenced(code)))
             elif lines:
                 blocks.append(self._inline(" ".join(lines), _BREAK))
-        text = "\n\n".join(filter(None, map(self._whole, blocks)))
+        text = self._whole("\n\n".join(filter(None, blocks)))
         return re.sub(f" ?{_BREAK}[ {_BREAK}]*", "\n", text) if _BREAK in text else text
 
     def _list(self, lines: list[str]) -> Iterator[str]:
