@@ -397,6 +397,7 @@ instruct:
       cut_off: true
       refusal: true
       missing_input: true
+      wrong_language: true
       model_identity: true
       redacted_answer: true
       undeclared_tool: true

@@ -72,7 +72,11 @@ class Checks(Section):
     """Drop answers that open by refusing, unless the request is harmful or the conversation offers tools, which may
     not fit it."""
     missing_input: bool = True
-    """Drop conversations whose last answer only says that the prompt came without its text."""
+    """Drop conversations whose prompt points to a text that it does not give, or whose last answer only asks for what
+    is missing."""
+    wrong_language: bool = True
+    """Drop English answers to Chinese prompts, and the reverse, unless the prompt names or quotes another language, or
+    a fifth of the source's answers are so."""
     model_identity: bool = True
     """Drop answers such as "I am ChatGPT", unless the system prompt gives that name."""
     redacted_answer: bool = True

@@ -11,7 +11,7 @@ from corpusmill.config.instruct import InstructionSet
 from corpusmill.instruct.formats import Conversation, Message
 from corpusmill.instruct.reasoning import is_unclosed
 from corpusmill.instruct.tools import call_faults
-from corpusmill.instruct.wording import claims_identity, is_about_harm, lacks_input
+from corpusmill.instruct.wording import changes_language, claims_identity, is_about_harm, lacks_input, lacks_material
 
 # System, user, assistant, an assistant's call, and a tool's result.
 _ORDER = re.compile(r"s?(?:u(?:ct+)*[ac])+")
@@ -42,7 +42,8 @@ _TAG_OR_CREDIT = re.compile(r"[#@/]\S*\Z|(?:^|[.!?。\"”] ?)[—–~-](?:[A-Z]
 _STOPS = tuple(".!?。！？")
 _SHORT = 30  # words
 _OPTIONAL: tuple[str, ...] = ("labelled_bad", "cut_off", "refusal", "broken_format", "missing_input", "model_identity")
-_OPTIONAL += ("redacted_answer", "undeclared_tool", "invalid_arguments")
+_OPTIONAL += ("wrong_language", "redacted_answer", "undeclared_tool", "invalid_arguments")
+_USUAL = 0.2  # a source with this share of answers in another language is meant so, as one of translations is
 _LOOP = 8  # times that one line is said
 
 
@@ -94,6 +95,10 @@ def _faults(conversation: Conversation) -> Iterator[str]:
         # Earlier in a conversation, asking for what is missing is a step towards the answer.
         if said and _is_target(messages[-1]) and lacks_input(said[-1]):
             yield "missing_input"
+        if order == "ua" and lacks_material(messages[0]["content"]):
+            yield "missing_input"
+        if order == "ua" and changes_language(messages[0]["content"], messages[1]["content"]):
+            yield "wrong_language"
         for request, turn in pairwise(messages):
             answer = turn["content"]
             if _is_target(turn) and is_refusal(answer) and not is_about_harm(request["content"], answer):
@@ -162,11 +167,14 @@ def word_count(text: str) -> int:
 
 
 def failures(documents: pl.DataFrame, settings: InstructionSet) -> pl.DataFrame:
-    """Drops for `add_verdicts`, in order of precedence. `documents` has `row`, TRAITS and CHAT_COUNTS."""
+    """Drops for `add_verdicts`, in order of precedence. `documents` has `row`, `source`, TRAITS and CHAT_COUNTS."""
     checks = settings.checks
     off = [name for name in _OPTIONAL if not getattr(checks, name)]
     off += [f"not_{name}" for name in ("alpaca", "sharegpt") if name != settings.export.format]
-    found = documents.select("row", reason="faults").explode("reason").filter(~pl.col("reason").is_in(off))
+    is_meant = pl.col("faults").list.contains("wrong_language").mean().over("source") >= _USUAL
+    found = documents.select("row", reason="faults", is_meant=is_meant).explode("reason")
+    is_excused = pl.col("is_meant") & (pl.col("reason") == "wrong_language")
+    found = found.filter(~pl.col("reason").is_in(off), ~is_excused).drop("is_meant")
 
     def above(column: str, limit: int | None) -> pl.DataFrame:
         over = documents.filter(pl.col(column) > pl.lit(limit, pl.Int64))

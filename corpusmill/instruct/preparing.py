@@ -11,8 +11,9 @@ from corpusmill.config.redact import Redact
 from corpusmill.core.tables.conversations import TRAITS
 from corpusmill.instruct.checks import find_faults
 from corpusmill.instruct.formats import Conversation
-from corpusmill.instruct.labels import guess_labels
+from corpusmill.instruct.labels import guess_domains
 from corpusmill.instruct.markup import convert_html
+from corpusmill.instruct.prompt_model import predict
 from corpusmill.instruct.reasoning import split_reasoning
 from corpusmill.instruct.turns import as_json, instruction, said_by, to_frame
 from corpusmill.instruct.values import Unreadable
@@ -36,9 +37,9 @@ def prepare(
     models = [one.get("model", "")[:_LABEL] or source.model or "" for one in conversations]
     families = [(model, one.get("family")) for model, one in zip(models, conversations, strict=True)]
     named = {pair: family_named(*pair) for pair in set(families)}
-    guessed = guess_labels(texts["prompt"])
-    if source.domain:
-        guessed = guessed.with_columns(domain=pl.lit(source.domain))
+    language = identify(texts["spoken"], languages)["language"]
+    domain = pl.lit(source.domain) if source.domain else guess_domains(texts["prompt"])
+    guessed = predict(texts["prompt"], language).with_columns(domain=domain)
     kinds = "|".join(name.upper() for name, value in redaction if isinstance(value, bool))
     placeholder = re.compile(re.escape(redaction.placeholder).replace("KIND", f"(?:{kinds})"))
     traits = {
@@ -57,7 +58,7 @@ def prepare(
         "model": models,
         "family": [named[pair] for pair in families],
         "given_score": [one.get("score") for one in conversations],
-        "language": identify(texts["spoken"], languages)["language"],
+        "language": language,
     }
     for label in guessed:
         traits[label.name] = [

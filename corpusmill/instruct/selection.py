@@ -4,6 +4,9 @@ Half of novelty is the distance to the nearest instruction chosen, which keeps o
 mean distance to all chosen, scaled from 0 to 1, which keeps the whole from crowding. That half is recomputed each time
 the selection has grown by a twentieth. In between a sum can only fall, so a candidate is measured again only when it
 comes to the top.
+
+Novelty favours odd fragments over hard prompts, which share their fields' words. So each kind of prompt, by difficulty
+and length, gets its share of the places, and competes only within that.
 """
 
 import heapq
@@ -21,6 +24,7 @@ from corpusmill.instruct.diversity import SCALE, Vectors
 
 _BATCH = 1000
 _REST = "(the rest)"
+_KIND = pl.struct("difficulty", "length", pl.col("task") == "other").rank("dense")
 
 Group = tuple[str, str]  # a label, and one of its values or the rest of them
 
@@ -48,11 +52,21 @@ def select(candidates: pl.DataFrame, vectors: Vectors, settings: Select, key: st
             )
 
     chooser = _Chooser(vectors, candidates["quality"].to_numpy(), settings.quality_weight, count)
+    kinds = candidates.select(_KIND).to_series().to_numpy()
+
+    def fill(members: NDArray[np.int64], places: int) -> None:
+        if settings.quality_weight < 1:
+            found, sizes = np.unique(kinds[members], return_counts=True)
+            for size, kind in sorted(zip(sizes, found, strict=True)):
+                share = round(places * size / len(members))
+                chooser.choose(members[kinds[members] == kind], groups, room, share)
+        chooser.choose(members, groups, room, places)
+
     # The scarcest group goes first, or others could use up the room that its members need under another label.
     for turn in sorted(filter(room.get, room), key=lambda group: (supply[group] / room[group], group)):
-        chooser.choose(np.flatnonzero([turn in own for own in groups]), groups, room)
+        fill(np.flatnonzero([turn in own for own in groups]), room[turn])
     if not room:
-        chooser.choose(np.arange(candidates.height), groups, room)
+        fill(np.arange(candidates.height), count)
     if len(chooser.chosen) < count:
         short = ", ".join(f"{label} {value} lacks {left:,}" for (label, value), left in room.items() if left)
         raise BuildError(f"{key}.quotas were not met together: {short}. Lower `count`, or drop the quotas of a label.")
@@ -77,11 +91,13 @@ class _Chooser:
         self._seen = np.zeros(len(vectors), np.int64)  # how many of the chosen each has been compared with
         self._distance = np.ones(len(vectors))  # to the nearest of those
 
-    def choose(self, members: NDArray[np.int64], groups: list[tuple[Group, ...]], room: dict[Group, int]) -> None:
-        is_open = np.ones(len(self._vectors), np.bool_)
+    def choose(
+        self, members: NDArray[np.int64], groups: list[tuple[Group, ...]], room: dict[Group, int], most: int
+    ) -> None:
+        is_open, end = np.ones(len(self._vectors), np.bool_), min(len(self.chosen) + most, self._count)
         is_open[self.chosen] = False
-        while len(self.chosen) < self._count and len(members := members[is_open[members]]):
-            goal = min(len(self.chosen) * 21 // 20 + 1, self._count)
+        while len(self.chosen) < end and len(members := members[is_open[members]]):
+            goal = min(len(self.chosen) * 21 // 20 + 1, end)
             steady = self._merit + self._half * self._remoteness()
             bounds = steady[members] + self._half * self._distance[members]
             order = np.argsort(-bounds, kind="stable")

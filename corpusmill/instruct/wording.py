@@ -1,4 +1,4 @@
-"""Tells from its wording, in English or Chinese, what kind of reply an answer is."""
+"""Tells from their wording, in English or Chinese, what is wrong with a prompt or its answer."""
 
 import re
 
@@ -11,11 +11,14 @@ _NOT_GIVEN = re.compile(
     r"(?:provide|give|include|attach|share|specif|paste|sen[dt])"
     rf"|\b(?:no|I (?:do not|don['’]t|cannot|can['’]t) see (?:any|an?|the)) (?:\w+ )?(?:{_MATERIAL})s? "
     r"(?:was |is |has been )?(?:provided|given|attached|included|in your)"
-    r"|[你您](?:似乎|好像|还|尚)?并?(?:没有?|未)(?:[为给向]我)?(?:提供|给|指定|附|告诉)|我(?:无法|没有)看到[你您]"
+    r"|[你您](?:似乎|好像|还|尚)?并?(?:没有?|未)(?:[为给向]我)?(?:提供|给|指定|附|告诉)|我(?:无法|没有?)看到[你您]"
+    r"|\b(?:not|don['’]t have|without) (?:enough|sufficient|more|additional) (?:information|context|details)"
+    r"|(?:没有足够|缺乏|缺少)[^。，]{0,4}(?:信息|上下文)|无法(?:准确)?(?:回答|确定|判断)|我(?:还)?需要(?:知道|了解|更多)"
+    r"|^为了[^。，]{0,15}帮助?[你您]|我[^。]{0,20}(?:没有[^。，]{0,15}能力|不能回答)"
 )
 _ASKS_FOR_IT = re.compile(
     r"(?i)\b(?:please|(?:could|can|if|once) you) (?:\w+ ){0,2}(?:provide|share|paste|send|give|specify|attach)"
-    r"|(?:请|麻烦|能否|如果|可以|[你您]能)[^。，]{0,8}(?:提供|发给|告诉|给出|描述)|我无法|我需要"
+    r"|(?:请|麻烦|能否|如果|可以|[你您]能)[^。，]{0,8}(?:提供|发给|告诉|给出|描述)|[若需][你您要][^。，]{0,4}提供"
 )
 _ONLY_ASKS = re.compile(
     r"(?i)\W*(?:(?:sure|of course|certainly|(?:I['’]m )?sorry)\W+(?:but )?)?"
@@ -23,6 +26,29 @@ _ONLY_ASKS = re.compile(
     rf"(?:\w+ )?(?:{_MATERIAL})s? (?:that |which )?you"
     r"|\W*(?:(?:[你您]好|好的|当然|很?抱歉|对不起)\W+)?(?:请[你您]?|[你您]需要)提供[^。]{0,15}(?:句子|文[本字章档]|段落|评论|内容|代码)"
     r"[^。]{0,10}[，,](?:这样|以便|我)"
+)
+_CANNOT = re.compile(
+    "[你您][^。，]{0,6}(?:没有?|未)[^。，]{0,3}(?:提供|给|指定).*我(?:无法|需要)|我无法.*[你您]并?(?:没有?|未)"
+)
+# One sentence that points to a text or a picture, and ends before it gives one.
+_POINTS_TO_NOTHING = re.compile(
+    r"(?i)(?!.*\b(?:function|program|algorithm|script|method|model|how many|how (?:do|can|to|would))\b)[a-z ,'’-]*"
+    r"\b(?:the (?:following|given|provided|above|attached)|this|these) (?:[a-z-]+ ){0,2}"
+    r"(?:text|article|passage|sentence|paragraph|document|poem|code|image|picture|photo|statement|review|essay|story"
+    r"|email|tweet|website|painting)s?(?: (?:in|into|to|for|as|so|using|from|more|below|and)(?: [a-z0-9-]+){0,7})?[.?:]"
+    r"|(?!.*(?:函数|程序|算法|脚本|系统|模型|如何|怎[样么]|关于|有关|多少|几个))[\u4e00-\u9fff]{0,16}"
+    r"(?:以下|下列|下面|上述|给定|给出的|所?提供的|这[个段句篇首幅张份封些两])[\u4e00-\u9fff]{0,6}?"
+    r"(?:句子|(?<=句)话|陈述|文[本字章档]|段落|诗|故事|邮件|评论|(?<![动计])画|图片|照片|短语|对话|代码)[\u4e00-\u9fff]{0,14}"
+    r"(?:，(?:使其|并|以便|让它)[\u4e00-\u9fff]{1,14})?[。？：]"
+)
+_HAN = re.compile("[\u4e00-\u9fff]")
+_CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`")
+_QUOTED = re.compile('["“][^"“”\n]{1,80}["”]')
+_LOOKS_LIKE_CODE = re.compile(r"(?m)[{};]\s*$|^(?: {4}|\t|#|//)| = ")
+_COMMON_ENGLISH = re.compile(r"\b(?:the|a|is|are|was|of|to|and|in|you|your|that|for|with|I)\b")
+_NEEDS_NO_CHINESE = re.compile(r"[A-Za-z][a-z]{2}|[英译譯]|外[语文語]|[语語][言法]")
+_NEEDS_NO_ENGLISH = re.compile(
+    r"(?i)chin|mandarin|cantonese|japan|kanji|taiwan|translat|language|\bzh\b|[^\x00-\u2fff]"
 )
 _GOES_ON = re.compile(r"(?i)```|\n\s*(?:1[.、]|[-*] )|here(?: is| are|['’]s)|\bassum|以下是|下面是|如下|假设")
 _MODELS = r"ChatGPT|GPT-?[345]|ChatGLM|Qwen|DeepSeek|通义千问|文心一言"
@@ -52,7 +78,28 @@ def lacks_input(answer: str) -> bool:
     """Whether it only says that the prompt came without its text, and does not go on to answer anyway."""
     if len(answer.encode()) > 600 or _GOES_ON.search(answer):
         return False
-    return bool(_ONLY_ASKS.match(answer) or (_NOT_GIVEN.search(answer) and _ASKS_FOR_IT.search(answer)))
+    if _NOT_GIVEN.search(answer):
+        return bool(_ASKS_FOR_IT.search(answer) or _CANNOT.search(answer))
+    return bool(_ONLY_ASKS.match(answer))
+
+
+def lacks_material(prompt: str) -> bool:
+    """Whether it asks about a text that it does not give. An answer can then only say so, or make the text up."""
+    return len(prompt) <= 160 and bool(_POINTS_TO_NOTHING.fullmatch(prompt))
+
+
+def changes_language(prompt: str, answer: str) -> bool:
+    """Whether a Chinese prompt gets English prose, or the reverse, though it names and quotes no other language."""
+    if not _HAN.search(prompt):
+        if answer.isascii() or _NEEDS_NO_ENGLISH.search(prompt) or not _COMMON_ENGLISH.search(prompt):
+            return False
+        return 2 * len(_HAN.findall(answer)) > len(answer) >= 20
+    if _NEEDS_NO_CHINESE.search(prompt) or not _COMMON_ENGLISH.search(answer):
+        return False
+    prose = _CODE.sub(" ", answer)
+    if _HAN.search(_QUOTED.sub("", prose)) or _LOOKS_LIKE_CODE.search(prose):
+        return False
+    return len(_COMMON_ENGLISH.findall(prose)) >= max(2, len(prose.split()) / 10)
 
 
 def claims_identity(answer: str, system: str) -> bool:

@@ -52,7 +52,7 @@ def teaching_rows(pages):
 
 
 def text_problem(pages, simplified, cache):
-    vocabulary, matrix = _vectorise(pages["text"], teaching_rows(pages), simplified, (2, 5, 3), TEXT_SLOTS)
+    vocabulary, matrix = vectorise(pages["text"], teaching_rows(pages), simplified, (2, 5, 3), TEXT_SLOTS)
     is_pair_of_words = (pl.col("kind") == PAIR) & ~pl.col("spelling").str.contains(r"^\p{Han}{2}$")
     spellings = vocabulary.select(pl.when(~is_pair_of_words).then("spelling").fill_null("")).to_series()
     grades = [pages[name].to_numpy()[:, None] for name in ("edu_grade", "grade")]
@@ -78,7 +78,7 @@ def text_problem(pages, simplified, cache):
 
 
 def url_problem(pages, simplified):
-    vocabulary, matrix = _vectorise(
+    vocabulary, matrix = vectorise(
         address_words(pages["url"]), teaching_rows(pages), simplified, (2, 4, len(pages)), URL_SLOTS
     )
     targets = np.where(pages["url"].is_null().to_numpy()[:, None], np.nan, class_targets(pages))
@@ -86,7 +86,7 @@ def url_problem(pages, simplified):
     return Problem(vocabulary, matrix, no_vectors, [Head(CLASSES, targets, 1.5, (1, 0.5, 0))])
 
 
-def _vectorise(texts, counted, simplified, least_pages, slot_count):
+def vectorise(texts, counted, simplified, least_pages, slot_count):
     """The terms that enough pages use, commonest first, and each text's TF-IDF vector over them."""
     buffers, scratch, hashes, counts = to_texts(texts), new_scratch(), [], []
     for index in range(len(texts)):
