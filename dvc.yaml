@@ -10,7 +10,7 @@ stages:
   synthesize:
     foreach: ${synthesis}
     do:
-      desc: Have a model write instructions, passages or solutions, and keep those that pass
+      desc: Have a model label, rephrase, answer or write, and keep what passes
       cmd: python -m corpusmill.run synthesize@${key}
       params: ["synthesis.${key}", llms, evals, overlap, redact, extract]
       deps: ["data/plan/synthesize@${key}.json"]
@@ -63,7 +63,7 @@ stages:
     desc: Train the quality classifier, the n-gram model and the likeness to your examples
     cmd: python -m corpusmill.run train
     params: [classifier, perplexity, aim, evals, overlap, extract, clean, redact, langid]
-    deps: [data/plan/train.json]
+    deps: [data/plan/train.json, data/synthesize]
     outs: [data/train]
   score:
     desc: Score junk, quality, topic and format; apply your models and block lists

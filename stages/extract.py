@@ -18,7 +18,7 @@ def run(stage: Stage) -> None:
 
     for line in describe_faults(name, records.scan()):
         print(line)
-    check_named_fields(name, source.layout, records.scan())
+    check_named_fields(name, source, records.scan())
     raw = listing.summary
     metadata = ExtractMetadata(files=raw["files"], bytes=raw["bytes"], digest=raw["digest"], records=records.rows)
     stage.publish(records, metadata=metadata)

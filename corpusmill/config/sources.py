@@ -159,8 +159,8 @@ class Source(Layout):
     @property
     def layout(self) -> Layout:
         keys = self.model_dump(include=set(Layout.model_fields))
-        if synthesis_of(self.path) and "model" not in self.metadata:  # generated text stays marked as such
-            keys["metadata"] = (*self.metadata, "model")
+        if synthesis_of(self.path):  # generated text keeps its origin
+            keys["metadata"] = tuple(dict.fromkeys([*self.metadata, "model", "document"]))
         return Layout(**keys)
 
 

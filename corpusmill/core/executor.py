@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, TypeVa
 
 from corpusmill.core import fingerprint
 from corpusmill.core.engine import Engine, SerialEngine
-from corpusmill.core.files import is_local, write_bytes
+from corpusmill.core.files import copy, is_local, write_bytes
 from corpusmill.core.shards import BLOCK_ROWS, HashedFile, Shard, Shards, Stored, opened
 
 if TYPE_CHECKING:
@@ -44,12 +44,19 @@ class ObjectStore:
         return self.folder / "objects" / digest[:2] / digest
 
     def put_file(self, name: str, content: bytes | memoryview) -> HashedFile:
-        digest = fingerprint.of_bytes(content)
-        path = self.object(digest)
-        # Leave an intact object untouched, or DVC hashes it again and keeps a second copy.
-        if not (is_local(path) and path.exists() and fingerprint.of_file(path) == digest):
-            write_bytes(path, content)
-        return HashedFile(name, len(content), digest, path)
+        if not self._has_intact(digest := fingerprint.of_bytes(content)):
+            write_bytes(self.object(digest), content)
+        return HashedFile(name, len(content), digest, self.object(digest))
+
+    def put_path(self, path: Path) -> HashedFile:
+        """As `put_file`, for one that may not fit in memory."""
+        if not self._has_intact(digest := fingerprint.of_file(path)):
+            copy(path, self.object(digest))
+        return HashedFile(path.name, path.stat().st_size, digest, self.object(digest))
+
+    def _has_intact(self, digest: str) -> bool:
+        """An intact object is left untouched, or DVC hashes it again and keeps a second copy."""
+        return is_local(path := self.object(digest)) and path.exists() and fingerprint.of_file(path) == digest
 
     def put_table(self, frame: "pl.DataFrame") -> Shard:
         content = io.BytesIO()

@@ -22,6 +22,7 @@ class StagePlan(TypedDict):
     code: str
     files: dict[str, FileSummary]  # by the parameter that names them
     parameters: Parameters
+    first_pass: NotRequired[str]  # for a prompt over documents, a hash of the plans that lead to those
 
 
 class ExtractMetadata(FileSummary):

@@ -1,7 +1,7 @@
 """Decides which copy of a document stays. File names and positions play no part.
 
-A reference source comes first, then the source of highest priority, then a snapshot that is not a stub, then a copy
-with no benchmark passage to cut, then the newest, then the lowest id.
+A reference source comes first, then the source of highest priority, then one that no model wrote, then a snapshot that
+is not a stub, then a copy with no benchmark passage to cut, then the newest, then the lowest id.
 
 A stub is what a server sends in place of a page: a bot check, a login page or an error. No list of phrases finds those
 in every language. But they are shorter than the page, share little of its text, and are the same at many URLs. A page's
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from corpusmill.config.generation import synthesis_of
 from corpusmill.config.sources import Source
 from corpusmill.core.tables.duplicates import BINS
 
@@ -33,12 +34,10 @@ class Ranking:
 
     @classmethod
     def of(cls, sources: Mapping[str, Source]) -> "Ranking":
-        priorities = sorted({source.priority for source in sources.values()}, reverse=True)
+        ranks = {name: (-source.priority, bool(synthesis_of(source.path))) for name, source in sources.items()}
+        order = sorted(set(ranks.values()))
         return cls(
-            {
-                name: 0 if source.reference else 1 + priorities.index(source.priority)
-                for name, source in sources.items()
-            },
+            {name: 0 if source.reference else 1 + order.index(ranks[name]) for name, source in sources.items()},
             tuple(sorted(name for name, source in sources.items() if source.reference)),
         )
 

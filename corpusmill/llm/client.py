@@ -1,12 +1,15 @@
 """Sends the requests that have no stored reply, within a spending cap. Prompts and replies are redacted."""
 
+import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -17,56 +20,61 @@ from corpusmill.core.errors import BuildError
 from corpusmill.core.retries import Backoff, TransientError, retry
 from corpusmill.llm.asking import Request, fault_of, to_body
 from corpusmill.llm.endpoint import Endpoint, LostReply, NotSent, Stopped, Unreachable, longest_reply, prompt_tokens
-from corpusmill.llm.replies import REJECTION, Replies, Reply
+from corpusmill.llm.replies import REJECTION, KeySet, Replies, Reply
 from corpusmill.prepare.privacy.values import redact_values
 
-_BATCH = 5000
+_BATCH = 500
 _TRIAL = 100  # requests
 
 Body = dict[str, Any]
+Item = TypeVar("Item")
+
+
+class _Call(NamedTuple):
+    key: str
+    body: Body
+    is_repeat: bool = False  # of a request that an earlier run had rejected
 
 
 class Client:
     def __init__(self, name: str, llm: Llm, replies: Replies, redaction: Redact) -> None:
         self.name, self.llm = name, llm
         self._key, self._replies, self._redaction = f"llms.{name}", replies, redaction
-        self._used: dict[str, tuple[int, int]] = {}  # the tokens of each reply
+        self._used, self._charged = KeySet(), KeySet()  # a rejection is only used, and a charged reply may replace it
+        self._prompt_tokens = self._reply_tokens = 0
         self._committed = 0.0  # their cost, and the most that lost replies and those under way may cost
-        self._lock = threading.Lock()
+        self._lock, self._arriving, self._storing = threading.Lock(), threading.Lock(), threading.Lock()
+        self._next_commit: tuple[list[tuple[_Call, Reply]], Future[None]] = [], Future()
         self._endpoint: Endpoint | None = None
-        self._asked: set[str] = set()  # in this run
+        self._rejected: set[str] = set()  # in this run
         self._has_announced = self._has_worked = self._has_answered = self._is_offline = False
 
     @property
     def usage(self) -> dict[str, Any]:
         """Of the replies used, whenever they were paid for."""
-        prompts, replies = (sum(tokens[side] for tokens in self._used.values()) for side in (0, 1))
-        tokens = {"prompt_tokens": prompts, "reply_tokens": replies}
         return {
             "model": self.llm.model,
-            "replies": len(self._used),
-            **tokens,
-            "cost": round(self._cost(prompts, replies), 6),
+            "replies": self._used.count,
+            "prompt_tokens": self._prompt_tokens,
+            "reply_tokens": self._reply_tokens,
+            "cost": round(self._cost(self._prompt_tokens, self._reply_tokens), 6),
         }
 
-    def estimate(self, requests: Iterable[Request], later: Iterable[tuple[Request, int]] = ()) -> None:
-        """Print the maximum cost of `requests`, and stop if it exceeds the cap.
+    def estimate(self, requests: Iterable[Request], later: Iterable[tuple[Request, int]] = ()) -> int:
+        """Print the maximum cost of `requests`, and stop if it exceeds the cap. Returns how many have no reply yet.
 
         `later` has an example, and the number, of the requests that can be written only once these are answered.
         """
-        most, waiting = dict[str, float](), iter(requests)
-        while batch := list(islice(waiting, _BATCH)):
-            _, bodies = self._keyed(batch)
-            stored = self._find(bodies)
-            most |= {key: self._most(body) for key, body in bodies.items() if key not in stored}
-        if not most:
-            return
-        calls, cost = len(most), sum(most.values())
+        lacking, cost = 0, 0.0
+        for call in self._unanswered(requests):
+            lacking, cost = lacking + 1, cost + self._most(call.body)
+        if not (calls := lacking):
+            return 0
         for example, count in later:
             calls, cost = calls + count, cost + count * self._most(to_body(example, self.llm))
         said = f"{calls:,} calls may cost up to {cost:,.4f}"
-        if self._used:
-            said += f", after {self._committed:,.4f} for {len(self._used):,} stored replies"
+        if self._used.count:
+            said += f", after {self._committed:,.4f} for {self._used.count:,} stored replies"
         if self._committed + cost > self.llm.max_cost:
             raise BuildError(
                 f"{self._key}: {said}. That exceeds `max_cost`, {self.llm.max_cost:g}, so they were not made. "
@@ -75,6 +83,24 @@ class Client:
         if not self._has_announced:
             print(f"{self._key}: {said}. The cap is {self.llm.max_cost:g}.", flush=True)
         self._has_announced = True
+        return lacking
+
+    def ask_all(self, pairs: Callable[[], Iterable[tuple[Item, Request]]]) -> Iterator[tuple[Item, Reply]]:
+        """`estimate` and `ask` for more requests than fit in memory. `pairs` must give the same ones at each call.
+
+        All replies are stored before any is read back, so that no request waits for the slowest of a batch.
+        """
+
+        def requests() -> Iterator[Request]:
+            return (request for _, request in pairs())
+
+        if (lacking := self.estimate(requests())) > _BATCH:
+            used = self._used.count
+            self.ask(list(islice(requests(), _BATCH)))  # stops if the first replies are useless
+            self._fetch_all(self._unanswered(requests()), lacking - (self._used.count - used))
+        for batch in _batches(pairs()):
+            items, asked = zip(*batch, strict=True)
+            yield from zip(items, self.ask(asked), strict=True)
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         keys, bodies = self._keyed(requests)
@@ -97,13 +123,12 @@ class Client:
 
         def lacking(keys: Iterable[str]) -> dict[str, Body]:
             return {
-                key: bodies[key] for key in keys if found.get(key, REJECTION) == REJECTION and key not in self._asked
+                key: bodies[key] for key in keys if found.get(key, REJECTION) == REJECTION and key not in self._rejected
             }
 
         def fetch(keys: Iterable[str]) -> None:
             if wanted := lacking(keys):
-                self._fetch_all(wanted)
-                self._asked.update(wanted)
+                self._fetch_all((_Call(key, body, key in found) for key, body in wanted.items()), len(wanted))
                 found.update(self._find(wanted))
 
         if len(lacking(bodies)) > _TRIAL and not self._has_worked:
@@ -123,7 +148,7 @@ class Client:
     def _check_trial(self, requests: dict[str, Request], found: dict[str, Reply]) -> None:
         """Stop if none of the first replies is usable, before paying for the rest."""
         self._check_answered(found)
-        faults = Counter(fault_of(reply, requests[key].shape) for key, reply in found.items())
+        faults = Counter(fault_of(reply, requests[key]) for key, reply in found.items())
         self._has_worked = None in faults
         if not self._has_worked:
             counts = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common())
@@ -135,21 +160,38 @@ class Client:
     def _keyed(self, requests: Sequence[Request]) -> tuple[list[str], dict[str, Body]]:
         from corpusmill.prepare.privacy.redaction import redact
 
-        prompts, _ = redact(pl.Series([request.prompt for request in requests], dtype=pl.String), self._redaction)
-        bodies = [to_body(one._replace(prompt=prompt), self.llm) for one, prompt in zip(requests, prompts, strict=True)]
+        said = [text for one in requests for text in (one.prompt, *(content for _, content in one.earlier))]
+        redacted = iter(redact(pl.Series(said, dtype=pl.String), self._redaction)[0].to_list())
+        safe = (
+            one._replace(prompt=next(redacted), earlier=[(role, next(redacted)) for role, _ in one.earlier])
+            for one in requests
+        )
+        bodies = [to_body(one, self.llm) for one in safe]
         keys = list(map(fingerprint.of_value, bodies))
+        self._replies.note_origins((key, one.document) for key, one in zip(keys, requests, strict=True) if one.document)
         return keys, dict(zip(keys, bodies, strict=True))
+
+    def _unanswered(self, requests: Iterable[Request]) -> Iterator[_Call]:
+        """Each distinct request that has no stored reply."""
+        seen = KeySet()
+        for batch in _batches(requests):
+            _, bodies = self._keyed(batch)
+            lacking = seen.add(bodies.keys() - self._find(bodies).keys())
+            yield from (_Call(key, body) for key, body in bodies.items() if key in lacking)
 
     def _find(self, keys: Iterable[str]) -> dict[str, Reply]:
         found = self._replies.find(keys)
-        for key, reply in found.items():
-            self._count(key, reply)
+        self._count(found)
         return found
 
-    def _count(self, key: str, reply: Reply) -> None:
-        if not any(self._used.get(key, ())):  # a rejection has no tokens, and may be replaced
-            self._used[key] = reply.prompt_tokens, reply.reply_tokens
-            self._committed += self._cost(*self._used[key])
+    def _count(self, replies: dict[str, Reply], reserved: float = 0) -> None:
+        with self._lock:
+            self._used.add(replies)
+            new = [replies[key] for key in self._charged.add(key for key in replies if replies[key] != REJECTION)]
+            prompts, written = sum(reply.prompt_tokens for reply in new), sum(reply.reply_tokens for reply in new)
+            self._prompt_tokens += prompts
+            self._reply_tokens += written
+            self._committed += self._cost(prompts, written) - reserved
 
     def _cost(self, prompt: int, reply: int) -> float:
         return (prompt * (self.llm.input_price or 0) + reply * (self.llm.output_price or 0)) / 1e6
@@ -157,35 +199,65 @@ class Client:
     def _most(self, body: Body) -> float:
         return self._cost(prompt_tokens(body), longest_reply(body))
 
-    def _fetch_all(self, bodies: dict[str, Body]) -> None:
+    def _fetch_all(self, calls: Iterator[_Call], total: int) -> None:
         from tqdm import tqdm
 
+        if not (first := list(islice(calls, 1))):
+            return
         endpoint = self._endpoint = self._endpoint or Endpoint(self._key, self.llm)
-        # After a failure or Ctrl-C nothing new starts, and the pool waits for the replies under way: they are paid for.
-        with ThreadPoolExecutor(self.llm.concurrency) as pool:
+        finished, unfinished = SimpleQueue[Future[None]](), 0
+        progress = tqdm(None, self._key, total, unit="call", mininterval=0.2 if sys.stderr.isatty() else 10, delay=1)
+
+        def wait_for_one() -> None:
+            if not isinstance((call := finished.get()).exception(), Stopped):
+                call.result()
+            progress.update()
+
+        # After a failure or a signal nothing new starts. The pool waits for the replies under way: they are paid for.
+        with _termination_as_interrupt(), progress, ThreadPoolExecutor(self.llm.concurrency) as pool:
             try:
-                calls = [pool.submit(self._fetch, endpoint, *item) for item in bodies.items()]
-                interval = 0.2 if sys.stderr.isatty() else 10
-                for call in tqdm(
-                    as_completed(calls), self._key, len(calls), unit="call", mininterval=interval, delay=1
-                ):
-                    if not isinstance(call.exception(), Stopped):
-                        call.result()
+                for call in chain(first, calls):
+                    pool.submit(self._fetch, endpoint, call).add_done_callback(finished.put)
+                    if unfinished < self.llm.concurrency + _BATCH:  # the workers stay busy while a batch is prepared
+                        unfinished += 1
+                    else:
+                        wait_for_one()
+                for _ in range(unfinished):
+                    wait_for_one()
             except BaseException:
                 endpoint.stopped.set()
                 raise
 
-    def _fetch(self, endpoint: Endpoint, key: str, body: Body) -> None:
+    def _fetch(self, endpoint: Endpoint, call: _Call) -> None:
         try:
-            reply = self._with_retries(endpoint, body, is_repeat=key in self._used)
-            with self._lock:
-                [text], _ = redact_values([reply.text], self._redaction)
-                self._committed -= self._most(body)
-                self._count(key, reply)
-            self._replies.add(key, reply._replace(text=text))
+            self._store(call, self._with_retries(endpoint, call.body, call.is_repeat))
         except Exception:
             endpoint.stopped.set()
             raise
+
+    def _store(self, call: _Call, reply: Reply) -> None:
+        """Returns once the reply is on disk. Replies that arrive during one commit share the next."""
+        with self._arriving:
+            arrived, stored = self._next_commit
+            arrived.append((call, reply))
+            is_first = len(arrived) == 1
+        if is_first:
+            with self._storing:
+                with self._arriving:
+                    self._next_commit = [], Future()
+                try:
+                    self._commit(arrived)
+                    stored.set_result(None)
+                except Exception as error:
+                    stored.set_exception(error)
+        stored.result()
+
+    def _commit(self, batch: list[tuple[_Call, Reply]]) -> None:
+        texts, _ = redact_values([reply.text for _, reply in batch], self._redaction)
+        replies = {call.key: reply._replace(text=text) for (call, reply), text in zip(batch, texts, strict=True)}
+        self._replies.add(replies)
+        self._count(replies, reserved=sum(self._most(call.body) for call, _ in batch))
+        self._rejected.update(key for key, reply in replies.items() if reply == REJECTION)
 
     def _with_retries(self, endpoint: Endpoint, body: Body, is_repeat: bool) -> Reply:
         def attempt() -> Reply:
@@ -218,3 +290,22 @@ class Client:
                     "The replies so far are kept. Raise it to continue."
                 )
             self._committed += cost
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    waiting = iter(items)
+    while batch := list(islice(waiting, _BATCH)):
+        yield batch
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """`kill` and job schedulers send SIGTERM, which would end the process at once."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

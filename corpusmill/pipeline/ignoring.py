@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # Files that belong in git with params.yaml: plugins, word and block lists, tokenizers and chat templates.
 _SETTINGS = re.compile(
     r"(clean|signals|screen\.custom|pack|sources|tokenizer|harm\.block_lists)\.|instruct\..*\.(template|tokenizer)$"
+    r"|synthesis\..*\.prompt$|instruct\.[^.]+\.(clean|signals|screen)\."
 )
 _DVC_BLOCK = "# Written by corpusmill: DVC tracks, and so deletes, only the names that a build uses.", "# End"
 

@@ -36,6 +36,16 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class FirstPass:
+    """The build whose kept documents a prompt reads."""
+
+    params: dict[str, Any]
+    stages: tuple[str, ...]  # in an order in which they can run
+    digest: str  # of their plans
+    own_code: frozenset[Path]
+
+
+@dataclass(frozen=True)
 class Plan:
     node: Node
     code: str  # a hash of all that the stage can run
@@ -47,6 +57,7 @@ class Plan:
     references: dict[str, str]  # by dotted key
     pinned: dict[str, Listing]  # by reference
     own_code: tuple[HashedFile, ...]  # the user's stage and functions, and the files of theirs that those import
+    first_pass: FirstPass | None = None
 
     def files(self) -> Iterator[HashedFile]:
         """All that the stage may read, other than tables and installed code."""
@@ -60,4 +71,7 @@ class Plan:
         return {key: self.pinned[path].summary for key, path in self.references.items() if not synthesis_of(path)}
 
     def as_json(self) -> StagePlan:
-        return {"code": self.code, "files": self.file_summaries, "parameters": portable(self.parameters)}
+        plan = StagePlan(code=self.code, files=self.file_summaries, parameters=portable(self.parameters))
+        if self.first_pass:
+            plan["first_pass"] = self.first_pass.digest
+        return plan

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from corpusmill.config.base import Files
+from corpusmill.config.first_pass import first_pass_of
 from corpusmill.config.generation import synthesis_of
 from corpusmill.config.model import Config
 from corpusmill.config.pack import Pack
@@ -17,13 +18,13 @@ from corpusmill.core.code import Code, code_of
 from corpusmill.core.errors import BuildError
 from corpusmill.core.fingerprint import PACKAGE
 from corpusmill.core.shards import HashedFile
-from corpusmill.pipeline.graph import Node
+from corpusmill.pipeline.graph import Node, ancestors, read_graph
 from corpusmill.pipeline.hashing import Workers
 from corpusmill.pipeline.imports import imports_of
 from corpusmill.pipeline.manifest import Manifest
 from corpusmill.pipeline.paths import TEMPLATE, Workspace
 from corpusmill.pipeline.pinning import pin, pin_source
-from corpusmill.pipeline.plan import Listing, Plan
+from corpusmill.pipeline.plan import FirstPass, Listing, Plan
 from corpusmill.plugins import BUILT_IN, Plugin, built_in, plugin_of, plugins_of
 
 _pin_once = cache(pin)
@@ -76,13 +77,30 @@ def make_plan(workspace: Workspace, node: Node, config: Config, workers: Workers
         references=references,
         pinned=pinned,
         own_code=own_code,
+        first_pass=_first_pass(workspace, node, config, workers),
     )
+
+
+def _first_pass(workspace: Workspace, node: Node, config: Config, workers: Workers | None) -> FirstPass | None:
+    stage, _, name = node.name.partition("@")
+    if stage != "synthesize" or not config.synthesis[name].reads_documents:
+        return None
+    config = first_pass_of(config, name)
+    graph = read_graph(workspace, config)
+    needed = ancestors(graph, "retention") - {"preflight"} | {"retention"}
+    stages = tuple(sorted(needed, key=lambda one: (len(ancestors(graph, one)), one)))
+    plans = [make_plan(workspace, graph[one], config, workers) for one in stages]
+    digest = fingerprint.of_value([plan.as_json() for plan in plans])
+    own_code = frozenset(file.path for plan in plans for file in plan.own_code)
+    return FirstPass(config.model_dump(mode="json"), stages, digest, own_code)
 
 
 def _generated(workspace: Workspace, node: Node, reference: str) -> Listing | None:
     """What `synthesis:NAME` stands for, in a stage that waits for it. Until that has run, it is no files."""
-    if not (name := synthesis_of(reference)) or "data/synthesize" not in node.dependencies:
+    if not (name := synthesis_of(reference)):
         return None
+    if "data/synthesize" not in node.dependencies:  # only `train` reads the labels that `classifier` names
+        return Listing([]) if "data/train/manifest.json" in node.dependencies else None
     with suppress(BuildError):
         return Listing(list(Manifest.read(workspace.manifest(f"synthesize@{name}")).files.values()))
     return Listing([])

@@ -1,10 +1,6 @@
 """Estimates a large build's cost and size: samples each source, and runs the real stages on the sample."""
 
-import os
 import resource
-import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from corpusmill.config.load import format_params, read_params
+from corpusmill.config.generation import synthesis_of
+from corpusmill.config.load import read_params
 from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import HashedFile, Shards
 from corpusmill.core.tables.records import RECORDS, SPANS
-from corpusmill.pipeline.graph import LAUNCHER
 from corpusmill.pipeline.manifest import Manifest
 from corpusmill.pipeline.paths import Workspace
 from corpusmill.pipeline.store import Store
+from corpusmill.pipeline.temporary import run_stage_in, temporary_workspace
 from corpusmill.sources.pieces import Piece, cut_pieces
 from corpusmill.sources.reading import gather, read_piece, split_file
 from corpusmill.sources.record import SPAN_BYTES, Reading, Span
@@ -81,14 +78,14 @@ class Trial:
     """A temporary workspace with its own store."""
 
     def __init__(self, real: Workspace, folder: Path, stages: Sequence[str]) -> None:
-        self.workspace, self._stages = Workspace(folder, real.home), stages
+        self._stages = stages
         self.store = Store(folder / "store", is_shared=True)
-        shutil.copy(real.graph, folder)
-        for kept in filter(Path.is_dir, (real.presets, real.own_stages)):
-            shutil.copytree(kept, folder / kept.name)
         # A sample cannot meet the real budget, and one worker pays for loading each library once.
         values = read_params(real.params) | {"mix": {}, "engine": {"workers": 1, "store": str(self.store.folder)}}
-        self.workspace.params.write_text(format_params(values), encoding="utf-8")
+        if labels := values.get("classifier", {}).get("labels"):  # an estimate pays for none
+            given = [labels] if isinstance(labels, str) else labels
+            values["classifier"]["labels"] = [path for path in given if not synthesis_of(path)]
+        self.workspace = temporary_workspace(real, folder, values)
         self._run("preflight")
         self._no_records = dict.fromkeys(values["sources"], RECORDS.empty())
 
@@ -108,9 +105,7 @@ class Trial:
 
     def _run(self, stage: str) -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        environment = os.environ | {"DVC_ROOT": str(self.workspace.home)}
-        command = [sys.executable, "-m", LAUNCHER, stage]
-        done = subprocess.run(command, cwd=self.workspace.root, env=environment, capture_output=True, text=True)
+        done = run_stage_in(self.workspace, stage, capture_output=True)
         if done.returncode:
             raise BuildError(f"On the sample, stage {stage} failed: {done.stderr.strip().removeprefix('corpusmill: ')}")
         after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -8,7 +8,7 @@ from corpusmill.core.blocks import AlignedBlock, aligned_blocks, part_count
 from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
-from corpusmill.core.tables.records import CATALOG, ORIGINS, URL_KEYS, part_of_id
+from corpusmill.core.tables.records import CATALOG, ORIGINS, URL_KEYS, metadata_field, part_of_id
 from corpusmill.dedup.urls import hash_urls
 from corpusmill.prepare.privacy.fields import redact_fields
 from corpusmill.scoring.url_keys import covering_keys
@@ -51,7 +51,14 @@ def catalog_block(origins: pl.DataFrame, first: int, ids: Partitions, privacy: R
     """CATALOG, URL_HASHES and URL_KEYS. The last two, like the ids, follow the URLs as they were read."""
     urls = redact_fields(origins["url"], privacy)
     catalog = origins.with_columns(ids.block("ids", first).sort("row")["id"], urls)
-    return catalog.select(list(CATALOG.columns)), hash_urls(origins), url_keys(origins["url"], urls)
+    return catalog.select(list(CATALOG.columns)), _url_hashes(origins), url_keys(origins["url"], urls)
+
+
+def _url_hashes(origins: pl.DataFrame) -> pl.DataFrame:
+    """The validation split goes by these, or else by id. A rephrased text with no URL follows its document's id."""
+    made_from = metadata_field("document").str.extract("^([0-9a-f]{16})[0-9a-f]{4}$")
+    ids = origins.select(made_from.str.to_integer(base=16, dtype=pl.UInt64)).to_series()
+    return hash_urls(origins).select(pl.col("url_hash").fill_null(ids))
 
 
 def url_keys(as_read: pl.Series, stored: pl.Series) -> pl.DataFrame:

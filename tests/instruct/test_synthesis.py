@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from collections import Counter
 
 import polars as pl
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from corpusmill.config.synthesis import Synthesis
 from corpusmill.llm.synthesis import maths, self_instruct, textbook
 from corpusmill.llm.synthesis.answers import final_answer, restates, same_answer
-from corpusmill.llm.synthesis.outcomes import count_outcomes
+from corpusmill.llm.synthesis.outcomes import count_reasons
 from corpusmill.llm.synthesis.rouge import gate
 from corpusmill.llm.synthesis.seeds import Seed, _tasks
 from tests.instruct.chat_server import client_of, completion, serving
@@ -143,6 +144,10 @@ def run(module, script, seeds, folder, **settings):
     job = Synthesis(kind=module.__name__.rpartition(".")[2], llm="any", seeds="any", **settings)
     with serving(script) as server:
         return list(module.generate(job, seeds, client_of(server, folder))), server.calls
+
+
+def count_outcomes(outcomes):
+    return count_reasons(Counter(one.reason for one in outcomes))
 
 
 def inventive(prompt, body):

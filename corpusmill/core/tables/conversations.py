@@ -1,8 +1,8 @@
-"""Instruction data and synthetic data. Unless noted, a table has a row for every record of one set, kept or not."""
+"""Instruction data. Unless noted, a table has a row for every record of one set, kept or not."""
 
 import polars as pl
 
-from corpusmill.core.tables.contract import NAME, OPTIONAL_NAME, ROW, TEXT, Column, Table
+from corpusmill.core.tables.contract import NAME, ROW, TEXT, Column, Table
 from corpusmill.core.tables.verdicts import LEDGER
 
 STAGES = ("extract", "filter", "decontaminate", "dedup", "judge", "select")
@@ -92,18 +92,4 @@ SET_LEDGER = Table(
         "length": NAME,
     },
     invariants=LEDGER.invariants,
-)
-
-
-GENERATED = Table(
-    "generated",
-    {
-        "seed": Column(pl.String),  # the instruction, topic or problem, or the opening of the document
-        "text": TEXT,
-        "reason": OPTIONAL_NAME,  # why it was dropped
-        "value": Column(pl.Float64, nullable=True),
-        "record": Column(pl.String, nullable=True, holds="redacted"),  # what is published, as JSON
-    },
-    per_document=False,
-    invariants={"a record or a reason": pl.col("record").is_null() != pl.col("reason").is_null()},
 )

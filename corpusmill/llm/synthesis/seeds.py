@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -25,6 +25,7 @@ from corpusmill.sources.reading import gather, read_file
 from corpusmill.sources.record import Reading
 
 _HELD_OUT = re.compile(r"(?i)(?<![a-z])(?:test|math[-_]?500)(?![a-z\d])")
+_HAS_FINAL_ANSWER = re.compile(r"\\boxed\{|(?m:^#### ?[-$]?\d[\d,./]*\s*\Z)|\A\s*-?\d[\d,./]*\s*\Z")
 _EXCERPT = 2000  # characters of a document
 _MARGIN = 4000  # more that are redacted, so that no value is cut in two
 
@@ -33,6 +34,7 @@ class Seed(NamedTuple):
     text: str
     answer: str = ""  # of a problem
     is_topic: bool = False
+    earlier: tuple[tuple[str, str], ...] = ()  # the role and content of each turn before a prompt
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def choose_seeds(
     job: Synthesis, files: Sequence[HashedFile], extract: Extract, guard: Guard, key: str
 ) -> tuple[list[Seed], list[Outcome]]:
     """The seeds to use, in an order that is independent of the files' order, and those that may not be used."""
-    if job.kind == "maths":
+    if job.kind in ("maths", "answer"):
         names = [str(job.seeds).rstrip("/*").rpartition("/")[2], *(file.name for file in files)]
         if held_out := next(filter(_HELD_OUT.search, names), None):
             raise BuildError(
@@ -57,14 +59,19 @@ def choose_seeds(
             )
     read = list(_documents(job, files, extract) if job.kind == "textbook" else _tasks(job, files, f"{key}.seeds"))
     refused = [one for one in read if isinstance(one, Outcome)]
-    seeds = sorted({one for one in read if isinstance(one, Seed)}, key=lambda seed: draw(job.seed, *seed))
+    seeds = sorted({one for one in read if isinstance(one, Seed)}, key=lambda seed: (draw(job.seed, *seed[:3]), seed))
     texts, _ = redact(pl.Series([seed.text for seed in seeds], dtype=pl.String), guard.redaction)
     texts = texts.str.head(_EXCERPT) if job.kind == "textbook" else texts
-    found = _in_benchmarks(texts, guard)
+    turns, _ = redact(pl.Series([said for seed in seeds for _, said in seed.earlier], dtype=pl.String), guard.redaction)
+    owners = [*range(len(seeds)), *(row for row, seed in enumerate(seeds) for _ in seed.earlier)]
+    found = {owners[row] for row in _in_benchmarks(pl.concat([texts, turns]), guard)}
     refused += [Outcome("", reason="evaluation_seed")] * len(found)
-    clean = [
-        seed._replace(text=text) for row, (seed, text) in enumerate(zip(seeds, texts, strict=True)) if row not in found
+    redacted = iter(turns)
+    seeds = [
+        seed._replace(text=text, earlier=tuple((role, next(redacted)) for role, _ in seed.earlier))
+        for seed, text in zip(seeds, texts, strict=True)
     ]
+    clean = [seed for row, seed in enumerate(seeds) if row not in found]
     if not clean:
         reasons = ", ".join(sorted({str(one.reason) for one in refused})) or "there are none"
         raise BuildError(f"{key}.seeds: no seed can be used ({reasons}).")
@@ -85,20 +92,42 @@ def _documents(job: Synthesis, files: Sequence[HashedFile], extract: Extract) ->
 
 def _tasks(job: Synthesis, files: Sequence[HashedFile], key: str) -> Iterator[Seed | Outcome]:
     fields = ConversationFields()
-    check_source(key, files, fields, answered=job.kind != "self_instruct")
+    check_source(key, files, fields, answered=job.kind == "maths")
     for record in read_records(files, fields):
         conversation = json.loads(record.text.encode(errors="replace") or '{"messages": []}')
+        if conversation.get("rejected"):  # the other side of its pair has the same prompt
+            continue
         said = {turn["role"]: turn["content"].strip() for turn in reversed(conversation["messages"])}
         place = f"{record.file}:{record.position}"
         if not said.get("user"):
             yield Outcome(place, reason=record.error or "no_text")
+        elif job.kind == "answer":
+            yield _last_prompt(conversation, place)
         elif job.kind == "self_instruct":  # without the input of its instance
             has_input = conversation["format"] in ("alpaca", "self_instruct")
             yield Seed(" ".join((said["user"].partition("\n\n")[0] if has_input else said["user"]).split()))
-        elif answer := known_answer(conversation.get("final_answer") or said.get("assistant", "")):
+        elif answer := _known(conversation, said.get("assistant", "")):
             yield Seed(said["user"], answer)
         else:
             yield Outcome(place, reason="no_known_answer")
+
+
+def _known(conversation: dict[str, Any], solution: str) -> str | None:
+    is_wrong = conversation.get("label") is False
+    return known_answer(conversation.get("final_answer") or ("" if is_wrong else solution))
+
+
+def _last_prompt(conversation: dict[str, Any], place: str) -> Seed | Outcome:
+    """The last user's turn, with the turns before it. Only a number or formula is an answer to check against."""
+    turns = conversation["messages"]
+    if conversation["tools"] or any(turn["role"] == "tool" or "tool_calls" in turn for turn in turns):
+        return Outcome(place, reason="needs_tools")
+    last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
+    if not (text := turns[last]["content"].strip()):
+        return Outcome(place, reason="no_text")
+    given = turns[-1]["content"] if last < len(turns) - 1 else ""
+    answer = _known(conversation, given if _HAS_FINAL_ANSWER.search(given) else "")
+    return Seed(text, answer or "", earlier=tuple((turn["role"], turn["content"]) for turn in turns[:last]))
 
 
 def _in_benchmarks(texts: pl.Series, guard: Guard) -> set[int]:

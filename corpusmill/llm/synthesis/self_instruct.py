@@ -60,9 +60,9 @@ def generate(job: Synthesis, seeds: Sequence[Seed], client: Client) -> Iterator[
 
 def _grow(job: Synthesis, seeds: list[str], client: Client, tasks: list[str]) -> Iterator[Outcome]:
     """Fills `tasks`, and yields the rejected candidates. No round depends on `count`, so raising it reuses them all."""
-    numbers, size, fruitless = count(), 1, 0
+    numbers, size, fruitless, wanted = count(), 1, 0, job.count or 0
     scripts = {is_han: [seed for seed in seeds if _is_han(seed) == is_han] for is_han in (False, True)}
-    while len(tasks) < job.count and fruitless < _PATIENCE:
+    while len(tasks) < wanted and fruitless < _PATIENCE:
         made = {is_han: [task for task in tasks if _is_han(task) == is_han] for is_han in scripts}
         requests = []
         for number in (next(numbers) for _ in range(size)):
@@ -72,8 +72,8 @@ def _grow(job: Synthesis, seeds: list[str], client: Client, tasks: list[str]) ->
             shown = _some(shown + _some(scripts[is_han], _SHOWN - len(shown), generator), _SHOWN, generator)
             prompt = _MORE_TASKS.format(tasks="\n".join(f"- {task}" for task in shown), count=_ASKED)
             requests.append(Request(prompt, job.max_tokens, job.temperature, job.seed + number, _TASKS))
-        lacking = job.count - len(tasks)
-        client.estimate(requests, [(requests[0], lacking * 2 // _ASKED), (_instance_request(job, seeds[0]), job.count)])
+        lacking = wanted - len(tasks)
+        client.estimate(requests, [(requests[0], lacking * 2 // _ASKED), (_instance_request(job, seeds[0]), wanted)])
 
         candidates = []
         for reply in client.ask(requests):
@@ -93,16 +93,14 @@ def _grow(job: Synthesis, seeds: list[str], client: Client, tasks: list[str]) ->
         for task, member, score in zip(candidates, *closest, strict=True):
             if member >= 0:
                 yield Outcome(pool[member], task, "max_rouge", float(score))
-            elif len(tasks) == job.count:
+            elif len(tasks) == wanted:
                 yield Outcome("", task, "surplus")
             else:
                 tasks.append(task)
         fruitless = 0 if len(tasks) > before else fruitless + size
         size = min(2 * size, _LARGEST_ROUND) if len(tasks) > before else min(size, _PATIENCE)
-    if len(tasks) < job.count:
-        print(
-            f"Only {len(tasks):,} of {job.count:,} instructions were made: the last {fruitless} replies had no new one."
-        )
+    if len(tasks) < wanted:
+        print(f"Only {len(tasks):,} of {wanted:,} instructions were made: the last {fruitless} replies had no new one.")
 
 
 def _some(items: list[str], most: int, generator: random.Random) -> list[str]:
