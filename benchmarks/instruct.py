@@ -1,9 +1,8 @@
-"""The ROUGE-L gate beside `rouge-score`, the verifier, and selection: `python -m benchmarks.instruct`."""
+"""The ROUGE-L gate beside `rouge-score`: `python -m benchmarks.instruct`."""
 
 import gzip
 import json
 import random
-import re
 import tempfile
 from pathlib import Path
 
@@ -11,11 +10,6 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import DATA, cpu_seconds, peer_python, run
-from corpusmill.config.instruct import Select
-from corpusmill.instruct.diversity import embed, mean_distance, to_vectors
-from corpusmill.instruct.selection import select
-from corpusmill.instruct.turns import to_frame
-from corpusmill.llm.synthesis.answers import final_answer, same_answer
 from corpusmill.llm.synthesis.rouge import gate
 
 INSTRUCTIONS, SLICE = 50_000, 400
@@ -63,41 +57,5 @@ def rouge():
     print(f"  rouge-score, projected from its time for a pair: {projected:,.0f} s, {projected / whole:,.0f} times")
 
 
-def verifier():
-    gsm8k = [one["answer"] for split in ("train", "test") for one in load(f"evals/gsm8k-{split}.jsonl.gz")]
-    sets = {
-        "GSM8K": [(solution, solution.rpartition("####")[2].replace(",", "")) for solution in gsm8k],
-        "MATH-500": [one["answer"].rpartition("The answer is:")[::2] for one in load("evals/math500.jsonl.gz")],
-    }
-    for name, pairs in sets.items():
-        pairs = [(final_answer(solution), known) for solution, known in pairs]
-        altered = [
-            (answer, f"{known[: digit.start()]}{(int(digit[0]) + 1) % 10}{known[digit.end() :]}")
-            for answer, known in pairs
-            for digit in re.finditer(r"\d", known)
-        ]
-        right, wrong = (sum(same_answer(*pair) for pair in group) for group in (pairs, altered))
-        print(f"{name}: accepts {right:,} of {len(pairs):,}, and {wrong} of {len(altered):,} with a digit changed")
-
-
-def selection():
-    def embedded(texts):
-        frame = to_frame([{"messages": [{"role": "user", "content": text}], "tools": []} for text in texts])
-        return to_vectors(embed(frame, "", ())["embedding"])
-
-    def choose(vectors, count):
-        return select(pl.DataFrame({"quality": np.zeros(len(vectors))}), vectors, Select(count=count), "")
-
-    vectors = embedded(one["instruction"] for name in ("en", "zh") for one in load(f"instruct/alpaca-{name}.json.gz"))
-    chance = np.random.default_rng(1)
-    drawn = [mean_distance(vectors[chance.choice(len(vectors), 500, replace=False)]) for _ in range(20)]
-    chosen = mean_distance(vectors[choose(vectors, 500)])
-    print(f"500 of {len(vectors):,}: distance {chosen:.4f}; 20 random ones, {min(drawn):.4f} to {max(drawn):.4f}")
-    vectors = embedded(instructions(INSTRUCTIONS))
-    print(f"5,000 of {len(vectors):,}: {cpu_seconds(lambda: choose(vectors, 5000), 1):.1f} s")
-
-
 if __name__ == "__main__":
     rouge()
-    verifier()
-    selection()

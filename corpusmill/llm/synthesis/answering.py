@@ -8,7 +8,7 @@ from corpusmill.config.synthesis import Synthesis
 from corpusmill.llm.asking import Request, Unusable, text_of, thinking_of
 from corpusmill.llm.client import Client
 from corpusmill.llm.prompts.templates import Prompt
-from corpusmill.llm.synthesis.answers import final_answer, restates, same_answer
+from corpusmill.llm.synthesis.answers import final_answer, is_right
 from corpusmill.llm.synthesis.outcomes import Outcome, draw, is_chinese
 from corpusmill.llm.synthesis.seeds import Seed
 
@@ -43,8 +43,9 @@ def generate(job: Synthesis, prompt: Prompt, seeds: Sequence[Seed], client: Clie
                 messages[-1]["reasoning_content"] = thought
             record: dict[str, Any] = {"id": f"{draw(*seed)[:20]}-{sample}", "messages": messages}
             if seed.answer:
-                if (given := final_answer(text)) is None:  # it may be right, so it must not be marked as wrong
-                    yield Outcome(seed.text, text, "no_final_answer")
+                given = final_answer(text)
+                record["label"] = is_right(given, seed.answer, seed.text) if given else None
+                if record["label"] is None:  # it may be right, so it must not be marked as wrong
+                    yield Outcome(seed.text, text, "unclear_order" if given else "no_final_answer")
                     continue
-                record["label"] = same_answer(given, seed.answer) and not restates(given, seed.answer, seed.text)
             yield Outcome(seed.text, text, record=record)

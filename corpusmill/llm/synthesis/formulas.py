@@ -36,6 +36,15 @@ def same_value(one: str, other: str) -> bool:
         return False
 
 
+def is_multiple(one: str, other: str) -> bool:
+    """Whether one formula is the other times a constant that is not 0."""
+    try:
+        first, *others = (_Reader(one, trial).whole() / _Reader(other, trial).whole() for trial in (1, 2, 3))
+    except (ValueError, ArithmeticError, RecursionError):
+        return False
+    return first != 0 and all(_close(first, ratio) for ratio in others)
+
+
 def _close(one: Value, other: Value) -> bool:
     if isinstance(one, Fraction) and isinstance(other, Fraction):
         return one == other
@@ -114,6 +123,9 @@ class _Reader:
         """Without braces it is one digit, as in `\\frac12`."""
         return Fraction(self._take()) if self._peek().isdigit() else self._atom()
 
+    def _operand(self) -> complex:
+        return complex(self._atom() if self._peek() in _CLOSING else self._product())
+
     def _atom(self) -> Value:
         if number := _NUMBER.match(self._text, self._place):
             self._place = number.end()
@@ -130,7 +142,13 @@ class _Reader:
             degree = self._atom() if self._peek() == "[" else Fraction(2)
             return _power(self._atom(), 1 / degree)
         if token in _FUNCTIONS:
-            return _FUNCTIONS[token](complex(self._atom() if self._peek() in _CLOSING else self._product()))
+            exponent = self._argument() if self._peek() == "^" and self._take() else Fraction(1)
+            if not isinstance(exponent, Fraction) or exponent < 0:
+                raise ValueError("an inverse function")
+            return _power(_FUNCTIONS[token](self._operand()), exponent)
+        if token == r"\log" and self._take() == "_":  # with no base it may be 10 or e
+            base = complex(self._atom())
+            return cmath.log(self._operand(), base)
         if token in _CONSTANTS:
             return _CONSTANTS[token]
         if re.fullmatch(r"[a-zA-Z]|\\(?:alpha|beta|theta|lambda|omega)", token):

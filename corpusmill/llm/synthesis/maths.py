@@ -7,7 +7,7 @@ from corpusmill.config.synthesis import Synthesis
 from corpusmill.instruct.checks import word_count
 from corpusmill.llm.asking import Request, Unusable, thinking_of
 from corpusmill.llm.client import Client
-from corpusmill.llm.synthesis.answers import final_answer, restates, same_answer
+from corpusmill.llm.synthesis.answers import final_answer, is_right
 from corpusmill.llm.synthesis.outcomes import Outcome, sound_text
 from corpusmill.llm.synthesis.seeds import Seed
 
@@ -42,7 +42,7 @@ def generate(job: Synthesis, seeds: Sequence[Seed], client: Client) -> Iterator[
 def _verified(solution: str, seed: Seed) -> str:
     if (answer := final_answer(solution)) is None:
         raise Unusable("no_final_answer")
-    if not same_answer(answer, seed.answer) or restates(answer, seed.answer, seed.text):
+    if not is_right(answer, seed.answer, seed.text):
         raise Unusable("wrong_answer")
     if word_count(solution) < _FEWEST_WORDS:
         raise Unusable("no_working")
