@@ -429,6 +429,7 @@ instruct:
       embedding: hashed
     export:
       format: messages
+      inline_reasoning: false
       turn_weights: false
       tokenizer: null
       template: null

@@ -1,5 +1,6 @@
 """The kept conversations as the files that trainers read, in the order of their ids, which shuffles them."""
 
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -7,7 +8,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TextIO
+from typing import Any
 
 import polars as pl
 
@@ -25,6 +26,7 @@ from corpusmill.prepare.tokens.documents import tokenize
 
 IGNORED = -100  # the label of a token that has no loss
 _PART_BYTES = 32 << 20
+_OPENING = 1 << 20  # characters at the start of a file; `datasets` takes the columns' types from its first 10 MB
 _SPEAKERS = {"user": "human", "assistant": "gpt", "tool": "observation"}
 _COLUMNS = {
     "alpaca": {
@@ -113,6 +115,35 @@ def count_tokens(conversations: pl.DataFrame, tokenizer: TokenizerChoice) -> pl.
     return counts.with_columns(fault=pl.lit(None, pl.String))
 
 
+class _Lines:
+    """A JSONL file. A record whose lists hold something new, such as the first turn with a tool call, is moved to the
+    start, since `datasets` refuses a file in which it comes late."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._file, self._written = path, path.open("w", encoding="utf-8", newline="\n"), 0
+        self._shapes: set[tuple[str, ...]] = set()
+        self._moved: list[str] = []
+
+    def write(self, record: dict[str, Any]) -> None:
+        line = as_json(record) + "\n"
+        lists = ((name, value) for name, value in record.items() if isinstance(value, list))
+        shapes = {(name, *(item if isinstance(item, dict) else ())) for name, items in lists for item in items}
+        if self._written > _OPENING and not shapes <= self._shapes:
+            self._moved.append(line)
+        else:
+            self._written += self._file.write(line)
+        self._shapes |= shapes
+
+    def close(self) -> None:
+        self._file.close()
+        if self._moved:
+            rest = self._path.rename(self._path.with_suffix(".rest"))
+            with self._path.open("wb") as file, rest.open("rb") as others:
+                file.write("".join(self._moved).encode())
+                shutil.copyfileobj(others, file)
+            rest.unlink()
+
+
 class Exporter:
     """Writes a set's files into `folder`. Each but `train.jsonl` exists only if it has a record.
 
@@ -123,7 +154,7 @@ class Exporter:
         self._about = documents.select("row", "id", "source", "model", "bytes")
         self._conversations, self._settings, self._folder = conversations, settings, folder
         self.records = Counter({"train.jsonl": 0})  # in each file
-        self._open: dict[str, TextIO] = {}
+        self._open: dict[str, _Lines] = {}
         (folder / "train.jsonl").touch()
 
     def targets(self, rows: pl.Series, tokens: Shards | None, split: str = "train") -> None:
@@ -131,7 +162,7 @@ class Exporter:
         with ExitStack() as stack:
             writer, name = None, "tokens.parquet" if split == "train" else f"{split}_tokens.parquet"
             for part in self._in_order(wanted, tokens):
-                for conversation, names in _named(part):
+                for conversation, names in self._named(part):
                     self._target(conversation, names, split)
                 if tokens:
                     from pyarrow.parquet import ParquetWriter
@@ -140,7 +171,7 @@ class Exporter:
                     path = self._folder / name
                     writer = writer or stack.enter_context(ParquetWriter(path, table.schema, compression="zstd"))
                     writer.write_table(table)
-                    self.records[name] += part.height
+                    self.records[name] += table.num_rows
 
     def _target(self, conversation: Conversation, names: dict[str, Any], split: str) -> None:
         turns = conversation["messages"]
@@ -158,7 +189,7 @@ class Exporter:
         key = pl.concat_str("id", "id_right")
         sides = (pairs.select(row=name, key=key, side=pl.lit(side)) for side, name in enumerate(("row", "other")))
         for part in self._in_order(pl.concat(sides).join(self._about, "row")):
-            found = _named(part.sort("key", "side"))
+            found = self._named(part.sort("key", "side"))
             for (chosen, names), (rejected, other) in zip(found, found, strict=True):
                 if not _is_masked(chosen["messages"][-1]):
                     record = _as_pair(chosen, rejected, self._settings.format)
@@ -168,7 +199,7 @@ class Exporter:
         """`labels` has `row` and `label`."""
         form = self._settings.format
         for part in self._in_order(labels.select("row", "label").join(self._about, "row").with_columns(key="id")):
-            for (conversation, names), label in zip(_named(part), part["label"], strict=True):
+            for (conversation, names), label in zip(self._named(part), part["label"], strict=True):
                 if not (label and _is_masked(conversation["messages"][-1])):
                     record = _as_completion(conversation) if form == "messages" else FORMATS[form](conversation)
                     self._write(f"{split}_kto.jsonl", record | {"label": label} | names)
@@ -188,8 +219,8 @@ class Exporter:
 
     def _write(self, name: str, record: dict[str, Any]) -> None:
         if name not in self._open:
-            self._open[name] = (self._folder / name).open("w", encoding="utf-8", newline="\n")
-        self._open[name].write(as_json(record) + "\n")
+            self._open[name] = _Lines(self._folder / name)
+        self._open[name].write(record)
         self.records[name] += 1
 
     def _in_order(self, wanted: pl.DataFrame, tokens: Shards | None = None) -> Iterator[pl.DataFrame]:
@@ -208,9 +239,11 @@ class Exporter:
             for part in wanted["part"].unique().sort():
                 yield pl.concat(list[pl.DataFrame](spill.values(f"kept-{part}")), rechunk=True).sort("key")
 
-
-def _named(part: pl.DataFrame) -> Iterator[tuple[Conversation, dict[str, Any]]]:
-    return zip(from_frame(part), part.select("id", "source", "model").iter_rows(named=True), strict=True)
+    def _named(self, part: pl.DataFrame) -> Iterator[tuple[Conversation, dict[str, Any]]]:
+        found = from_frame(part)
+        if self._settings.inline_reasoning and self._settings.format == "messages":
+            found = (one | {"messages": list(map(with_inline_reasoning, one["messages"]))} for one in found)
+        return zip(found, part.select("id", "source", "model").iter_rows(named=True), strict=True)
 
 
 def _described(path: Path, form: str) -> dict[str, Any]:
@@ -222,6 +255,8 @@ def _described(path: Path, form: str) -> dict[str, Any]:
 
 
 def _labelled(part: pl.DataFrame) -> pl.DataFrame:
+    earlier = part.filter(pl.col("earlier").list.len() > 0).select("id", "earlier").explode("earlier").unnest("earlier")
+    part = pl.concat([part.select(earlier.columns), earlier]).sort("id", maintain_order=True)
     weights = pl.col("trained").cast(pl.List(pl.Int32))
     labels = pl.col("input_ids") * weights + (weights - 1) * -IGNORED
     return part.select("id", "input_ids", labels=labels.cast(pl.List(pl.Int32)))

@@ -55,6 +55,7 @@ _THOUGHTS = ("reasoning_content", "thinking", "reasoning")  # as in `transformer
 _THOUGHT_COLUMNS = (*_THOUGHTS, "thought", "reasoning_trace", "chain_of_thought", "complex_cot", "cot", "思考过程")
 _LOSS_MARKS = ("weight", "loss_weight", "loss", "loss_scale", "train", "training", "trainable", "output_loss")
 _VERDICTS = ("label", "kto_tag", "is_correct", "correct", "desirable")
+_CHECKS = ("is_safe", "correctness")  # count only as true or false
 _GOOD = ("true", "1", "good", "chosen", "desirable", "correct", "好")
 _BAD = ("false", "0", "-1", "bad", "rejected", "undesirable", "incorrect", "wrong", "差")
 _HELPSTEER = {"helpfulness", "correctness", "coherence", "complexity", "verbosity"}  # each from 0 to 4
@@ -201,9 +202,9 @@ def _label(record: Mapping[str, Any], answer: Message, answered: str | None, fie
     # Beside a word or two, a `label` of 0 is the number of that class, except in KTO's own layout.
     is_class = answered not in (None, "completion") and len(said.split()) <= 3 and len(said.encode()) <= 24
     marks = []
-    for name in record.keys() & _VERDICTS:
+    for name in record.keys() & (*_VERDICTS, *_CHECKS):
         mark = _mark(record[name])
-        is_number = name == "correct" or (name == "label" and is_class)  # of a choice or a class
+        is_number = name in ("correct", *_CHECKS) or (name == "label" and is_class)  # of a choice, grade or class
         if mark in (("true", "false") if is_number else (*_GOOD, *_BAD)):
             marks.append(mark in _GOOD)
     return all(marks) if marks else None

@@ -61,7 +61,8 @@ def _named(record: Fields, *names: str) -> list[Fields] | None:
 
 def _beside_an_answer(record: Fields) -> list[Fields] | None:
     name = first_of(record, ("output", "response", "completion", "solution", "answer"))
-    return _named(record, name, "rejected") if name else None
+    worse = first_of(record, ("rejected", *(f"rejected_{one}" for one in ("output", "response", "answer"))))
+    return _named(record, name, worse) if name and worse else None
 
 
 def _voted(record: Fields) -> list[Fields] | None:

@@ -2,6 +2,9 @@
 
 A template that marks the assistant's text with `{% generation %}` is trusted. In any other, a turn starts
 where the template would have the model begin, and ends with the token that closes it.
+
+Some templates rewrite an answer once others follow it, and take out its reasoning or its stop token. Such an answer is
+trained in a sequence of its own, which ends with it.
 """
 
 import datetime
@@ -12,9 +15,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from os.path import commonprefix
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypedDict
 
 import numpy as np
 import polars as pl
@@ -34,9 +38,15 @@ from corpusmill.prepare.tokens.huggingface import HuggingFaceTokenizer
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"  # noncharacters, which Unicode keeps for such uses
 _MAX_TURNS = 1000  # each is rendered with all that precede it
 _MAX_RENDERED = 500_000_000  # characters, as a conversation's times its turns
+_NOTHING = "(?!)"  # a pattern that never matches
 _TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"
 
 Span = tuple[int, int]
+
+
+class Sequence(TypedDict):
+    input_ids: list[int]
+    trained: np.ndarray[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -111,7 +121,7 @@ class ChatFormat:
         tokens = {name: value.get("content") if isinstance(value, dict) else value for name, value in tokens.items()}
         self._variables = {name: value for name, value in tokens.items() if isinstance(value, str)}
         special = self._tokenizer.special_tokens()
-        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "(?!)")
+        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or _NOTHING)
         exchange = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": _OPEN}]
         try:
             probe = self._render(exchange * 2, [])
@@ -119,12 +129,21 @@ class ChatFormat:
             raise BuildError(f"{choice.key}: the chat template fails on a plain exchange: {fault.__cause__}") from None
         # The last answer may be closed by another token than the earlier ones.
         closings = (self._special.search(rest.partition("Hi")[0]) for rest in probe.split(_OPEN)[1:])
-        self._closing = re.compile("|".join(re.escape(found[0]) for found in closings if found) or "(?!)")
+        self._closing = re.compile("|".join(re.escape(found[0]) for found in closings if found) or _NOTHING)
         # GLM has no end token: the model stops by writing the token that opens the next turn.
         after_first, after_last = (self._special.search(rest.partition("Hi")[0]) for rest in probe.split(_OPEN)[-2:])
         self._answer_stop = after_first[0] if after_first and not after_last and _CLOSE not in probe else ""
         self._call_stop = self._answer_stop
-        self._arguments_as_text, self._repeats_calls = False, True
+        self._arguments_as_text = self._null_content = False
+        self._repeats_calls, self._header, self._not_a_stop = True, "", ""
+        with suppress(Unfit):
+            asked, prompt = (_unmarked(self._render(exchange[:1], [], prompting)) for prompting in (False, True))
+            self._header = prompt.removeprefix(asked) if prompt.startswith(asked) else ""
+            # gpt-oss closes earlier answers with the token that closes reasoning, at which the model must go on.
+            thinks = _with_both_names(exchange[1] | {"reasoning_content": "Hmm"})
+            found = self._closing.match(self._render([exchange[0], thinks], []).partition("Hmm")[2])
+            if found and after_last and found[0] != after_last[0]:
+                self._not_a_stop = found[0]
         with suppress(Unfit):  # many templates know no tools
             self._probe_calls()
 
@@ -136,13 +155,15 @@ class ChatFormat:
             {"role": "tool", "content": "Busy", "tool_call_id": call["id"]},
             {"role": "assistant", "content": "Done"},
         ]
-        try:
-            self._render(turns[:2], [])
-        except Unfit:  # DeepSeek's joins the arguments to other text
-            self._render(turns := list(map(_with_text_arguments, turns)), [])
-            self._arguments_as_text = True
-        called = self._render(turns[:2], []).rstrip()
-        if "dial" not in called or _CLOSE in called:
+        # DeepSeek's join the arguments to other text, and some show calls only where `content` is null.
+        for self._null_content, self._arguments_as_text in product((False, True), repeat=2):
+            with suppress(Unfit):
+                if "dial" in (called := self._render(turns[:2], []).rstrip()):
+                    break
+        else:
+            self._arguments_as_text = self._null_content = False
+            return
+        if _CLOSE in called:
             return
         if self._answer_stop:
             following = self._special.search(self._render(turns[:3], []), len(called))
@@ -156,7 +177,8 @@ class ChatFormat:
         first, second = (re.sub(r"\d", "", text[slice(*self._span(turns * 3, place, [], text))]) for place in (1, 5))
         self._repeats_calls = first == second
 
-    def encode(self, conversation: Conversation) -> tuple[list[int], np.ndarray[Any, Any]]:
+    def encode(self, conversation: Conversation) -> list[Sequence]:
+        """The whole conversation, and then any sequence that ends with an earlier answer."""
         messages, tools = list(map(_with_both_names, conversation["messages"])), conversation["tools"]
         written = as_json([messages, tools])
         # Text that spells out a special token would become that token, and could end a turn or start another's.
@@ -168,30 +190,58 @@ class ChatFormat:
             raise Unfit("template_refuses")
         if not self._repeats_calls and sum("tool_calls" in turn for turn in messages) > 1:
             raise Unfit("template_unclear")
-        if self._arguments_as_text:
-            messages = list(map(_with_text_arguments, messages))
+        wanted = [place for place in _answers(messages) if messages[place].get("weight") != 0]
+        text, spans = self._spans(messages, tools, _answers(messages))
+        _check_shown(messages, text, list(spans.values()))
+        sequences = []
+        while wanted:
+            shown = {place: spans[place] for place in wanted if place in spans}
+            shown = {
+                place: span for place, span in shown.items() if self._is_whole(messages[place], text[slice(*span)])
+            }
+            if shown:
+                sequences.append(self._sequence(text, list(shown.values())))
+            if wanted := [place for place in wanted if place not in shown]:
+                if wanted[-1] == len(messages) - 1:
+                    raise Unfit("template_omits_reasoning" if _thought(messages[-1]) else "template_unclear")
+                messages = messages[: wanted[-1] + 1]
+                asked = max((place for place, turn in enumerate(messages) if turn["role"] == "user"), default=0)
+                text, spans = self._spans(messages, tools, [place for place in wanted if place >= asked])
+        if not sequences:
+            raise Unfit("template_unclear")
+        return sequences
+
+    def _is_whole(self, answer: Message, shown: str) -> bool:
+        return _thought(answer) in shown and not (self._not_a_stop and shown.endswith(self._not_a_stop))
+
+    def _spans(self, messages: list[Message], tools: list[Any], places: list[int]) -> tuple[str, dict[int, Span]]:
+        """The text, and where the answers at `places` lie in it."""
         marked = self._render(messages, tools)
-        # Templates leave out the reasoning of earlier turns by design, as they do when the model is served.
-        if (thought := str(messages[-1].get("reasoning_content", "")).strip()) not in marked:
+        if (thought := _thought(messages[-1])) not in marked:
             messages = list(map(with_inline_reasoning, messages))
             if thought not in (marked := self._render(messages, tools)):
                 raise Unfit("template_omits_reasoning")
         text = _unmarked(marked) + (self._call_stop if "tool_calls" in messages[-1] else self._answer_stop)
-        answers = [place for place, turn in enumerate(messages) if turn["role"] == "assistant"]
-        spans = list(_marked_spans(marked)) or [self._span(messages, place, tools, text) for place in answers]
-        _check_shown(messages, text, spans)
-        if any(messages[place].get("weight") == 0 for place in answers):
-            if len(spans) != len(answers):
-                raise Unfit("template_unclear")
-            spans = [span for span, place in zip(spans, answers, strict=True) if messages[place].get("weight") != 0]
+        if _OPEN not in marked:
+            return text, {place: self._span(messages, place, tools, text) for place in places}
+        if len(spans := list(_marked_spans(marked))) != len(_answers(messages)):
+            raise Unfit("template_unclear")
+        return text, {place: self._trimmed(text, *span) for place, span in zip(_answers(messages), spans, strict=True)}
 
+    def _trimmed(self, text: str, start: int, end: int) -> Span:
+        """Marks may take in the turn's header and the line break after its stop token, which no model writes."""
+        said = text[start:end].rstrip()
+        is_closed = any(map(said.endswith, self._closing.findall(said)[-1:]))
+        return start + len(self._header) * said.startswith(self._header), start + len(said) if is_closed else end
+
+    def _sequence(self, text: str, spans: list[Span]) -> Sequence:
         ids = self._ids(text)
         trained = np.zeros(len(ids), np.bool_)
         for start, end in spans:
             trained[self._before(text[:start], ids) : self._before(text[:end], ids, partly=True)] = True
         if not trained.any():
             raise Unfit("template_unclear")
-        return ids.tolist(), trained
+        return {"input_ids": ids.tolist(), "trained": trained}
 
     def _ids(self, text: str) -> np.ndarray[Any, Any]:
         return self._tokenizer.encode(text)
@@ -214,7 +264,7 @@ class ChatFormat:
         template = self._templates.get("tool_use" if tools else "default", self._templates["default"])
         try:
             return template.render(
-                messages=messages,
+                messages=[self._with_calls(turn) if "tool_calls" in turn else turn for turn in messages],
                 tools=tools or None,
                 documents=None,
                 add_generation_prompt=prompting,
@@ -222,6 +272,10 @@ class ChatFormat:
             )
         except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
             raise Unfit("template_refuses") from error
+
+    def _with_calls(self, turn: Message) -> Message:
+        turn = _with_text_arguments(turn) if self._arguments_as_text else turn
+        return turn | {"content": turn["content"] or None} if self._null_content else turn
 
     def _span(self, messages: list[Message], place: int, tools: list[Any], text: str) -> Span:
         """Some templates show a turn differently once others follow it, so each shortcut is checked against `text`."""
@@ -236,18 +290,27 @@ class ChatFormat:
         tail = messages[place]["content"].strip()[-30:]
         names = [call["function"]["name"] for call in messages[place].get("tool_calls", [])]
         said = start  # gpt-oss closes the reasoning with the same token as a turn
-        for part in (str(messages[place].get("reasoning_content", "")).strip(), tail, *names[:1]):
+        for part in (_thought(messages[place]), tail, *names[:1]):
             if (found := text.find(part, said, end)) >= 0:
                 said = found + len(part)
         if closing := self._closing.search(text, said, len(text) if self._answer_stop else end):
             end = closing.end()
-        if not (is_stable or closing) or tail not in text[start:end]:
+        # Without its stop token an answer would teach the model to run on.
+        if not (closing or (is_stable and self._closing.pattern == _NOTHING)) or tail not in text[start:end]:
             raise Unfit("template_unclear")
         return start, end
 
     def _content_start(self, messages: list[Message], place: int, tools: list[Any], text: str) -> int:
         blanked = [*messages[:place], {"role": messages[place]["role"], "content": _OPEN}, *messages[place + 1 :]]
         return len(commonprefix([self._render(blanked, tools).partition(_OPEN)[0], text]))  # noqa: RUF071
+
+
+def _answers(messages: list[Message]) -> list[int]:
+    return [place for place, turn in enumerate(messages) if turn["role"] == "assistant"]
+
+
+def _thought(turn: Message) -> str:
+    return str(turn.get("reasoning_content", "")).strip()
 
 
 def _with_both_names(turn: Message) -> Message:
@@ -258,9 +321,9 @@ def _with_both_names(turn: Message) -> Message:
 def _with_text_arguments(turn: Message) -> Message:
     calls = [
         call | {"function": call["function"] | {"arguments": as_json(call["function"]["arguments"])}}
-        for call in turn.get("tool_calls", [])
+        for call in turn["tool_calls"]
     ]
-    return turn | {"tool_calls": calls} if calls else turn
+    return turn | {"tool_calls": calls}
 
 
 def _unmarked(text: str) -> str:
@@ -268,6 +331,8 @@ def _unmarked(text: str) -> str:
 
 
 def _marked_spans(marked: str) -> Iterator[Span]:
+    """Marks that touch are one answer's, and empty ones are no answer."""
+    marked = marked.replace(_CLOSE + _OPEN, "").replace(_OPEN + _CLOSE, "")
     for number, found in enumerate(re.finditer(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}", marked)):
         yield found.start() - 2 * number, found.end() - 2 * number - 2
 
@@ -289,13 +354,18 @@ def tokenize_chats(conversations: pl.DataFrame, choice: ChatChoice) -> tuple[pl.
     import pyarrow as pa
 
     chat = _load(choice)
-    rows: list[tuple[Any, Any, str | None]] = []
+    rows: list[tuple[Any, Any, list[Sequence], str | None]] = []
     for conversation in from_frame(conversations):
         try:
-            rows.append((*chat.encode(conversation), None))
+            whole, *earlier = chat.encode(conversation)
+            rows.append((whole["input_ids"], whole["trained"], earlier, None))
         except Unfit as fault:
-            rows.append(([], [], str(fault)))
-    kinds = (pa.list_(pa.int32()), pa.list_(pa.bool_()), pa.string())
-    ids, trained, faults = (pl.Series(pa.array([row[place] for row in rows], kind)) for place, kind in enumerate(kinds))
-    counts = pl.DataFrame({"tokens": ids.list.len().cast(pl.Int64), "fault": faults})
-    return pl.DataFrame({"input_ids": ids, "trained": trained}), counts
+            rows.append(([], [], [], str(fault)))
+    sequence = {"input_ids": pa.list_(pa.int32()), "trained": pa.list_(pa.bool_())}
+    kinds = sequence | {"earlier": pa.list_(pa.struct(sequence)), "fault": pa.string()}
+    found = pl.DataFrame(
+        {name: pa.array([row[place] for row in rows], kind) for place, (name, kind) in enumerate(kinds.items())}
+    )
+    longest = pl.col("earlier").list.eval(pl.element().struct.field("input_ids").list.len()).list.max()
+    tokens = pl.max_horizontal(pl.col("input_ids").list.len(), longest).cast(pl.Int64)
+    return found.drop("fault"), found.select(tokens.alias("tokens"), "fault")

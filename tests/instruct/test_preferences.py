@@ -53,6 +53,8 @@ PAIRS = {
     "Chinese": [
         {"system": "", "history": [], "question": "Why?", "response_chosen": "So.", "response_rejected": "No."}
     ],
+    "beside an answer": [{"instruction": "Why?", "output": "So.", "rejected_output": "No."}],
+    "BeaverTails": [{"prompt": "Why?", "response": text, "is_safe": text == "So."} for text in ("No.", "So.")],
     "KTO": [{"prompt": "Why?", "completion": text, "label": n} for n, text in enumerate(("No.", "So."))],
 }
 
@@ -137,6 +139,13 @@ def test_each_side_has_its_own_reasoning(tmp_path):
         "Why?": ("<think>\nThink.\n</think>\n\nSo.", "No."),
         "How?": ("<think>\nThink.\n</think>\n\nSo.", "<think>\nGuess.\n</think>\n\nNo."),
     }
+
+
+def test_reasoning_may_be_written_into_the_answers(tmp_path):
+    record = {"prompt": "Why?", "chosen": "So.", "reasoning": "Think.", "rejected": "No."}
+    files, said = exported(tmp_path, [record], inline_reasoning=True), "<think>\nThink.\n</think>\n\nSo."
+    assert files["train"][0]["messages"][1] == GOOD | {"content": said}
+    assert (sides(files), labelled(files)) == ([(said, "No.")], {said: True, "No.": False})
 
 
 def test_an_answer_of_no_weight_is_only_ever_in_a_prompt(tmp_path):

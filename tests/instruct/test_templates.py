@@ -131,6 +131,15 @@ def test_reasoning_calls_and_stop_tokens_are_trained_or_the_conversation_is_drop
     assert [row["fault"][0] or trained_texts(row, model) for row in found.iter_slices(1)] == TRAINED[name]
 
 
+def test_reasoning_that_later_turns_would_hide_gets_a_sequence_of_its_own(model, tmp_path):
+    (tmp_path / "chat.jinja").write_text(TURNS.replace("TURN", HABITS["gpt-oss"]))
+    record = chat(*(part for n in "123" for part in ("user", "Why?", "assistant", f"<think>Hm {n}.</think>So {n}.")))
+    record["messages"][3]["weight"] = 0
+    found = tokenized(imported(written(tmp_path, [record])), model, tmp_path / "chat.jinja")
+    assert trained_texts(found, model) == ["Hm 3.<|im_end|>So 3.<|im_end|>"]
+    assert trained_texts(found["earlier"][0].struct.unnest(), model) == ["Hm 1.<|im_end|>So 1.<|im_end|>"]
+
+
 def in_trainers(script, folder):
     environment = os.environ | {"HF_DATASETS_CACHE": str(folder / "hf"), "OMP_NUM_THREADS": "1"}
     command = [TRAINERS / "bin/python", "-c", f"MODEL = {MODEL!r}\n{script}"]
@@ -177,7 +186,8 @@ def test_transformers_gives_the_same_tokens_and_trl_takes_a_step(model, real_dat
     frame = frame.hstack(tokenized(frame, model)).with_row_index("row")
     kept = frame.filter(pl.col("fault").is_null())
     shards = [
-        stored(frame.select(columns), tmp_path, 999) for columns in (["messages", "tools"], ["input_ids", "trained"])
+        stored(frame.select(columns), tmp_path, 999)
+        for columns in (["messages", "tools"], ["input_ids", "trained", "earlier"])
     ]
     exporter = Exporter(frame, shards[0], Export(), tmp_path)
     exporter.targets(kept["row"], shards[1])

@@ -42,6 +42,8 @@ CHAT_TOKENS = Table(
     {
         "input_ids": Column(pl.List(pl.Int32)),
         "trained": Column(pl.List(pl.Boolean)),
+        # Further sequences, for earlier answers that the template shows in full only while they are the last.
+        "earlier": Column(pl.List(pl.Struct({"input_ids": pl.List(pl.Int32), "trained": pl.List(pl.Boolean)}))),
     },
     invariants={"a mark for each token": pl.col("input_ids").list.len() == pl.col("trained").list.len()},
 )
