@@ -191,7 +191,7 @@ class Plugin:
         return pl.DataFrame([values.clear(len(documents)).scatter(rows, values) for values in checked])
 
     def _check_names(self, names: Sequence[str], column: str) -> None:
-        """With the prefix, a rule on such a column can be checked before the plugin's code is loaded."""
+        """Requires the plugin's name as a prefix, so that rules on its columns can be checked without loading it."""
         if column != self.name and column not in names:
             raise BuildError(f"should return the column `{column}`.")
         for name in names:

@@ -1,4 +1,4 @@
-"""Tokens -> a fresh count of benchmark collisions and copies among the kept documents. Any at all stops the build.
+"""Tokens -> a fresh count of benchmark collisions and copies among the kept documents. One is enough to stop the build.
 
 Every document is decoded, kept or not, so that a change of verdicts decodes nothing again.
 """

@@ -63,7 +63,7 @@ def write_dataset(stage: Stage, folder: Path) -> None:
 
 
 def contents_of(stage: Stage, plugin: Plugin) -> Sequence[Shards]:
-    """What the format holds of each document, the same of the rewritten ones, and any labels."""
+    """The table that the format writes (tokens or text), its rewritten rows, and any labels."""
     kind, rewritten = load_format(plugin), stage.input("rewrite", REWRITTEN)
     if isinstance(kind, RecordFormat) and kind.holds == "text":
         labels = stage.input("retention", LEDGER).only("id", "source", "language")

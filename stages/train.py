@@ -122,7 +122,7 @@ def train_aim(stage: Stage) -> tuple[Shards, list[str]]:
 def examples(
     stage: Stage, key: str, paths: list[str], megabytes: float, strays: bool = False, layout: Layout | None = None
 ) -> dict[str, Shard]:
-    """A sample of each language. Those that are only a small part of the files count if `strays` do."""
+    """A sample of each language. Languages that are a small share of the files count only with `strays`."""
     from corpusmill.core.tables.scores import EXAMPLES
     from corpusmill.prepare.cleaning.shard import Cleaner
     from corpusmill.prepare.language.identify import LanguageModel

@@ -104,7 +104,7 @@ def local_path(key: str, path: str) -> str:
 
 @contextmanager
 def temporary_workspace() -> Iterator[Workspace]:
-    """For the pipeline's listing and hashing of files, which keeps notes. Nothing is written to the user's folder."""
+    """A place for the cache of file hashes, so that nothing is written to the user's folder."""
     with tempfile.TemporaryDirectory(prefix="corpusmill-") as folder:
         yield Workspace(Path.cwd(), Path(folder))
 

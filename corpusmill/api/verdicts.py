@@ -68,7 +68,7 @@ def filter(
     if config.screen != Screen():
         raise BuildError("The config sets `screen`, whose models and plugins run only in a workspace.")
 
-    # The rules know a document's profile by its source, so each pair of the two stands for a source here.
+    # The rules look up a profile by source, so each pair of source and profile becomes a source of its own.
     named = {name: limits for name, limits in config.filter.by_source.items() if limits}
     groups, sources, names = _sources(frame, profiles_of(frame, profile), list(named), "filter.by_source")
     by_source = {group: named[name] for group, name in names.items() if name in named}
@@ -202,7 +202,7 @@ def _deduplicate(
     if config.dedup.check == "exact":
         sizes = executor.store.put_table(frame.select(bytes=pl.col("text").str.len_bytes().cast(pl.Int64)))
         corpus = replace(corpus, shingling=Shingling(texts, Shards(EDITS.name, [sizes])))
-    # A copy that lost no passage to `decontaminate` is preferred. Only the rows of the cuts count here.
+    # A copy that lost no passage to `decontaminate` is preferred. Only their `row` is needed here.
     was_cut = optional_column(frame, "cut_passages", pl.UInt32).fill_null(0) > 0
     cuts = executor.write(CUTS, was_cut.arg_true().to_frame("row").with_columns(start=0, end=1))
     duplicates = find_duplicates(executor, corpus, earlier, ranking, config.dedup, cuts)

@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
-    resolve(workspace.root, "HEAD")  # without git's history, nothing says what is needed
+    resolve(workspace.root, "HEAD")  # the history tells which builds to keep
     store = configured_store(workspace)
     with store.alone():
         garbage = find_garbage(workspace, store)

@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _release_of(root: Path, version: str | None) -> Release:
-    """A workspace with no version file is of the release whose files it has most of."""
+    """Without a version file, take the release whose files best match the workspace's."""
 
     def unedited(release: Release) -> int:
         present = (name for name in release.files if (root / name).is_file())
@@ -69,7 +69,7 @@ def _release_of(root: Path, version: str | None) -> Release:
 
     releases = [release for release in recorded_releases() if version in (None, release.version)]
     if not releases:
-        raise BuildError(f"{VERSION_FILE} says '{version}', which is no release. Restore it with `git restore`.")
+        raise BuildError(f"{VERSION_FILE} says '{version}', not a known release. Restore it with `git restore`.")
     if not unedited(release := max(releases, key=unedited)):
         raise BuildError(f"{root} has none of the files that `corpusmill init` writes, so it cannot be upgraded.")
     return release

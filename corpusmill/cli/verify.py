@@ -135,7 +135,7 @@ def _restore_manifest(workspace: Workspace, store: Store, path: Path, md5s: dict
 
 def _rebuild(recorded: RecordedBuild, plans: dict[str, Plan]) -> None:
     workspace = recorded.workspace
-    was_built = workspace.dataset.exists() or "pack" in recorded.stages  # or else the first build was interrupted
+    was_built = workspace.dataset.exists() or "pack" in recorded.stages  # else the first build was interrupted
     if was_built and (changed := sorted(set(recorded.changes(plans)))):
         raise BuildError(
             f"What is lost cannot be built again: raw data, parameters or code have changed since ({changed[0]} "
@@ -164,7 +164,7 @@ def _check_contracts(workspace: Workspace, config: Config, graph: dict[str, Node
     of_documents, count = all_tables(), 0
     for stage in (stage for stage in graph if workspace.manifest(stage).exists()):
         tables = Manifest.read(workspace.manifest(stage)).tables.values()
-        # An instruction set's ledger has the name of the corpus's, and other columns.
+        # An instruction set's ledger has the same table name as the corpus's, but different columns.
         declared = of_documents | {(ledger := SET_LEDGER if stage.startswith("instruct@") else LEDGER).name: ledger}
         # A user's own stage may have tables of its own.
         checks = [

@@ -31,7 +31,7 @@ def edit_yaml(name: str, content: bytes, values: Values, load: Callable[[bytes],
         text = content.decode().replace("\r\n", "\n").removesuffix("\n") + "\n"
         root: Any = yaml.compose(text, yaml.SafeLoader)
         edits = _edits(text, root, load(content), values, dump) if root else [(len(text), len(text), dump(values))]
-        # From the end, so that positions stay valid. Of two insertions at one place, the inner map's ends up first.
+        # From the end, so that positions stay valid. If two insertions coincide, the inner map's comes first.
         for start, end, new in reversed(sorted(edits, key=lambda edit: edit[0])):  # noqa: C413
             text = text[:start] + new + text[end:]
         edited = text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode()

@@ -18,7 +18,7 @@ _INTRODUCTION = """\
 
 Every key of `params.yaml`. DVC needs each section to be in the file, if only as `{}`; a key that is left out of one has
 its default. To set a key that is not in the file, such as a new entry of a map, put `+` before it:
-`dvc exp run -S +mix.languages.zh=0.3`. `conf/params.schema.json` gives editors the same facts. `make generated` writes
+`dvc exp run -S +mix.languages.zh=0.3`. `conf/params.schema.json` gives editors the same list. `make generated` writes
 both from `corpusmill/config`.
 """
 
@@ -70,13 +70,13 @@ def _values(field: dict[str, Any]) -> str:
     return f"{_TYPES.get(kind, kind)} {bounds}".strip()
 
 
-# These state what a user wants or may train on, and not what is good text.
+# These keys are about what a user wants or is allowed to train on, not about the quality of text.
 _LEFT_ALONE: tuple[str, ...] = ("languages", "min_language_score", "min_language_share", "licences", "max_redactions")
 _LEFT_ALONE += ("topics", "exclude_topics", "formats", "exclude_formats")
 
 
 def rule_presets() -> dict[str, str]:
-    """Each one's text, by its path under conf/."""
+    """The text of each preset, by its path under conf/."""
     defaults, rules = Filter(), declared_rules(Filter)
     usual = {key: getattr(defaults, key) for key in rules if key not in _LEFT_ALONE}
     base = {key: usual[key] if rules[key].harmful or rules[key].profiles == ("code",) else None for key in usual}

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from corpusmill.config.base import Files
 
-_UNMARKED = ("path", "pdf_converter")  # keys of a source, whose files are pinned in a way of their own
+_UNMARKED = ("path", "pdf_converter")  # keys of a source, whose files are pinned separately
 
 
 def file_references(value: object, key: str, marker: Files | None = None) -> Iterator[tuple[str, str, Files]]:

@@ -30,10 +30,10 @@ class Rule:
     """
 
     test: Literal["least", "most", "one_of"]
-    # Of the catalog or of the tables of `clean`, `measure`, `score` and `screen`.
+    # A column of the catalog, or of the tables of `clean`, `measure`, `score` and `screen`.
     # `licence` falls back on the source's.
     column: str
-    # Those of the sources it judges, unless `by_profile` or `by_source` sets it.
+    # The profiles that it applies to, unless `by_profile` or `by_source` sets it.
     profiles: tuple[Profile, ...] = PROFILES
     # A bound may be a `percentile` from 0 to 100, or the `share` of documents that pass it (the top ones for `least`).
     # A list may name the `bucket` of percentiles that a value falls in. All three are taken before any rule, over the
@@ -91,7 +91,7 @@ class RuleSection(Section):
 
     def _checked(self, place: str, key: str, limit: object) -> object:
         if key not in (known := self._overridable()):
-            raise ValueError(f"{place} is no rule. {suggest(key, known)}")
+            raise ValueError(f"{place} is not a rule. {suggest(key, known)}")
         try:
             return self._validated(key, limit)
         except ValidationError as error:

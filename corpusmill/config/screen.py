@@ -58,7 +58,7 @@ class Screen(RuleSection):
 
     @property
     def models(self) -> dict[str, Transformer]:
-        """Those that are set."""
+        """The models that are set, by name."""
         declared = {"nsfw": self.nsfw, "toxic": self.toxic, "quality": self.quality}
         return {name: transformer for name, transformer in declared.items() if transformer.model}
 

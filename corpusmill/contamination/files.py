@@ -24,7 +24,7 @@ _DESCRIPTION = re.compile(r"(?i)(^|/)(meta|metadata|info|config|manifest)\.json$
 
 
 def read_file(file: HashedFile, wanted: Wanted) -> Iterator[tuple[int, Any]] | None:
-    """Each row with its line, or its place from 1. None for a file that holds no items, such as a README."""
+    """Each row with its line or row number. None for a file that holds no items, such as a README."""
     error, ending = getattr(file, "error", None), ending_of(file.name)
     kind = identify(file)
     is_state = file.name.endswith("state.json") and kind in TABLE_KINDS  # not the one that `datasets` saves
@@ -33,7 +33,7 @@ def read_file(file: HashedFile, wanted: Wanted) -> Iterator[tuple[int, Any]] | N
     if kind not in TABLE_KINDS and ending != "txt" and not error:
         advice = "Save it as CSV" if ending in ("xlsx", "xls", "ods") else "Convert it"
         raise BuildError(
-            f"{file.name} is no table (JSONL, JSON, CSV, TSV, Parquet, Arrow, or an archive of them) or .txt file. "
+            f"{file.name} is not a table (JSONL, JSON, CSV, TSV, Parquet, Arrow, or an archive of them) or .txt file. "
             f"{advice}, or if it holds no items, list it in the set's `exclude` (--exclude)."
         )
     if error == "hidden" and kind not in (*TABLE_KINDS, "archive") and ending != "txt":

@@ -90,7 +90,7 @@ def describe(benchmark: Benchmark) -> str:
 
 
 def _read(benchmark: Benchmark) -> tuple[list[Item], Roles, list[str]]:
-    """Also the names of the files that gave no item."""
+    """As `read_items`, plus the names of the files that gave no item."""
     items: list[Item] = []
     used, unread, room = Roles([], [], []), [], MAX_CHARACTERS
     wanted = _wanted_by(benchmark)

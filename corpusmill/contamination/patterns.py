@@ -65,7 +65,7 @@ def make_patterns(items: list[Item], settings: Overlap, redaction: Redact) -> tu
     """Returns a frame of PATTERNS, and the numbers of the items whose question can be matched."""
     form = {"text": pl.String(), "ngrams": pl.Boolean(), "whole": pl.Boolean(), "own_from": pl.Float64()}
     texts = pl.DataFrame(list(wordings(items, settings.max_items)), {"number": pl.UInt32(), **form}, orient="row")
-    # Items that hold the same text, such as one passage, count as one towards a template.
+    # When looking for templates, items that share a whole text, such as a passage, count once.
     texts = texts.group_by(*form, maintain_order=True).agg(numbers="number").with_row_index("owner")
     particular = pl.col("text").str.replace_all(_STOCK_WORDS, "").str.contains(r"\w")
     found = _hash_patterns(_with_variants(texts.filter(~pl.col("whole") | particular), redaction), settings)
@@ -79,7 +79,7 @@ def make_patterns(items: list[Item], settings: Overlap, redaction: Redact) -> tu
     found = found.with_columns(evidence=_evidence(found, texts["own_from"].gather(found["owner"])))
     named = found.with_columns(number=texts["numbers"].list.head(settings.max_items).gather(found["owner"]))
     patterns = named.select(list(PATTERNS.columns)).explode("number").cast(PATTERNS.schema)
-    # Of the patterns that an item has twice, the last has the most evidence.
+    # If an item has a pattern twice, keep the last, which has the most evidence.
     is_last = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift(-1)) for name in ("digest", "number"))
     return patterns.sort(*PATTERNS.columns).filter(is_last), asked
 
@@ -119,7 +119,7 @@ def _hash_patterns(texts: pl.DataFrame, settings: Overlap) -> pl.DataFrame:
 
 @inline
 def _weigh(data: Bytes, start: int, end: int, sequence_words: Positions, spelling: Spelling, room: Positions) -> int:
-    """Fill in each word's size, hash and information, of which a number or a single letter has none. Count them."""
+    """Fill in each word's size, hash and information (0 for a number or single letter). Return the word count."""
     count = spell(data, start, end, spelling)
     for word in range(count):
         classes = classes_of(decode(data, start + spelling.places[word])[0])

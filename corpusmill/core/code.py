@@ -34,7 +34,7 @@ _WITHOUT_EFFECT = {
     *("distributed", "dvc", "pandera", "psutil", "rich", "tqdm"),  # they run, check or display the work
     "xxhash",  # if its hashes changed, so would every key
 }
-# Where the name of an import is not that of the distributions that decide its results.
+# Imports whose results depend on distributions with other names.
 _DISTRIBUTIONS = {
     "dateutil": ("python-dateutil",),
     "fasttext": ("fasttext-community",),
@@ -52,7 +52,7 @@ class Code:
 
     @property
     def digest(self) -> str:
-        """Of the files alone."""
+        """A hash of the files, without the libraries."""
         return fingerprint.of_value(sorted(map(_digest, self.files)))
 
     @property
@@ -123,7 +123,7 @@ def without_comments(source: bytes, statements: list[ast.stmt]) -> bytes:
 
 
 def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """At every depth, except under `if TYPE_CHECKING`."""
+    """All statements at any depth, except those under `if TYPE_CHECKING`."""
     for node in body:
         yield node
         if not hasattr(node, "body") and not isinstance(node, ast.Match):

@@ -24,7 +24,7 @@ WORKER_KILLED = (
 
 
 def use_one_thread_per_process() -> None:
-    """Parallel work is the pool's job, and a thread count must not reach an output. Call before importing Polars."""
+    """The pool does the parallel work, and no output may depend on a thread count. Call before importing Polars."""
     for library in ("POLARS_MAX", "RAYON_NUM", "OMP_NUM", "OPENBLAS_NUM", "NUMBA_NUM"):
         os.environ[f"{library}_THREADS"] = "1"
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
@@ -46,7 +46,7 @@ class Engine(ABC):
             return self._finish(tasks) if tasks else []
         from tqdm import tqdm
 
-        # A log file gets a line now and then; a terminal gets a live bar.
+        # Write an occasional line to a log file, and a live bar to a terminal.
         interval = 0.2 if sys.stderr.isatty() else 10
         return iter(tqdm(self._finish(tasks), title, len(tasks), unit="shard", mininterval=interval, delay=1))
 

@@ -86,5 +86,5 @@ def identity(path: Path) -> object:
 
 
 def keep_to_named_hosts() -> None:
-    """Without this, botocore looks for credentials at a cloud's metadata address."""
+    """Stops botocore from looking for credentials at a cloud's metadata address."""
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")

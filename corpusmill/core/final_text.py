@@ -17,7 +17,7 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 def overlay(documents: Frame, rewritten: Frame) -> Frame:
-    """Both have `row`. Each column that they share takes its value from `rewritten`, where that has the row."""
+    """Join on `row`. Where `rewritten` has a row, its values replace those of the same columns."""
     if isinstance(rewritten, pl.DataFrame) and rewritten.is_empty():
         return documents
     return documents.update(rewritten, on="row", include_nulls=True, maintain_order="left")

@@ -65,7 +65,7 @@ def changed(file: HashedFile) -> BuildError:
 
 
 def _needs_check(file: HashedFile) -> bool:
-    """Not a download (checked as it is fetched), an object on S3 (written atomically), or an unreadable file."""
+    """False for a download (checked as it is fetched), an S3 object (written atomically) or an unreadable file."""
     return is_local(file.path) and not hasattr(file, "url") and not getattr(file, "error", None)
 
 

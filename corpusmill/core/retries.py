@@ -27,14 +27,14 @@ class Backoff(NamedTuple):
     tries: int
     first: float
     longest: float
-    resets: bool = True  # whether progress starts the count of tries again
+    resets: bool = True  # whether progress resets the count of tries
 
     def pause(self, failures: int) -> float:
         return min(self.first * 2.0 ** min(failures - 1, 30), self.longest) * random.uniform(1, 1.25)
 
 
 class TransientError(Exception):
-    """A failure that another try may not meet. `pause` is the wait that the service asked for, in seconds."""
+    """A failure that may not recur on a retry. `pause` is the wait that the service asked for, in seconds."""
 
     def __init__(self, cause: str, pause: float = 0, backoff: Backoff | None = None) -> None:
         super().__init__(cause)

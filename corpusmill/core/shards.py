@@ -160,7 +160,7 @@ class Shards:
         return range(0, self.rows or 1, BLOCK_ROWS)
 
     def read(self, *columns: str) -> "pl.DataFrame":
-        """The whole table in memory, so for narrow columns only."""
+        """Loads the whole table into memory, so use it for narrow columns only."""
         import polars as pl
 
         return pl.concat(shard.read() for shard in (self.only(*columns) if columns else self))

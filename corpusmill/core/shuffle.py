@@ -97,7 +97,7 @@ class PartitionWriter:
 class Partitions:
     """The output of one shuffle: a folder for each writer, and one for each bundle."""
 
-    folder: Path = field(compare=False)  # the layout on disk is no part of a cache key
+    folder: Path = field(compare=False)  # the layout on disk is not in the cache key
     writers: int = field(compare=False)
     inputs_hash: str  # of everything that determines their content
     bundles: frozenset[str] = field(default=frozenset(), compare=False)  # those that got rows

@@ -54,7 +54,7 @@ def _key_bands(spill: PartitionWriter, group: ShardGroup, banding: Banding, bits
 
 
 def _packed(keys: NDArray[np.uint64], first: int, bits: int, partitions: int) -> pl.DataFrame:
-    """`keys` has a row for each document from `first` on, and 0 is no key."""
+    """`keys` has a row for each document from `first` on. A key of 0 means that there is none."""
     present = keys != 0
     rows = np.arange(first, first + len(keys), dtype=np.uint64)
     # The low bits choose the partition before they are replaced, so they still tell keys apart.

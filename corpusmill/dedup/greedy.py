@@ -23,7 +23,7 @@ Links = NDArray[np.int32]
 
 
 class Candidates(NamedTuple):
-    """Component `c` is the documents from `bounds[c]` up to `bounds[c + 1]`, best first. A group of 0 is none."""
+    """Component `c` is the documents from `bounds[c]` up to `bounds[c + 1]`, best first. Group 0 means no group."""
 
     bounds: Positions
     is_reference: NDArray[np.bool_]
@@ -97,7 +97,7 @@ def _has_words(sketches: Sketches, document: int) -> bool:
 
 @inline
 def _band_key(sketches: Sketches, document: int, band: int, rows: int) -> np.uint64:
-    """Never 0, which stands for no key."""
+    """Never 0, since that means a missing key."""
     key = np.uint64(band + 1) << np.uint64(40)
     for place in range(band * rows, (band + 1) * rows):
         key = combine(key, np.uint64(sketches[document, np.uint64(place)]))

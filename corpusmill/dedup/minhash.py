@@ -24,7 +24,7 @@ Values = NDArray[np.uint32]
 
 _BASE = np.uint64(0xD6E8FEB86659FD93)
 _BLOCK = 4096  # shingles; they stay in the first-level cache while every permutation passes over them
-_LANES = 64  # a multiple of this many leaves the vector loop no slow remainder
+_LANES = 64  # pad to a multiple of this, so that the vector loop has no remainder
 FEW = 100  # shingles. With so few, two in one bin can change a verdict, so they are all stored
 
 
@@ -40,7 +40,7 @@ def signatures(texts: pl.Series, settings: MinHash) -> pl.DataFrame:
     result = np.full((len(texts), settings.permutations), 0xFFFFFFFF, np.uint32)
     data, offsets = to_texts(texts)
     words, block = _room(offsets, settings), np.empty(_BLOCK, np.uint32)
-    # No text has more shingles than bytes, but for the second hash of a short one. Pages not written to cost nothing.
+    # A text has at most one shingle for each byte, plus one hash if it is short. Unused memory pages cost nothing.
     most, ends = np.diff(offsets) + 1, np.zeros((2, len(offsets)), np.int64)
     bins, few = np.empty(most.clip(0, BINS).sum(), np.uint16), np.empty(most.clip(0, FEW).sum(), np.uint32)
     by_word = settings.unit == "word"

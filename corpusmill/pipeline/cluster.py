@@ -101,9 +101,7 @@ def _run(task: bytes, setup: Setup) -> bytes:
 
     worker = get_worker()
     if worker.state.nthreads != 1 or pl.thread_pool_size() != 1:
-        raise BuildError(
-            f"Worker {worker.address} has several threads. Start workers with `--nthreads 1`, for us alone."
-        )
+        raise BuildError(f"Worker {worker.address} has several threads. Start dedicated workers with `--nthreads 1`.")
     if not setup.plan.exists():
         raise BuildError(f"Worker {worker.address} does not see {setup.plan}. Mount the workspace there, at that path.")
     differing = [name for name, version in setup.libraries.items() if fingerprint.version_of(name) != version]

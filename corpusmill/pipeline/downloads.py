@@ -71,7 +71,7 @@ class Download:
         return pinned | {"hidden": hidden} if hidden else pinned
 
     def hidden_files(self) -> list[str]:
-        """Their names. They are counted, and not fetched."""
+        """The names of the hidden files, which are counted but not fetched."""
         return list(self._pinned().get("hidden", ()))
 
     def folder(self) -> Path:
@@ -108,7 +108,7 @@ class Download:
 
 @contextmanager
 def pins_undone_on_failure(workspace: Workspace) -> Iterator[None]:
-    """A file that `add` refused may be mended on its host, and must then be listed afresh."""
+    """A file that `add` refused may be fixed on its host, and must then be listed again."""
     folder = workspace.pin(f"{_PINS}/any").parent
     before = set(folder.glob("*.json"))
     try:

@@ -19,7 +19,7 @@ from corpusmill.plugins import Plugin
 
 @dataclass(frozen=True)
 class Imports:
-    files: frozenset[Path]  # those that no installer owns, so that no version says when they change
+    files: frozenset[Path]  # not part of an installed package, so they have no version to track
     distributions: frozenset[str]  # with all that they require
 
 
@@ -47,7 +47,7 @@ def imports_of(scripts: Iterable[Path], root: Path, plugins: Sequence[Plugin] = 
 
 
 def _imported_names(path: Path, package: str) -> Iterator[str]:
-    # The stage that runs the file says what is wrong with it.
+    # Syntax errors are reported later, by the stage that runs the file.
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(path.read_bytes())):
             match node:
@@ -63,7 +63,7 @@ def _imported_names(path: Path, package: str) -> Iterator[str]:
 
 
 def _specs(name: str, root: Path) -> Iterator[ModuleSpec]:
-    """Of the module and of each package above it."""
+    """The specs of the module and of each package above it."""
     top, *parts = name.split(".")
     spec = PathFinder.find_spec(top, [str(root), *sys.path])
     if spec is None:  # an editable install may bring a finder of its own
@@ -77,7 +77,7 @@ def _specs(name: str, root: Path) -> Iterator[ModuleSpec]:
 
 
 def _inside(folders: list[str], name: str) -> ModuleSpec | None:
-    """By its last part alone, since the full name of a namespace package would need its parent imported."""
+    """Searches by the last part of the name, since a namespace package's full name would need its parent imported."""
     if spec := PathFinder.find_spec(name.rpartition(".")[2], folders):
         spec.name = name
         if spec.submodule_search_locations is not None:

@@ -28,7 +28,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
 
 
 def in_store(workspace: Workspace, name: str) -> Path:
-    """Where a shard is that its stage's folder does not hold, as with a shared store."""
+    """The path of a shard that is not in its stage's folder, as happens with a shared store."""
     return configured_store(workspace).object(Path(name).stem)
 
 

@@ -96,7 +96,7 @@ def _first_pass(workspace: Workspace, node: Node, config: Config, workers: Worke
 
 
 def _generated(workspace: Workspace, node: Node, reference: str) -> Listing | None:
-    """What `synthesis:NAME` stands for, in a stage that waits for it. Until that has run, it is no files."""
+    """What `synthesis:NAME` stands for, in a stage that waits for it. Empty until that has run."""
     if not (name := synthesis_of(reference)):
         return None
     if "data/synthesize" not in node.dependencies:  # only `train` reads the labels that `classifier` names
@@ -118,7 +118,7 @@ def _reader_code() -> dict[str, str]:
 
 
 def _valid_python(files: Iterable[HashedFile]) -> Iterator[Path]:
-    """The stage that loads any other file says what is wrong with it."""
+    """Skips files with syntax errors, which the stage that loads them will report."""
     for file in files:
         with suppress(SyntaxError, ValueError):
             code_of(file.path)

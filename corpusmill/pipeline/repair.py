@@ -25,7 +25,7 @@ CACHE_TYPE = "reflink,copy,hardlink"
 
 
 def plan_files(workspace: Workspace, plans: Mapping[str, Plan]) -> dict[Path, object]:
-    """What `preflight` writes. `upstream` is all that led to the verdicts, from which `diff` tells a change's cause."""
+    """What `preflight` writes. `upstream` has the plans behind the verdicts, so `diff` can explain a change."""
     written = {name: plan.as_json() for name, plan in plans.items()}
     earlier = ancestors({name: plan.node for name, plan in plans.items()}, "retention")
     upstream = {name: plan for name, plan in written.items() if name in earlier}
@@ -70,7 +70,7 @@ def match_store(workspace: Workspace, store: Store, stages: Iterable[str]) -> It
             stored.add(item.digest)
         for key, result in task_results(workspace, stage).items() if lacking else []:
             store.remember(key, result)
-        if lacking or store.is_shared:  # a clone needs what it pulled, as much as the workspace that built it
+        if lacking or store.is_shared:  # so that `gc` also keeps what a clone pulled
             claim(workspace, store, stage, manifest)
         if not store.is_shared:
             link_into_cache(workspace, (store.object(item.digest) for item in lacking))

@@ -44,7 +44,7 @@ class Stage(Executor):
         self.config = config
         self._results: dict[str, Result] = {}
         self._documents: int | None = None
-        self._tables: dict[str, Table] = {}  # the contracts of those that it has read or made
+        self._tables: dict[str, Table] = {}  # the contracts of the tables that it has read or made
 
     def manifest(self, stage: str) -> Manifest:
         path = self.workspace.manifest(stage)
@@ -99,7 +99,7 @@ class Stage(Executor):
         return made
 
     def once(self, function: Callable[..., list[Shards]], into: "Sequence[Table]", **arguments: object) -> list[Shards]:
-        """Remember a step that itself hands out tasks. It runs here, and only if the store lacks its shards."""
+        """Cache a step that itself calls `map`. It runs in this process, and only if the store lacks its shards."""
         key, before = self._context(function, arguments), dict(self._results)
         if (result := self.store.recall(key)) is None:
             result = _as_result(function(**arguments))

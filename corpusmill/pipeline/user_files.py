@@ -37,7 +37,7 @@ def built_stages(workspace: Workspace) -> list[str]:
 
 
 def keep_if_edited(workspace: Workspace, changed: Path) -> None:
-    """Save an output that differs from its manifest. A shard is not saved: that is damage, and no edit."""
+    """Save an output that differs from its manifest. A shard is not saved: a change to it is damage, not an edit."""
     if not fnmatchcase(changed.name, SHARD):
         kept = workspace.changed_outputs / fingerprint.of_file(changed)[:8] / changed.relative_to(workspace.data)
         link(changed, kept)

@@ -34,7 +34,7 @@ def rank_agreement(first: NDArray[np.generic], second: NDArray[np.generic]) -> f
 
 
 def auc(positives: NDArray[np.generic], negatives: NDArray[np.generic]) -> float:
-    """The chance that a positive scores above a negative, with a tie as half."""
+    """The probability that a positive scores above a negative. A tie counts as half."""
     ranked = np.sort(negatives)
     beaten = np.searchsorted(ranked, positives, "left").sum() + np.searchsorted(ranked, positives, "right").sum()
     return float(beaten / (2 * len(positives) * len(negatives)))

@@ -75,7 +75,7 @@ def score_quality(texts: pl.Series, classifier: Classifier, language: str) -> pl
     """From 0 to 1. A text with no words gets 0."""
     count, owners, sizes = len(texts), np.arange(len(texts)), np.ones(len(texts))
     if classifier.basis == "words":
-        texts, owners, folds = passages_of(texts)  # as it learnt; whole texts would be scored by their length
+        texts, owners, folds = passages_of(texts)  # as in training; whole texts would be scored by length
         sizes = texts.str.len_bytes().to_numpy()
     sketches = np.empty((len(texts), SKETCH_BINS), np.uint64)
     layout, outputs = built_in.first_layer(texts, built_in.load_model().layers.simplified, classifier.terms, sketches)

@@ -145,7 +145,7 @@ def sample(parts: Iterable[pl.DataFrame], most_bytes: int) -> pl.DataFrame:
 
 
 def by_language(examples: pl.DataFrame, most_bytes: int, strays: bool) -> dict[str, pl.DataFrame]:
-    """The languages that have enough text. Unless `strays` count, a few odd pages do not come to judge a language."""
+    """The languages that have enough text. One that is a tiny share of the files counts only with `strays`."""
     # The last text is cut to fit, since one book may be larger than the whole allowance.
     room = most_bytes - (_BYTES.cum_sum() - _BYTES).over("language")
     cut = examples.with_columns(pl.col("text").str.head(room * pl.col("text").str.len_chars() // _BYTES))

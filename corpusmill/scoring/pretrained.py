@@ -15,7 +15,7 @@ from corpusmill.core.shards import HashedFile
 from corpusmill.core.text.columns import FileLookup
 from corpusmill.core.text.fasttext_file import load_classifier
 
-# The replacements that CCNet's models learnt with.
+# The replacements that CCNet made in its training text.
 _CCNET_MARKS = (
     str.maketrans("，。、∶：？！（）；–～━〈〉【】％►´’", ",.,::?!();-~-<>[]%-''")
     | dict.fromkeys(map(ord, "„”“«»」「《》"), '"')
@@ -104,7 +104,7 @@ class PretrainedKenLM:
 
 @cache
 def _load_kenlm(scorer: PretrainedKenLM) -> tuple[Any, Callable[[str], list[str]]]:
-    """The model, and what cuts a text into its sentences, each with one space between words."""
+    """The model, and a function that splits a text into sentences with one space between words."""
     import kenlm
 
     options = kenlm.Config()

@@ -32,7 +32,7 @@ def origins_of(records: pl.DataFrame, source: str) -> pl.DataFrame:
 
 
 def make_catalog(source: str, records: pl.DataFrame) -> pl.DataFrame:
-    """Of a source whose records fit in memory."""
+    """The catalog of a source whose records fit in memory."""
     origins = origins_of(records, source)
     return origins.with_columns(_ids(origins), redact_fields(origins["url"], Redact())).select(list(CATALOG.columns))
 
@@ -79,7 +79,7 @@ def _ids(origins: pl.DataFrame) -> pl.Series:
     adds_text = (pl.len().over("source", "key") > 1) & (pl.col("key") != pl.col("raw_hash"))
     words = "source", "key", pl.when(adds_text).then("raw_hash"), pl.when(count > 0).then(count)
     names.scatter(sharing["place"], sharing.select(pl.concat_str(words, separator=" ", ignore_nulls=True)).to_series())
-    # 80 bits: among four billion records, the chance of any collision is 1 in 150,000.
+    # 80 bits: among four billion records, the probability of any collision is 1 in 150,000.
     return pl.Series("id", list(map(xxh3_128_hexdigest, names.cast(pl.Binary).to_list())), pl.String).str.head(20)
 
 

@@ -9,7 +9,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def labelled(label: str, function: Function) -> Function:
-    """A copy of a plain function, which the report of a crash calls `label`."""
+    """A copy of the function, renamed so that a crash report shows `label`."""
     if not faulthandler.is_enabled():
         faulthandler.enable(2, all_threads=False)
     code = function.__code__.replace(co_name=label)

@@ -153,7 +153,7 @@ def _joined(value: object, separator: str, *, strip: bool = False) -> str | None
 
 
 def _text_of_part(part: object, separator: str) -> str | None:
-    """Of an item in a list: a text, a number, a further list, or an object such as `{"type": "text", "text": ...}`."""
+    """The text of a list's item: a string, number, list, or an object such as `{"type": "text", "text": ...}`."""
     if isinstance(part, dict):
         part = None if _is_media(part) else next((part[key] for key in _PART_TEXTS if part.get(key) is not None), None)
     return str(part) if isinstance(part, int | float) else "" if part == [] else _joined(part, separator)
@@ -173,7 +173,7 @@ def _licence(field: object, text: str) -> str | None:
 
 
 def parse_date(value: object) -> datetime.datetime | None:
-    """In UTC. A date that could be read two ways, such as 01/02/2024, or that lacks a part, is no date."""
+    """In UTC. A date that could be read two ways, such as 01/02/2024, or that lacks a part, gives None."""
     if value is None or value == "":
         return None
     with suppress(ValueError, OverflowError):
@@ -182,7 +182,7 @@ def parse_date(value: object) -> datetime.datetime | None:
             if date.year == 1970:  # a bare number such as 20240131, taken for seconds
                 raise ValueError
         except ValueError:
-            # Left to itself, dateutil knows a name such as CET only where that is the machine's own zone.
+            # By default, dateutil knows a name such as CET only if that is the machine's own time zone.
             parse = partial(parser.parse, str(value)[:80], tzinfos=lambda _, offset: offset)
             date = parse(default=datetime.datetime(2000, 1, 1))
             if date != parse(default=datetime.datetime(2004, 3, 3), dayfirst=not str(value)[:4].isdigit()):

@@ -47,7 +47,7 @@ def _without_pages(rows: Iterator[Row], wanted: Wanted) -> Iterator[Row]:
 
 
 def _records_in(value: Any, wanted: Wanted, is_expected: bool = True) -> list[Any]:
-    """Records are expected at the top of a file and under a wrapper's name. Elsewhere, bare texts are none."""
+    """Records are expected at the top of a file and under a wrapper's name. Elsewhere, bare strings are not records."""
     if not isinstance(value, dict):
         return value if _is_list_of_records(value, wanted) else []
     if table := _as_table(value, wanted):
@@ -82,7 +82,7 @@ def _records_in(value: Any, wanted: Wanted, is_expected: bool = True) -> list[An
 
 
 def _unnamed_items(value: dict[str, Any]) -> list[Any]:
-    """Of an object with no known name: objects or texts by their ids, or lists of texts."""
+    """The items of an object with no known key: objects or texts by their ids, or lists of texts."""
     parts = list(value.values())
     if all(isinstance(part, list) for part in parts):
         return list(chain(*parts))

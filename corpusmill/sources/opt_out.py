@@ -11,12 +11,12 @@ _NO_TRAINING = re.compile(r"(?im)^[ \t]*content-signal[ \t]*:[^#\n]*\bai-train *
 
 
 def signals_no_training(lines: str) -> bool:
-    """In `robots.txt`, or in a header."""
+    """Whether a line of `robots.txt`, or a header, forbids training."""
     return bool(_NO_TRAINING.search(lines))
 
 
 def wishes_of(stated: Iterable[tuple[str, str]]) -> set[str]:
-    """The words for robots, from names in lower case and their values. Every way to opt out of training is `noai`."""
+    """The robot directives in these lower-case names and their values. Every opt-out of training becomes `noai`."""
     words = set()
     for name, value in stated:
         if name in _ROBOTS:

@@ -37,7 +37,7 @@ def pdf_programs(layout: Layout, root: Path) -> str | None:
 
 
 def _versions(command: str, root: Path) -> Iterator[str]:
-    """Of the program, and of each file among its arguments, such as a script. Nothing is run to find them."""
+    """Identifies the program and each file among its arguments, such as a script, without running them."""
     program, *arguments = shlex.split(command)
     if found := shutil.which(root / program if "/" in program else program):
         yield _package_of(path := Path(found).resolve()) or fingerprint.of_file(path)

@@ -32,7 +32,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Bundle(HashedFile):
-    """A file with the others that its document depends on, or with the reason why it is no document."""
+    """A file with the others that its document depends on, or with the reason why it is not a document."""
 
     others: tuple[HashedFile, ...] = ()
     error: str | None = None

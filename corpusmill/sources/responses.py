@@ -68,7 +68,7 @@ def _decode(body: bytes, encoding: str, limit: int) -> bytes:
 
 
 def _join_chunks(body: bytes) -> bytes:
-    """Keeps what there is of a body that the crawler cut short, which FastWARC's own reader refuses."""
+    """Keeps a body that the crawler truncated, which FastWARC's own reader refuses."""
     chunks, position = [], 0
     while (chunk := _CHUNK.match(body, position)) and (size := int(chunk[1], 16)):
         position = min(chunk.end() + size, len(body))

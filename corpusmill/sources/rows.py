@@ -29,7 +29,7 @@ def unpacked(files: Iterable[HashedFile]) -> Iterator[HashedFile]:
 
 
 def read_rows(file: HashedFile, wanted: Wanted) -> Iterator[Row]:
-    """What cannot be read is a `Record` with the reason, and so is a file that is no table."""
+    """What cannot be read is a `Record` with the reason, and so is a file that is not a table."""
     error = getattr(file, "error", None)
     try:
         kind = None if error else identify(file)

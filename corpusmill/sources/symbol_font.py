@@ -15,7 +15,7 @@ def is_symbol_font(font: str) -> bool:
 
 
 def decode_symbols(text: str, font: str, unknown: str) -> str:
-    """Characters that are no position in the font are taken to be Unicode already."""
+    """Characters outside the font's range are assumed to be Unicode already."""
     table = _FONTS.get(font.lower(), {})
     return "".join(
         table.get(ord(one) & 0xFF, unknown) if ord(one) >> 8 in (0, 0xF0) and not one.isspace() else one for one in text

@@ -69,7 +69,7 @@ def all_members(
     def save(name: str, stream: IO[bytes]) -> HashedFile:
         digest, size, path = xxh3_128(), 0, next(paths)
         with stream, path.open("wb") as target:
-            while block := stream.read(1 << 14):  # of LZMA, `zipfile` unpacks all that it reads
+            while block := stream.read(1 << 14):  # for LZMA, `zipfile` unpacks all that it reads at once
                 allowance.spend(len(block))
                 digest.update(block)
                 size += target.write(block)

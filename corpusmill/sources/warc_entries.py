@@ -50,7 +50,7 @@ class Archive:
         return self._arc_entries(limit) if self._is_arc else self._warc_entries(start, end, limit)
 
     def cuts(self, step: int) -> Iterator[int]:
-        """Starts of entries, at least `step` bytes apart. Those of an archive that was itself crawled are none."""
+        """Starts of entries, at least `step` bytes apart. Entries inside a crawled archive do not count."""
         if self._has_members:
             yield from self._member_cuts(step)
             return
@@ -71,7 +71,7 @@ class Archive:
                 yield start
 
     def _end_of_members(self, start: int) -> int:
-        """Of the whole gzip members that follow each other from `start`, up to more than a stored block holds."""
+        """Where the complete gzip members from `start` end. It stops once they exceed the size of a stored block."""
         end = start
         with suppress(zlib.error), self._path.open("rb") as file:
             while end - start <= _STORED_BYTES:

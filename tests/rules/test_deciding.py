@@ -78,7 +78,7 @@ def test_fineweb2s_limits_replace_only_rules_that_are_on():
     [
         (
             {"filter.by_language.zh.alpha_ration": 0.5},
-            "by_language.zh.alpha_ration is no rule. Did you mean 'alpha_ratio'",
+            "by_language.zh.alpha_ration is not a rule. Did you mean 'alpha_ratio'",
         ),
         ({"filter.by_profile.prose.alpha_ratio": 70}, "by_profile.prose.alpha_ratio is 70"),
         ({"filter.by_source.nowhere.min_words": 1}, "by_source.nowhere: there is no such source"),

@@ -71,7 +71,7 @@ def test_limits_are_overridden_as_those_of_the_filter_are():
         4: ("min_quality", 2.5),
         7: ("min_quality", 1),
     }
-    with pytest.raises(ValueError, match=r"by_language\.zh\.min_words is no rule"):
+    with pytest.raises(ValueError, match=r"by_language\.zh\.min_words is not a rule"):
         screened(by_language={"zh": {"min_words": 3}})
 
 

@@ -162,7 +162,7 @@ def test_every_file_of_an_evaluation_set_is_read_or_refused(tmp_path):
     assert questions(tmp_path) == TEXTS
     assert describe(Benchmark("set", tuple(pinned(tmp_path)))).endswith("README.md, metadata.json, saved/state.json")
     write(tmp_path / "z.zip", zipped({"more.xml": "<questions/>", "more.txt": "One more"}))
-    with pytest.raises(BuildError, match=r"z\.zip/more\.xml is no table"):
+    with pytest.raises(BuildError, match=r"z\.zip/more\.xml is not a table"):
         questions(tmp_path)
     assert questions(tmp_path, exclude=("*.xml",)) == [*TEXTS, "One more"]
 

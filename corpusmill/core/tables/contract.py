@@ -57,7 +57,7 @@ class Table:
     redaction: Redact = field(default_factory=Redact)
 
     def under(self, redaction: Redact) -> Self:
-        """With the user's settings in place of every kind. Give them to the task too, so that they are in its key."""
+        """This table, redacted by the user's settings. Pass them to the task too, so that they are in its cache key."""
         return replace(self, redaction=redaction)
 
     @property

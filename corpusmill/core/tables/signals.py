@@ -21,7 +21,7 @@ LANGUAGE_COLUMNS = {
     "third_language_share": _SHARE,
 }
 
-# Null where a measure means nothing, such as one for prose in a page of code. Null passes.
+# Null where a measure does not apply, such as a prose measure on a page of code. Null passes every rule.
 MEASURE_COLUMNS = {
     rule.column: Column(
         pl.Int64 if Count in get_args(TextRules.model_fields[key].annotation) else pl.Float32, nullable=True, least=0

@@ -22,7 +22,7 @@ def elide(before: pl.Series, after: pl.Series) -> pl.Series:
 
 
 def restore(elided: pl.Series, after: pl.Series) -> pl.Series:
-    """What `elide` was given as `before`."""
+    """The inverse of `elide`: the text from before the edit."""
     if (rows := elided.is_not_null().arg_true()).is_empty():
         return after
     marked, new = to_texts(elided.gather(rows)), to_texts(after.gather(rows))

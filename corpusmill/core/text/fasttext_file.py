@@ -21,7 +21,7 @@ def load_classifier(key: str, file: HashedFile) -> Any:
 
 
 def _is_whole(file: HashedFile) -> bool:
-    """Given a file that was cut short, fastText fills all memory or loads zeros. So check that the last matrix is
+    """Given a truncated file, fastText fills all memory or loads zeros. So check that the last matrix is
     complete.
     """
     with file.path.open("rb") as stream:

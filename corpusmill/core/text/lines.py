@@ -1,4 +1,4 @@
-"""The one definition of a line: what lies between line feeds, less the white space around it. Blank lines are none."""
+"""The one definition of a line: the text between line feeds, stripped of white space. Blank lines do not count."""
 
 from corpusmill.core.text.buffers import Bytes
 from corpusmill.core.text.characters import SPACE, classes_of, decode

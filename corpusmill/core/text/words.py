@@ -70,7 +70,7 @@ def combine(state: np.uint64, value: np.uint64) -> np.uint64:
 
 @lean_inline
 def ascii_words(window: Window) -> tuple[Mask, Mask, int]:
-    """Where words start and end in the ASCII that opens a window, and the length of the part that these take.
+    """The starts and ends of the words in a window's leading ASCII, and the number of bytes that they cover.
 
     A word that reaches the window's end, or another character, may go on. The part ends before it.
     """

@@ -15,7 +15,7 @@ from corpusmill.prepare.tokens.codecs import TokenizerChoice
 from corpusmill.prepare.tokens.documents import tokenize
 
 _MAX_GROWTH = 400  # bytes that a cut may grow by on each side, so as to take whole sentences
-# The end of a sentence (a line end in hard-wrapped text is none); failing that, of a clause or a word.
+# The end of a sentence (not a line end in hard-wrapped text); failing that, of a clause or a word.
 _SENTENCE_END = r"""[.!?](?:["')]|”|’)*(?=\s|\Z)|(?:。|！|？)(?:”|’|」|）)*|(?<!\s)(?=\s*\n(?![a-z]))|\Z"""
 _BOUNDARIES = [re.compile(pattern.encode()) for pattern in (_SENTENCE_END, r"(?=\s)|，")]
 _SPACES = re.compile(rb"\s*")

@@ -25,7 +25,7 @@ def find_units(texts: pl.Series, by_line: bool, min_bytes: int) -> pl.DataFrame:
 
 @inline
 def _hash(data: Bytes, position: int, end: int) -> np.uint64:
-    """Without regard to case, width and white space."""
+    """A hash that ignores case, width and white space."""
     state = np.uint64(1)
     while position < end:
         code, position = decode(data, position)

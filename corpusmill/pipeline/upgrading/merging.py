@@ -23,7 +23,7 @@ _GENERATED = ("conf/params.schema.json", "conf/version")
 
 @dataclass
 class Upgrade:
-    """All is worked out before anything is written, so that a refusal leaves the workspace as it was."""
+    """Every change is computed before any is written, so that a refusal leaves the workspace as it was."""
 
     files: dict[str, bytes | None] = field(default_factory=dict)  # None deletes the file
     changes: list[str] = field(default_factory=list)
@@ -136,7 +136,7 @@ def _dump_yaml(values: Values) -> str:
 
 
 def load_yaml(name: str, content: bytes) -> Values:
-    """As YAML 1.2, which DVC and GitHub read: a workflow's key `on` is no truth value."""
+    """As YAML 1.2, which DVC and GitHub read: a workflow's key `on` must not become a boolean."""
     try:
         values = YAML(typ="safe").load(content)
     except YAMLError as error:

@@ -33,7 +33,7 @@ Sums = NDArray[np.float64]  # running totals
     IS_LABEL,  # short, and ends no sentence
     ENDS_SENTENCE,
     DIGIT_SHARE,
-    REPEATED,  # the page has this line more than once, but for its numbers
+    REPEATED,  # the page has this line more than once, ignoring numbers
     SIZE,
     SEEN_BEFORE,
     SEEN_AFTER,
@@ -150,7 +150,7 @@ def _measure_line(data: Bytes, first: int, last: int, row: Matrix) -> np.uint64:
         stops += classes & SENTENCE_END != 0 and before & DIGIT == 0
         punctuation += classes & PUNCTUATION != 0
         capitals += classes & UPPER != 0
-        # Between ideographs, a space parts the items of a menu.
+        # Between ideographs, a space separates the items of a menu.
         separators += signs & _SEPARATOR != 0 or (classes & SPACE != 0 and before & IDEOGRAPH != 0)
         code_signs += signs & _CODE != 0
         all_signs |= signs

@@ -28,7 +28,7 @@ _ENGLISH = np.array(
 )
 _MIN_ENGLISH = 2  # of those words, in a block
 
-# Of each byte: 0 for all that is no letter, else one of 63 kinds, without case.
+# For each byte: 0 if it is not part of a letter, else one of 63 classes, ignoring case.
 _KINDS = np.array([32 + b % 32 if b > 127 else b % 32 if chr(b).isalpha() else 0 for b in range(256)], np.uint64)
 
 

@@ -24,7 +24,7 @@ from corpusmill.core.text.fasttext_file import load_classifier
 from corpusmill.core.text.markdown import FENCED_CODE
 from corpusmill.prepare.language.excerpts import unusual_excerpts
 
-_MAX_CHARACTERS, _PART = 40_000, 200  # of a longer text this much is read, in evenly spread parts
+_MAX_CHARACTERS, _PART = 40_000, 200  # a longer text is sampled, in evenly spread parts
 _ALONE = 0.96  # of the excerpts, which were chosen to hold all that is foreign: the rest is a name or two
 _SHORT = 300  # characters; in a longer text, a language that CLD2 cannot name is one that it does not know
 _MIN_PROSE = 60  # ASCII characters; a few of any other script say as much

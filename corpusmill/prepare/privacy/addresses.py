@@ -109,7 +109,7 @@ def _is_named_as_version(text: str, start: int, end: int) -> bool:
 
 
 def _is_networked(text: str, start: int, end: int) -> bool:
-    """Whether a doubtful address is used as one, or its sentence is about networks."""
+    """Whether the context shows that an ambiguous number is an IP address."""
     if text.endswith(("//", "@"), 0, start) or _PORT.match(text, end) or follows(_LEADS_TO_ADDRESS, text, start):
         return True
     before = _SENTENCE_END.split(text[max(start - 60, 0) : start])[-1]

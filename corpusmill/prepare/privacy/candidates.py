@@ -118,7 +118,7 @@ def _notable(data: Bytes, start: int, position: int, end: int) -> tuple[int, int
 
 @lean_inline
 def _long_runs(inside: Mask) -> Mask:
-    """The last of each first LEAST_TOKEN bits in a row."""
+    """Marks the position at which each run of set bits reaches the length LEAST_TOKEN."""
     two = inside & inside << ONE
     four = two & two << Mask(2)
     eight = four & four << Mask(4)

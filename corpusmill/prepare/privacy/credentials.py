@@ -40,7 +40,7 @@ def find_api_keys(spot: Spot) -> Iterator[Find]:
     for match in ISSUED.finditer(text, start):
         if match.start() < end and _looks_random(match[0]) and "EXAMPLE" not in match[0]:
             yield Find(*match.span(), "api_key")
-    # A JSON web token has three parts. Each find takes in the next part, so that they become one.
+    # A JSON web token has three parts. Each match includes the next part, so that the matches merge.
     if text.startswith("eyJ", start) and (text.startswith(".eyJ", end) or follows(_END_OF_PART, text, start)):
         following = _NEXT_PART.match(text, end)
         yield Find(start, following.end() if following else end, "api_key")

@@ -23,7 +23,7 @@ _PARAMETER = r"(?i)((?:[?&;#]|%3F|%26)(?:{})(?:=|%3D)){}[^&#\s]*"  # with the es
 _PREFIX = r"(?:[a-z\d_.-]*[_.-])?"
 _PASSWORD = _PARAMETER.format(rf"[a-z\d_.-]*(?:password|passwd|secret)|{_PREFIX}pwd", r"[^&#\s]{2}")
 _CODE = r"(?:[a-z\d_.~+/=-]|%2[BF]|%3D)"
-# A number or a short value, as in `token=2`, is no secret.
+# A number or a short value, as in `token=2`, is not a secret.
 _TOKEN = _PARAMETER.format(
     r"[a-z\d_.-]*(?:token|signature|credential|(?:api|access|secret|auth)[_.-]?key|sess(?:ion)?[_.-]?id)",
     rf"(?:[\d_.-]*[a-z]{_CODE}{{11}}|{_CODE}{{11,}}[a-z])",

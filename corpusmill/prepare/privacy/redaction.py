@@ -40,7 +40,7 @@ _FINDERS: dict[int, tuple[Callable[[Spot], Iterator[Find]], ...]] = {
     candidates.KEY_BLOCK: (credentials.find_private_key,),
 }
 _MAX_PASSES = 4
-# Most long numbers are dates, years, decimals or ISBNs, which no finder need see.
+# Most long numbers are dates, years, decimals or ISBNs, which the detectors can skip.
 _HARMLESS = re.compile(
     rb"(?:19|20)\d\d([./-])\d\d?\1\d\d?(?: \d\d?)?|\d\d?([./-])\d\d?\2(?:19|20)\d\d(?: \d\d?)?"
     rb"|(?:1[5-9]|20)\d\d ?(?:-|\xe2\x80\x93) ?(?:1[5-9]|20)\d\d|0\.\d+|97[89]-\d-[\d-]{9,11}"
@@ -75,7 +75,7 @@ def redact(texts: pl.Series, settings: Redact, search: Search | None = None) -> 
 
 @lru_cache(1 << 16)  # most candidates are unchanged in a later pass
 def _find_around(sort: int, preceding: bytes, candidate: bytes, following: bytes) -> list[Find]:
-    """In bytes from the candidate's start."""
+    """The matches, with offsets in bytes from the candidate's start."""
     before, inside = preceding.decode(errors="ignore"), candidate.decode()
     window = before + inside + following.decode(errors="ignore")
     plain = window if window.isascii() else _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], window)
@@ -90,7 +90,7 @@ def _find_around(sort: int, preceding: bytes, candidate: bytes, following: bytes
 
 
 def find_all(texts: pl.Series, kinds: frozenset[str] = frozenset(KINDS)) -> Found:
-    """Each text that holds personal data, in the open or behind escapes such as `&#64;` and `%40`."""
+    """Each text that holds personal data, written plainly or with escapes such as `&#64;` and `%40`."""
     rows = texts.str.contains(HIDES_A_VALUE).arg_true().to_list()
     written = dict(zip(rows, texts.gather(rows).cast(pl.Binary), strict=True))
     plain = [Unescaped(text) for text in written.values()]

@@ -13,7 +13,7 @@ from corpusmill.config.redact import Redact
 
 _PLAIN_KEY = re.compile(r"[^\W\d]{1,40}")
 _VAGUE_KEYS = ("number", "no", "num", "value", "home", "work", "main", "primary")  # the key above says what they are
-_MIN_NUMBER = 1_000_000  # no shorter one is a phone or card number
+_MIN_NUMBER = 1_000_000  # phone and card numbers are at least this long
 
 Edit = Callable[[str, str | int], str]  # from a key and its value to the new value
 

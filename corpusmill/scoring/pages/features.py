@@ -116,7 +116,7 @@ _WORD_SEPARATORS = (0x0F0B, 0x1361)  # Tibetan's and Ethiopic's, which Unicode c
 
 
 class Scratch(NamedTuple):
-    """Room for the work on one text, used again for each."""
+    """Buffers for one text, reused for each text."""
 
     excerpt: Bytes
     words: Words
@@ -162,7 +162,7 @@ def describe(texts: Texts, index: int, simplified: NDArray[np.uint16], scratch: 
     distinct = _count_terms(scratch, count)
 
     words, lines = max(layout[_WORDS], np.float32(1)), max(layout[_LINES], np.float32(1))
-    for column in range(len(COUNTS)):  # an eighth root bends like a logarithm, and every processor rounds it alike
+    for column in range(len(COUNTS)):  # an eighth root is close to a logarithm, and rounds alike on every processor
         layout[column] = np.sqrt(np.sqrt(np.sqrt(layout[column] + np.float32(1))))
     for column in range(len(COUNTS), len(LAYOUT)):
         layout[column] = np.sqrt(min(layout[column] / (words if column < _SHORT_LINES else lines), np.float32(2)))

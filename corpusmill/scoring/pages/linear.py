@@ -42,7 +42,7 @@ def slot_of(terms: Hashes, slot_count: int) -> Hashes:
 
 
 class Projection(NamedTuple):
-    """Room for the work on one text, used again for each."""
+    """Buffers for one text, reused for each text."""
 
     rows: NDArray[np.uint32]  # of the terms that the model knows
     places: NDArray[np.uint16]  # of those terms in the scratch

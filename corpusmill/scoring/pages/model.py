@@ -81,7 +81,7 @@ def score_pages_of_shard(texts: pl.DataFrame, languages: pl.DataFrame, urls: pl.
 
 
 def whole_pages(texts: pl.DataFrame) -> pl.Series:
-    """Of the table TEXTS. Null for a text that lost no menus."""
+    """Each page of TEXTS from before its menus were removed. Null if none were."""
     restored = restore(texts["whole_page"], texts["text"])
     return texts.select(whole_page=pl.when(pl.col("whole_page").is_not_null()).then(restored)).to_series()
 

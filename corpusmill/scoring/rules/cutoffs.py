@@ -21,7 +21,7 @@ JUDGED = pl.col("error").is_null() & (pl.col("bytes") > 0)
 
 
 def surveyed_rules(policy: Policy) -> dict[str, Rule]:
-    """Those that need a cutoff, or a check that some document has a value for them."""
+    """The rules that need a cutoff, or a check that some document has a value for them."""
     in_use = policy.rules_in_use().items()
     return {key: rule for key, rule in in_use if rule.needs or rule.unit != "value" or key.startswith(METADATA)}
 
@@ -84,7 +84,7 @@ def _cutoffs(survey: Survey, key: str, rule: Rule, policy: Policy, pairs: list[t
     for name, values in values_at(survey, pl.when(JUDGED).then(rule.column), group, ranks).items():
         language, origin = name.split(" ")
         for setting, number, value in zip(settings[name], passing[name], values, strict=True):
-            # Where none may pass, the cutoff lies beyond the best value.
+            # If no document may pass, put the cutoff beyond the best value.
             cutoff = value if number else value + (abs(value) + 1) * (1 if rule.test == "least" else -1)
             cutoffs.append({"rule": key, "key": origin, "language": language, "setting": setting, "cutoff": cutoff})
     return cutoffs

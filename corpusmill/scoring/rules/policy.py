@@ -21,13 +21,13 @@ class Policy:
         return {key: limit for key, (limit, _) in self.origins(language, source).items() if limit is not None}
 
     def rules_in_use(self) -> dict[str, Rule]:
-        """Those that are on for some language and source, in order."""
+        """The rules that are on for some language and source, in order."""
         languages = (*self.settings.overrides("by_language"), "any other")
         keys = {key for language in languages for source in self.sources for key in self.limits(language, source)}
         return {key: rule for key, rule in self.settings.rules.items() if key in keys}
 
     def sources_judged_by(self, column: str) -> list[str]:
-        """Those to which a rule on that column applies, whether or not it has a limit."""
+        """The sources to which a rule on that column applies, whether or not it has a limit."""
         keys = {key for key, rule in self.settings.rules.items() if rule.column == column}
         return [source for source in sorted(self.sources) if keys & self.origins("any", source).keys()]
 

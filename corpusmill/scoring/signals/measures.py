@@ -47,7 +47,7 @@ def _ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
 
 
 def _share_matching(pattern: str, possible: pl.Expr) -> pl.Expr:
-    """Of the text's bytes. Only texts where a match is `possible` are searched."""
+    """The share of the text's bytes that match. Only texts where a match is `possible` are searched."""
     found = pl.when(possible).then("text").str.extract_all(pattern).list.join("").str.len_bytes()
     return _ratio(found.fill_null(0), col("text").str.len_bytes())
 
@@ -57,7 +57,7 @@ def _count_matching(pattern: str, possible: pl.Expr) -> pl.Expr:
 
 
 def _density(count: str) -> pl.Expr:
-    """One match is never a verdict."""
+    """A single match does not count, so that it cannot drop a document."""
     return _ratio((col(count) - 1).clip(lower_bound=0), col("words"))
 
 
@@ -65,7 +65,7 @@ _MOJIBAKE_COUNT = _count_matching(_LATIN_MOJIBAKE, col("latin_1") > 0) + _count_
     _CHINESE_MOJIBAKE, col("extra_length") > 0
 )
 
-# Of the whole text, as it is trained on.
+# Measured on the whole text, as it is trained on.
 OF_TEXT = {
     "characters": _LENGTH,
     "words": col("words"),
@@ -106,7 +106,7 @@ OF_PROSE = {
     "fragment_ratio": _ratio(col("fragment_words"), col("words")),
 }
 
-# Gopher's, of its prose before `clean.lines`, as FineWeb takes them.
+# Gopher's signals, measured on the prose before `clean.lines`, as in FineWeb.
 OF_UNEDITED_PROSE = {
     "duplicate_paragraphs": _ratio(col("duplicate_paragraphs"), col("paragraphs")),
     "duplicate_paragraph_characters": _ratio(col("duplicate_paragraph_characters"), col("characters")),

@@ -108,7 +108,7 @@ def count_phrases(hashes: Hashes, count: int, phrases: Lexicon, tally: Any) -> N
 def count_stop_words(
     hashes: Hashes, count: int, stop_words: Lexicon, last_seen: Positions, seed: np.uint64, text: int
 ) -> int:
-    """The number that text number `text`, from 1, has not shown before."""
+    """The number of stop words not yet seen in this text. `text` is its number, from 1."""
     found = 0
     for index in range(count):
         slot = find_slot(stop_words, combine(seed, hashes[index]))

@@ -85,7 +85,7 @@ def measure_signals(documents: pl.DataFrame, measurer: Measurer) -> pl.DataFrame
     )
 
     def counted(form: pl.Series, like: pl.DataFrame | None = None) -> pl.DataFrame:
-        """Rows whose text is that of `like` are taken from it."""
+        """Reuses the counts of `like` for the rows whose text is the same."""
         if like is None:
             counts = tally(form, lists, seeds.to_numpy(writable=True))
         elif (rows := (form != like["text"]).arg_true()).is_empty():
@@ -115,7 +115,7 @@ def measure_signals(documents: pl.DataFrame, measurer: Measurer) -> pl.DataFrame
             ((before - words).clip(0) / before.clip(1)).alias("removed_word_ratio"),
         ]
     ).cast({name: column.dtype for name, column in MEASURE_COLUMNS.items()})
-    if not dict(measurer.entries)[phrases.BAD_WORD]:  # or a report would tell of a check that was never made
+    if not dict(measurer.entries)[phrases.BAD_WORD]:  # or the report would show a check that never ran
         signals = signals.with_columns(pl.when(False).then(pl.col("bad_words", "bad_word_density")).name.keep())
     return signals
 
@@ -126,7 +126,7 @@ def _make_lists(entries: tuple[Any, ...], stop_words: tuple[Any, ...]) -> phrase
 
 
 def _where_there_is_prose(measures: dict[str, pl.Expr], all_words: pl.Series) -> dict[str, pl.Expr]:
-    """Null for a page of code or tables, whose few headings and captions are no prose to judge."""
+    """Null for a page of code or tables, which has too little prose to judge."""
     words = pl.col("words")
     enough = (2 * words >= all_words) | ((words >= _MIN_PROSE_WORDS) & (10 * words >= all_words))
     return {name: pl.when(enough).then(measure) for name, measure in measures.items()}

@@ -123,7 +123,7 @@ def _tally_texts(
 
 @lean_inline
 def _end_of_piece(data: Bytes, start: int, end: int) -> int:
-    """After a line if one ends in the second half, else after a character."""
+    """Ends the piece at a line end in its second half if there is one, else at a character boundary."""
     if end - start <= PIECE_BYTES:
         return end
     for position in range(start + PIECE_BYTES - 1, start + PIECE_BYTES // 2, -1):

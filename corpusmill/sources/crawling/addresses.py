@@ -15,7 +15,7 @@ _LONGEST_URL = 2000
 
 
 def normal_url(url: str) -> str | None:
-    """Without its fragment. None if it is no web address, or holds a login."""
+    """The URL without its fragment. None if it is not a web address, or holds a login."""
     with suppress(ValueError):
         parts = urlsplit(safe_url_string(url.strip()))
         if parts.scheme in _WEB_PORTS and parts.hostname and "@" not in parts.netloc and len(url) <= _LONGEST_URL:
@@ -30,7 +30,7 @@ def origin_of(url: str) -> str:
 
 
 def place_of(url: str) -> str:
-    """What a scope is a prefix of. A site is the same with or without `https` and `www`."""
+    """The form of a URL that is compared with the scope. It ignores `https` and `www`."""
     return url.partition("://")[2].removeprefix("www.")
 
 

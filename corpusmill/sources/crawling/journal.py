@@ -1,4 +1,4 @@
-"""What a crawl has found and fetched, and its WARC files. Killed at any moment, it goes on without loss or repeat."""
+"""What a crawl has found and fetched, and its WARC files. A killed crawl resumes without losing or repeating a page."""
 
 import io
 import os
@@ -48,12 +48,12 @@ class Journal:
         self.page_bytes = int(self._database.execute("SELECT total(page_bytes) FROM files").fetchone()[0])
 
     def counts(self) -> dict[str, int]:
-        """Of links by their state, and of the sitemaps that were not read."""
+        """The number of links in each state, and of sitemaps that were not read."""
         label = "state || CASE WHEN is_sitemap THEN ' (sitemap)' ELSE '' END"
         return dict(self._database.execute(f"SELECT {label}, count(*) FROM links WHERE state != 'read' GROUP BY 1"))
 
     def add(self, links: Iterable[Link], state: str = "waiting") -> None:
-        """A link that was passed over, with no try, is fetched after all once it is found as one to follow."""
+        """A link that was skipped without a request is queued again if it is later found as a link to follow."""
         self._database.executemany(
             "INSERT INTO links (url, depth, is_sitemap, state) VALUES (?, ?, ?, ?) ON CONFLICT (url) DO UPDATE SET "
             "depth = CASE WHEN excluded.state != 'waiting' THEN depth "
@@ -63,13 +63,13 @@ class Journal:
         )
 
     def waiting(self, deepest: int, most: int) -> list[Link]:
-        """Of the least depth alone, so that a page's depth is its shortest way from a seed."""
+        """Only the links of the lowest depth, so that a page's depth is its shortest path from a seed."""
         query = f"SELECT {', '.join(Link._fields)} FROM links WHERE state = ? AND depth <= ? ORDER BY depth LIMIT ?"
         links = [Link(*row) for row in self._database.execute(query, ("waiting", deepest, most))]
         return [link for link in links if link.depth == links[0].depth]
 
     def settle(self, link: Link, state: str) -> None:
-        """Also commits the links and records that came of it."""
+        """Records the outcome, and commits it with the links and records that it gave."""
         with self._database:
             self._database.execute("UPDATE links SET state = ?, tries = tries + 1 WHERE url = ?", (state, link.url))
         self.pages += state == "stored"

@@ -146,7 +146,7 @@ class Spider(scrapy.Spider):
         self._add(rules.sitemaps, depth=1, is_sitemap=True)
 
     def _set_pace(self, response: Response, request: scrapy.Request) -> None:
-        """By a signal, since the host's next request starts before any callback runs."""
+        """Runs as a signal handler, since the host's next request starts before any callback runs."""
         host = urlsplit(request.url).hostname or ""
         delay = self.crawler.engine.downloader.slots[host].delay
         if response.status in (429, 503):

@@ -119,7 +119,7 @@ def _list_s3(path: str) -> Iterator[Entry]:
 
 
 def _list_web(path: str) -> Iterator[Entry]:
-    """From index pages. fsspec's would skip a folder whose page fails, and files that are linked as `./NAME`."""
+    """Reads index pages. fsspec would skip a folder whose page fails, and files that are linked as `./NAME`."""
     root = f"{_fixed_part(path)}/"
     is_deep = "**" in path or path.endswith(("/", "*"))
     files: dict[str, str] = {}
