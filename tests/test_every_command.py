@@ -100,6 +100,8 @@ def test_every_command_runs(tmp_path):
     conversation = json.loads((root / "data/instruct/sft/train.jsonl").read_text("utf-8").splitlines()[0])["id"]
     assert all(name in run("explain", name) for name in (first, conversation))
     run("unmatched")
+    run("tokenizer", "vocabulary", "--vocabulary", "512")
+    workspace.run("git", "restore", "params.yaml")
     assert "up to date" in run("upgrade")
     assert "0.8" in run("preview", "filter.alpha_ratio=0.7,0.8")
     workspace.dvc("exp", "run", "--name", "stricter", "-S", "filter.alpha_ratio=0.8", "retention")

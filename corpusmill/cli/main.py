@@ -16,6 +16,7 @@ COMMANDS = {
     "refresh": "list a remote source again, and pin what it holds now",
     "crawl": "fetch a site politely into WARC files",
     "estimate": "estimate a build's time, disk and retention from a sample of its input",
+    "tokenizer": "train a tokenizer on a sample of the kept documents",
     "diff": "show what changed in the data between two builds",
     "explain": "show what happened to one document",
     "preview": "show what other thresholds would keep, without a build",
@@ -27,7 +28,7 @@ COMMANDS = {
     "upgrade": "bring a workspace of an earlier release up to this one",
 }
 # These change the workspace. The commands that only read a build also work in a workspace of another release.
-_NEED_THIS_RELEASE = ("add", "refresh", "estimate", "rate", "gc")
+_NEED_THIS_RELEASE = ("add", "refresh", "estimate", "tokenizer", "rate", "gc")
 _TOUR = """\
 a first corpus:
   corpusmill init corpus && cd corpus
