@@ -33,13 +33,14 @@ from corpusmill.sources.faults import check_named_fields, describe_faults
 from corpusmill.sources.fetching.listing import list_files
 from corpusmill.sources.fetching.transfer import RemoteFile, fetch, fetch_start
 from corpusmill.sources.kinds import check_readable, kind_of
-from corpusmill.sources.profiles import guess_profile, is_converted, is_reddit, is_source_tree, read_sample
+from corpusmill.sources.profiles import guess_profile, is_converted, is_of_books, is_reddit, is_source_tree, read_sample
 from corpusmill.sources.record import Reading
 
 _SECRET = re.compile(r"^\w+://[^/]*@|\?(?:.*&)?[\w-]*(?:signature|sig|token|key|credential|password)=", re.IGNORECASE)
 _COMMENTS = re.compile(r"\bRC_|comments")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # control characters in a document must not reach the terminal
 _DEFAULT_SET = "sft"
+_PASSAGE_BYTES = 20_000
 _PREVIEW_BYTES = 16 << 20
 _EXAMPLES = """\
 It shows the first documents as they will be read, and writes the source to params.yaml.
@@ -233,6 +234,12 @@ def _add_source(workspace: Workspace, values: dict[str, Any], arguments: Namespa
 
     file_kinds = {*sample["kind"], *(source.kind or kind_of(file.name) for file in files)}
     values["sources"][name] = source.options_for(file_kinds) | {"profile": profile}
+    if is_of_books(sample, profile):
+        values["sources"][name]["split_bytes"] = _PASSAGE_BYTES
+        print(
+            f"These are long documents. They will be split into passages of up to {_PASSAGE_BYTES:,} bytes, so that "
+            f"they can meet any share. To keep them whole, set sources.{name}.split_bytes to null."
+        )
     mix = values.setdefault("mix", {})
     for parent, key in ((mix, "weights"), (mix, "max_epochs"), (mix.setdefault("anneal", {}), "weights")):
         parent.setdefault(key, {}).setdefault(source.domain, None)

@@ -13,7 +13,8 @@ from corpusmill.review.funnel import UNITS, Unit, heaviest_rule, stages_to_show
 
 _LOW_RETENTION = 0.1
 _MOSTLY_UNUSED = 0.5  # epochs
-_SHARE_TOLERANCE = 0.02  # of a phase's tokens
+_SHARE_TOLERANCE = 0.001  # of a phase's tokens
+_TINY_MISS, _TINY_TOLERANCE = 1000, 0.02  # a miss of under so many tokens, one page or so, is allowed a larger share
 _USED_UP = 0.95  # of the epochs that are allowed
 
 
@@ -98,11 +99,21 @@ def mixture_grid(phases: Mapping[str, Phase]) -> Grid:
 
 def _balances(kind: str, balances: Mapping[str, Balance]) -> Grid:
     rows: list[list[Cell]] = [
-        [name, balance["read"]["documents"], *_units(balance["kept"]), percent(balance["retention"])]
+        [
+            name,
+            balance["read"]["documents"],
+            *_units(balance["kept"]),
+            percent(balance["retention"]),
+            bytes_per_token(balance["kept"]),
+        ]
         for name, balance in sorted(balances.items(), key=lambda item: (-item[1]["kept"]["tokens"], item[0]))
     ]
-    header = [kind.title(), "Read", "Kept", "Bytes kept", "Tokens kept", "Retention"]
+    header = [kind.title(), "Read", "Kept", "Bytes kept", "Tokens kept", "Retention", "Bytes a token"]
     return Grid(f"By {kind}", f"The records read and the documents kept of each {kind}.", header, rows)
+
+
+def bytes_per_token(sums: Sums) -> str:
+    return f"{sums['bytes'] / sums['tokens']:.2f}" if sums["tokens"] else ""
 
 
 def _units(sums: Sums) -> list[int]:
@@ -129,7 +140,8 @@ def mixture_alerts(phases: Mapping[str, Phase], mix: Parameters) -> Iterator[str
     yield from _unused_domains(phases, mix)
     for phase in (phase for phase in ("train", "anneal") if phase in phases):
         for name, size in phases[phase]["domains"].items():
-            if size["planned_share"] - size["share"] > _SHARE_TOLERANCE:
+            miss = size["planned_share"] - size["share"]
+            if miss > _TINY_TOLERANCE or (miss > _SHARE_TOLERANCE and miss * phases[phase]["tokens"] > _TINY_MISS):
                 yield (
                     f"Domain {name} has {percent(size['share'])} of the {phase} tokens, and not the planned "
                     f"{percent(size['planned_share'])}: documents are used whole, and some are too long to fit. "

@@ -1,7 +1,7 @@
 """Splits long documents into passages, each of which is then a document with its own id, scores and verdict."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
@@ -23,6 +23,7 @@ _UNBROKEN = (
     rf"^{_HEADING}\s*",  # it stays with what follows
 )
 _BREAK = re.compile("|".join([*_UNBROKEN, r"(?P<gap>\n(?:[ \t\r]*\n)*)"]).encode(), re.M)
+_NOT_A_LETTER = re.compile(r"[\W_]+")
 _AT_HEADING = re.compile(_HEADING.encode(), re.M)
 
 
@@ -46,6 +47,8 @@ def split_text(text: bytes, limit: int) -> list[bytes]:
     """Passages of a quarter of `limit` up to `limit`, cut before a heading, else a paragraph, else a line.
 
     A passage is longer only where there is no such place. Nothing is lost but the line ends at each cut.
+    Among the places, the words that follow decide. So two editions of a book soon have the same cuts, whatever their
+    prefaces, and deduplication still finds them.
     """
     if len(text) <= limit:
         return [text]
@@ -56,10 +59,17 @@ def split_text(text: bytes, limit: int) -> list[bytes]:
     cuts, last = [0], len(text) - limit // 4
     while len(text) - cuts[-1] > limit:
         low, high = cuts[-1] + limit // 4, min(cuts[-1] + limit, last)
-        latest = [starts[bisect_right(starts, high) - 1] for starts in (headings, paragraphs, lines) if starts]
+        within = (
+            starts[bisect_left(starts, low) : bisect_right(starts, high)] for starts in (headings, paragraphs, lines)
+        )
         beyond = bisect_right(lines, high)
-        fitting = [start for start in latest if low <= start <= high] or lines[beyond : beyond + 1]
+        fitting = next(filter(None, within), lines[beyond : beyond + 1])
         if not fitting or fitting[0] > last:
             break
-        cuts.append(fitting[0])
+        cuts.append(min(reversed(fitting), key=lambda start: _hash_of_words(text, start)))
     return [text[start:end].rstrip(b"\r\n") for start, end in pairwise([*cuts, len(text)])]
+
+
+def _hash_of_words(text: bytes, start: int) -> str:
+    opening = text[start : start + 120].partition(b"\n")[0].decode(errors="ignore")
+    return xxh3_64_hexdigest(_NOT_A_LETTER.sub("", opening).casefold()[:20].encode())

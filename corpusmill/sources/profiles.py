@@ -24,6 +24,7 @@ _RECORDS = 1000
 _POSTS = 20_000  # of each file of a Reddit dump, which gives no thread until all of it is read
 _MEMBERS = 300
 _CHARACTERS = 20_000
+_BOOK_BYTES = 100_000
 _SLOW = (
     "warc",
     "html",
@@ -82,11 +83,11 @@ def is_reddit(files: Sequence[HashedFile]) -> bool:
 
 
 def read_sample(files: Sequence[HashedFile], reading: Reading) -> pl.DataFrame:
-    """The first records of files from all over the source, with the `kind` of each."""
+    """The first records of files from all over the source, with the `kind` and whole `length` of each."""
     files = gather(files, reading)
     readable = [file for file in files if reading.layout.kind or kind_of(file.name)] or files
     step = -(-len(readable) // _FILES)
-    rows, kinds, documents = [], [], 0
+    rows, kinds, lengths, documents = [], [], [], 0
     for number, file in enumerate([file for start in range(step) for file in readable[start::step]]):
         if number >= (_FILES if documents >= 3 else _RECORDS):
             break
@@ -95,9 +96,18 @@ def read_sample(files: Sequence[HashedFile], reading: Reading) -> pl.DataFrame:
         for record in islice(read_file(file, Span(0, _POSTS) if kind == "reddit" else None, reading), _RECORDS):
             rows.append(to_row(record._replace(text=record.text[:_CHARACTERS]), file.name, ""))
             kinds.append((reading.layout.kind or kind_of(record.file) or kind) if record.file else kind)
+            lengths.append(len(record.text.encode(errors="surrogatepass")))
             if (documents := documents + bool(record.text)) == enough:
                 break
-    return to_frame(rows).with_columns(kind=pl.Series(kinds, dtype=pl.String))
+    return to_frame(rows).with_columns(
+        kind=pl.Series(kinds, dtype=pl.String), length=pl.Series(lengths, dtype=pl.Int64)
+    )
+
+
+def is_of_books(sample: pl.DataFrame, profile: Profile) -> bool:
+    """Whether most documents are as long as books. Where many are short, those can meet a share."""
+    lengths = sample.filter(pl.col("error").is_null())["length"]
+    return profile != "code" and 2 * (lengths > _BOOK_BYTES).sum() > len(lengths)
 
 
 def guess_profile(name: str, sample: pl.DataFrame) -> Profile:

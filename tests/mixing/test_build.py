@@ -7,6 +7,7 @@ from itertools import islice
 import polars as pl
 import pytest
 
+from corpusmill.pipeline.manifest import Manifest
 from tests.workspace import Workspace, stages_run
 
 pytestmark = pytest.mark.heavy
@@ -17,10 +18,10 @@ def test_a_small_budget_meets_every_share_with_better_pages_and_passages_of_book
     with gzip.open(real_data / "webtext/dclm-pool.jsonl.gz", "rt", encoding="utf-8") as lines:
         texts = [json.loads(line)["text"] for line in islice(lines, 1500)]
     workspace.write_jsonl("web.jsonl", [{"text": text, "shelf": number % 3} for number, text in enumerate(texts)])
+    assert "split into passages" in workspace.corpusmill("add", "books", real_data / "books")
     workspace.set(
         {
             "sources.web": {"path": "web.jsonl", "metadata": ["shelf"], "licence": "MIT"},
-            "sources.books": {"path": str(real_data / "books"), "profile": "prose", "split_bytes": 6000},
             "mix.tokens": 400_000,
             "mix.weights": {"books": 0.039},
             "mix.anneal.share": 0.25,
@@ -57,3 +58,10 @@ def test_a_small_budget_meets_every_share_with_better_pages_and_passages_of_book
     assert by_topic.drop_nulls()["topic"][-1] == "Science & Technology"
     workspace.corpusmill("add", "arc", real_data / "evals/arc-easy.jsonl.gz", "--kind", "eval")
     assert "are in an evaluation set" in workspace.dvc("repro", "train", fails=True)
+
+    workspace.corpusmill("tokenizer", "first", "--megabytes", "1", "--vocabulary", "2000")
+    workspace.corpusmill("tokenizer", "again", "--sample", "first/sample.json", "--vocabulary", "2000")
+    assert len({(workspace.root / name / "tokenizer.json").read_bytes() for name in ("first", "again")}) == 1
+    assert "is in use" in workspace.corpusmill("tokenizer", "first", fails=True)
+    workspace.dvc("repro", "tokenize")
+    assert Manifest.read(workspace.root / "data/tokenize/manifest.json").metadata["vocabulary"] == 2000

@@ -183,6 +183,8 @@ def test_a_share_of_a_few_long_books_is_met_to_a_small_part_of_one():
     documents = pl.concat([DOCUMENTS, books]).drop("row").with_row_index("row")
     train = mixed(documents, weights={"books": 0.15}, tokens=4_000_000).filter(phase="train")
     assert train.filter(domain="books")["tokens"].sum() == pytest.approx(600_000, abs=500)
+    with pytest.raises(BuildError, match=r"books would get 0 of its 3,900 planned tokens .* Set split_bytes"):
+        mixed(documents, weights={"books": 0.039}, tokens=100_000)
 
 
 def test_repeats_are_even_and_lie_far_apart():

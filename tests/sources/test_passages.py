@@ -44,7 +44,8 @@ def test_without_headings_it_is_cut_between_paragraphs_and_leaves_no_scrap(gap):
 )
 def test_what_belongs_together_is_not_cut(block):
     parts = split("\n\n".join([*[ENGLISH] * 5, block, *[ENGLISH] * 5]), 1000)
-    assert parts[1:-1] == [block]
+    [holder] = [part for part in parts if block in part]
+    assert len(holder) < len(block) + 250
 
 
 @given(st.lists(st.sampled_from([ENGLISH, CHINESE, "# Title", "```", "| a |", "$$", "", " "]), max_size=80))
@@ -70,3 +71,10 @@ def test_a_real_novel_is_cut_mostly_at_its_chapters(real_data):
     parts = split(gzip.decompress((real_data / "books/moby_dick.txt.gz").read_bytes()).decode(), 20_000)
     assert max(len(part.encode()) for part in parts) <= 20_000
     assert sum(part.startswith("CHAPTER") for part in parts) > 0.7 * len(parts)
+
+
+def test_two_editions_of_a_book_have_nearly_the_same_passages():
+    paragraphs = [f"{number} tides later, {ENGLISH}" for number in range(1000)]
+    first = split("\n\n".join(paragraphs), 4000)
+    second = split("\n\n".join([*[CHINESE] * 7, *paragraphs]), 4000)
+    assert len(set(first) - set(second)) <= 3 < len(first) / 10

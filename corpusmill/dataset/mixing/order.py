@@ -3,7 +3,7 @@
 Each use draws a random position in its phase, and goes to the partition for that range. Each partition is then sorted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from math import ceil
@@ -27,6 +27,7 @@ from corpusmill.dataset.mixing.randomness import uniform
 from corpusmill.dataset.mixing.validation import hold_out
 
 _SCORE_UNITS = 1000  # scores are summed as whole numbers, so that no sum depends on how the corpus is cut
+_LEAST_PLANNED = 2000  # tokens: a plan for fewer is too small even for ordinary pages
 _SUMS = ("documents", "tokens", "distinct", "scored", "score")
 
 
@@ -134,6 +135,8 @@ def _sizes(phase: str, cells: pl.DataFrame, available: pl.DataFrame, plan: pl.Da
         return found
 
     sizes = Phase(documents=int(cells["documents"].sum()), tokens=total, domains=shares("domain"))
+    if phase != "val":
+        _refuse_lost_shares(phase, sizes["domains"], mix)
     if cells["language"][0]:
         sizes["languages"] = shares("language")
     if mix.column_weights:
@@ -141,6 +144,18 @@ def _sizes(phase: str, cells: pl.DataFrame, available: pl.DataFrame, plan: pl.Da
     if mix.ranked_by and phase != "val" and cells["scored"].sum():
         sizes["ranked_by"] = mix.ranked_by
     return sizes
+
+
+def _refuse_lost_shares(phase: str, domains: Mapping[str, Share], mix: Mix) -> None:
+    """A smaller miss, or one of a share that nobody asked for, is only a warning."""
+    for name, part in domains.items():
+        has_weight = mix.weights.get(name) or (phase == "anneal" and mix.anneal.weights.get(name))
+        if has_weight and part["planned_tokens"] > max(2 * part["tokens"], _LEAST_PLANNED):
+            raise BuildError(
+                f"Domain {name} would get {part['tokens']:,} of its {part['planned_tokens']:,} planned tokens in the "
+                f"{phase} phase: documents are used whole, and its own are too long. Set split_bytes on its sources, "
+                "such as to 20000."
+            )
 
 
 def _mean_score(cells: pl.DataFrame) -> float:
