@@ -48,9 +48,9 @@ def plant(benchmark, pages, disguise, every=1):
     items, _ = read_items(benchmark)
     table, _ = index_benchmark(benchmark, Overlap(), Redact())
     items = [item for item, matchable in zip(items, table["matchable"], strict=True) if matchable][::every]
-    chance, texts = random.Random(0), []
+    rng, texts = random.Random(0), []
     for item in items:
-        page = chance.choice(pages)
+        page = rng.choice(pages)
         choices = (f"({label}) {choice}" for label, choice in zip("ABCD", item.choices, strict=False))
         texts.append("\n".join([page[:300], disguise("\n".join([*item.questions, *choices])), page[300:600]]))
     hits = find_hits(redact(pl.Series(texts), Redact())[0], build_index([benchmark], Overlap(), Redact()))

@@ -112,19 +112,19 @@ def jaccard(one, other):
 
 def plant_pairs(texts, similarity, count, seed=0):
     """Texts, each followed by a copy with words replaced and added, within 0.005 of `similarity`."""
-    chance, pairs = random.Random(seed), []
+    rng, pairs = random.Random(seed), []
     for text in texts:
         words = list(WORD.finditer(text))
         if not 100 <= len(words) <= 1500:
             continue
-        foreign = WORD.findall(" ".join(chance.sample(texts, 10)))
+        foreign = WORD.findall(" ".join(rng.sample(texts, 10)))
         shingles = len(words) - 4
-        replaced = chance.randint(0, int(shingles * (1 - similarity) / (1 + similarity) / 5))
+        replaced = rng.randint(0, int(shingles * (1 - similarity) / (1 + similarity) / 5))
         copy = text
-        for place in sorted(chance.sample(range(4, shingles, 5), replaced), reverse=True):
-            copy = copy[: words[place].start()] + chance.choice(foreign) + copy[words[place].end() :]
+        for place in sorted(rng.sample(range(4, shingles, 5), replaced), reverse=True):
+            copy = copy[: words[place].start()] + rng.choice(foreign) + copy[words[place].end() :]
         added = round((shingles - 5 * replaced) / similarity - shingles - 5 * replaced)
-        copy += " " + " ".join(chance.choices(foreign, k=max(added, 0)))
+        copy += " " + " ".join(rng.choices(foreign, k=max(added, 0)))
         if abs(jaccard(text, copy) - similarity) <= 0.005:
             pairs += [text, copy]
         if len(pairs) == 2 * count:
@@ -207,24 +207,24 @@ def scale(arguments):
 
 def make_up_inputs(count, shard_rows=5000):
     """Two in five are copies of an original anywhere in the corpus: a quarter of them exact, the others at 0.95."""
-    workspace, chance = Workspace.find(), np.random.default_rng(0)
+    workspace, rng = Workspace.find(), np.random.default_rng(0)
     store, tables = Store(workspace.store), {"catalog": [], "hashes": [], "signatures": [], "verdicts": []}
     for first in range(0, count, BLOCK_ROWS):
         rows = np.arange(first, min(first + BLOCK_ROWS, count), dtype=np.uint64)
         is_copy = rows % 5 >= 3
-        originals = chance.integers(0, [[count // 5], [3]], (2, len(rows)), np.uint64)
+        originals = rng.integers(0, [[count // 5], [3]], (2, len(rows)), np.uint64)
         origins = np.where(is_copy, originals[0] * 5 + originals[1], rows)
-        is_near = is_copy & (chance.random(len(rows)) < 0.75)
+        is_near = is_copy & (rng.random(len(rows)) < 0.75)
         for part in np.array_split(np.arange(len(rows)), max(len(rows) // shard_rows, 1)):
             values = _scatter(origins[part], 64).view(np.uint32)
-            changed = is_near[part, None] & (chance.random(values.shape, np.float32) < 0.05)
-            values[changed] = chance.integers(0, 1 << 32, changed.sum(), np.uint32)
+            changed = is_near[part, None] & (rng.random(values.shape, np.float32) < 0.05)
+            values[changed] = rng.integers(0, 1 << 32, changed.sum(), np.uint32)
             bins = np.arange(0, 1 << 16, 1 << 7, np.uint16) | np.tile(values, 4).astype(np.uint16) & 31
             signed = pl.DataFrame({"signature": to_binary(values), "bins": to_binary(bins), "few_shingles": b""})
             tables["signatures"].append(store.put_table(signed))
         hashes = _scatter(np.where(is_near, rows, origins), 2)
         ids = to_binary(_scatter(rows, 2).view(np.uint8)[:, :10]).bin.encode("hex")
-        dates = pl.Series(chance.integers(0, 10**12, len(rows))).cast(pl.Datetime("ms"))
+        dates = pl.Series(rng.integers(0, 10**12, len(rows))).cast(pl.Datetime("ms"))
         frames = {
             "catalog": pl.DataFrame({"id": ids, "source": "web", "date": dates, "snapshot": True}),
             "hashes": pl.DataFrame({"url_hash": _scatter(rows, 1)[:, 0], "content_hash": to_binary(hashes)}),

@@ -29,17 +29,17 @@ QUESTION = "Which narrow stretch of water separates the southern tip of Spain fr
 
 def write_corpus(root, count):
     """A third are exact or near copies of an earlier text. Some are too short, unreadable or hold a benchmark item."""
-    chance, words, texts = random.Random(0), WORDS.split(), []
+    rng, words, texts = random.Random(0), WORDS.split(), []
     with (root / "web.jsonl").open("w") as web, (root / "books.jsonl").open("w") as books:
         for number in range(count):
-            text = " ".join(chance.choices(words, k=chance.randint(18, 32))).capitalize() + "."
-            if texts and chance.random() < 1 / 3:
-                text = chance.choice(texts) + chance.choice(["", " Thanks."])
+            text = " ".join(rng.choices(words, k=rng.randint(18, 32))).capitalize() + "."
+            if texts and rng.random() < 1 / 3:
+                text = rng.choice(texts) + rng.choice(["", " Thanks."])
             texts.append(text)
-            record = {"text": f"{text} {QUESTION}" if chance.random() < 0.001 else text}
-            if chance.random() < 0.5:
-                record |= {"url": f"https://site.example/{chance.randrange(count)}", "date": f"202{number % 5}-01-01"}
-            chance.choice([web, web, books]).write("{\n" if chance.random() < 0.001 else f"{json.dumps(record)}\n")
+            record = {"text": f"{text} {QUESTION}" if rng.random() < 0.001 else text}
+            if rng.random() < 0.5:
+                record |= {"url": f"https://site.example/{rng.randrange(count)}", "date": f"202{number % 5}-01-01"}
+            rng.choice([web, web, books]).write("{\n" if rng.random() < 0.001 else f"{json.dumps(record)}\n")
     (root / "quiz.jsonl").write_text(json.dumps({"question": QUESTION}))
 
 

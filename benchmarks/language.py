@@ -20,23 +20,23 @@ def records(name: str) -> list[dict[str, str]]:
         return list(map(orjson.loads, lines))
 
 
-def with_passage(page: str, share: float, sentences: list[str], chance: random.Random) -> str:
+def with_passage(page: str, share: float, sentences: list[str], rng: random.Random) -> str:
     passage = ""
     while len(passage.encode()) < len(page) * share / (1 - share):
-        passage += f"{chance.choice(sentences)} "
+        passage += f"{rng.choice(sentences)} "
     lines = page.split("\n")
-    lines.insert(chance.randrange(len(lines) + 1), passage)
+    lines.insert(rng.randrange(len(lines) + 1), passage)
     return "\n".join(lines)
 
 
 if __name__ == "__main__":
-    chance, sentences = random.Random(1), defaultdict(list)
+    rng, sentences = random.Random(1), defaultdict(list)
     for record in records("labelled/langid-sentences.jsonl.gz"):
         sentences[record["lang"]].append(record["text"])
     pages = pl.Series([record["text"] for record in records("webtext/dclm-pool.jsonl.gz")])
     for share in (0.05, 0.1, 0.2, 0.5):
-        chosen = chance.sample([page for page in pages if len(page) > 900], 1000)
-        mixed = pl.Series([with_passage(page, share, sentences[chance.choice(LANGUAGES)], chance) for page in chosen])
+        chosen = rng.sample([page for page in pages if len(page) > 900], 1000)
+        mixed = pl.Series([with_passage(page, share, sentences[rng.choice(LANGUAGES)], rng) for page in chosen])
         sampled, whole = (identify(mixed, model)["language_share"] < 0.96 for model in (SAMPLED, WHOLE))
         print(f"A passage of {share:.0%}: found in {sampled.filter(whole).mean():.0%} of the pages where CLD2 finds it")
     for model in (SAMPLED, WHOLE):

@@ -26,14 +26,14 @@ def boxed(answer):
     return f"So the result is $\\boxed{{{answer}}}$."
 
 
-def with_a_digit_changed(known, chance):
-    digit = chance.choice(list(re.finditer(r"\d", known)))
+def with_a_digit_changed(known, rng):
+    digit = rng.choice(list(re.finditer(r"\d", known)))
     return f"{known[: digit.start()]}{(int(digit[0]) + 1) % 10}{known[digit.end() :]}"
 
 
 def cases():
     """By name: whether they are right, and each one's solution, known answer and problem."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     pairs = list(map(json.loads, (DATA.parent / "cases/instruct/verifier_pairs.jsonl").read_text("utf-8").splitlines()))
     for right in (True, False):
         own = [(boxed(one["boxed"]), one["known"].replace("$", ""), "") for one in pairs if one["expected"] == right]
@@ -45,7 +45,7 @@ def cases():
             solved = [(text + boxed(known), known.replace(",", ""), problem) for text, known, problem in solved]
         yield f"{name}, own solutions", True, solved
         altered = [
-            (boxed(with_a_digit_changed(known, chance)), known, problem)
+            (boxed(with_a_digit_changed(known, rng)), known, problem)
             for _, known, problem in solved
             if re.search(r"\d", known)
         ]

@@ -306,11 +306,11 @@ def test_bands_are_chosen_for_recall_or_given():
 
 
 def test_the_curve_agrees_with_a_simulation():
-    chance = np.random.default_rng(0)
-    compared = (chance.random((40_000, 9, 13)) < 0.82).all(2).any(1)
+    rng = np.random.default_rng(0)
+    compared = (rng.random((40_000, 9, 13)) < 0.82).all(2).any(1)
     point = recall_curve(Banding(128, 9, 13), Dedup(threshold=0.815))[41]
     assert point["compared"] == pytest.approx(compared.mean(), abs=0.01)
-    agreeing = chance.binomial(2048, 0.82, 40_000) / 2048
+    agreeing = rng.binomial(2048, 0.82, 40_000) / 2048
     assert point["removed"] == pytest.approx((compared & (agreeing >= 0.815)).mean(), abs=0.015)
 
 

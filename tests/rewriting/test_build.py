@@ -22,13 +22,13 @@ CHINESE_QUESTION = "把一根筷子斜着插进盛有清水的玻璃杯，从上
 
 
 def prose(seed, paragraphs=3):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     words = (
         "the of and river stone market garden winter letter window bridge morning quiet old green walked carried found"
     )
 
     def sentence():
-        return " ".join(chance.choices(words.split(), k=14)).capitalize() + "."
+        return " ".join(rng.choices(words.split(), k=14)).capitalize() + "."
 
     return "\n\n".join(" ".join(sentence() for _ in range(4)) for _ in range(paragraphs))
 

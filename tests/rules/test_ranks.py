@@ -30,8 +30,8 @@ def test_every_rank_equals_a_plain_sort(blocks):
 
 
 def test_only_a_small_share_of_the_values_is_returned():
-    chance, returned = random.Random(0), []
-    blocks = [[("en", chance.random()) for _ in range(30_000)] for _ in range(3)]
+    rng, returned = random.Random(0), []
+    blocks = [[("en", rng.random()) for _ in range(30_000)] for _ in range(3)]
 
     def survey(function):
         returned.extend(found := survey_of(*blocks)(function))

@@ -41,9 +41,9 @@ def plain_ids(records):
 @pytest.mark.parametrize("block_rows", [10, 1000])
 def test_ids_equal_their_definition(monkeypatch, block_rows):
     monkeypatch.setattr(shards, "BLOCK_ROWS", block_rows)
-    chance = random.Random(0)
+    rng = random.Random(0)
     records = [
-        (chance.choice("ab"), 1000 + int(chance.expovariate(0.1)), chance.randint(1000, 1002), chance.choice("xyz"))
+        (rng.choice("ab"), 1000 + int(rng.expovariate(0.1)), rng.randint(1000, 1002), rng.choice("xyz"))
         for _ in range(150)
     ]
     assert catalog_of(records)["id"].to_list() == plain_ids(records)

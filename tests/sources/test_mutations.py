@@ -39,18 +39,18 @@ SAMPLES = {
 }
 
 
-def mutated(content, chance):
+def mutated(content, rng):
     content = bytearray(content)
-    for _ in range(chance.randint(1, 4)):
+    for _ in range(rng.randint(1, 4)):
         at, source, length = (
-            chance.randrange(len(content) + 1),
-            chance.randrange(len(content) + 1),
-            chance.randint(1, 24),
+            rng.randrange(len(content) + 1),
+            rng.randrange(len(content) + 1),
+            rng.randint(1, 24),
         )
         copied = content[source : source + length]
-        start, end, new = chance.choice(
+        start, end, new = rng.choice(
             [
-                (at, at + 1, chance.randbytes(1)),
+                (at, at + 1, rng.randbytes(1)),
                 (at, at + length, b""),
                 (at, at, copied),
                 (at, at + len(copied), copied),
@@ -62,9 +62,9 @@ def mutated(content, chance):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_garbled_file_is_accounted_for(tmp_path, name):
-    chance = random.Random(name)
+    rng = random.Random(name)
     for _ in range(ROUNDS):
-        path = write(tmp_path / name, mutated(as_bytes(SAMPLES[name]), chance))
+        path = write(tmp_path / name, mutated(as_bytes(SAMPLES[name]), rng))
         with suppress(BuildError):
             records = read(path, ocr=None, kind="converted" if name == "a.md" else None)
             assert ((records["text"] == "") == records["error"].is_not_null()).all() and records["position"].min() >= 0
