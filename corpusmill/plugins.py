@@ -59,6 +59,7 @@ BUILT_IN: dict[Group, dict[str, str]] = {
     "signals": {
         "languages": "corpusmill.scoring.signals.shard:languages",
         "measures": "corpusmill.scoring.signals.shard:measure_signals",
+        "page_models": "corpusmill.scoring.pages.model:score_pages",
     },
     "stages": {  # in the order in which they run
         "filter": "corpusmill.scoring.rules.decide:failed_rules",

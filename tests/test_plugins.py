@@ -74,7 +74,7 @@ def test_every_built_in_plugin_loads():
 
 def test_the_code_of_each_built_in_plugin_is_hashed_for_its_stage():
     """The registry names modules in strings, so the stage must also import them."""
-    stages = {"cleaners": "clean", "languages": "measure", "measures": "measure", "signals": "score"}
+    stages = {"cleaners": "clean", "languages": "measure", "measures": "measure", "page_models": "score"}
     for group in ("cleaners", "signals", "stages"):
         for name in BUILT_IN[group]:
             script = REPOSITORY / "stages" / f"{stages.get(name) or stages.get(group, name)}.py"

@@ -16,6 +16,7 @@ from corpusmill.config.pages import FORMATS, JUNK, LANGUAGES, TOP_GRADE, TOPICS
 from corpusmill.core.text.buffers import Hashes, Texts, to_texts
 from corpusmill.core.text.elision import restore
 from corpusmill.core.text.jit import lean_kernel
+from corpusmill.plugins import built_in, returns_columns
 from corpusmill.scoring.pages.features import LAYOUT, Floats, Scratch, describe, fill_sketch, new_scratch
 from corpusmill.scoring.pages.linear import OUTPUTS, Linear, Projection, add_scaled, new_projection, project
 
@@ -77,7 +78,8 @@ def load_model() -> Model:
 
 def score_pages_of_shard(texts: pl.DataFrame, languages: pl.DataFrame, urls: pl.DataFrame) -> pl.DataFrame:
     """PAGE_SCORES, from the columns of a build."""
-    return score_pages(pl.DataFrame([texts["text"], whole_pages(texts), *languages, *urls]))
+    pages = pl.DataFrame([texts["text"], whole_pages(texts), *languages, *urls])
+    return built_in("signals", "page_models").apply(pages)
 
 
 def whole_pages(texts: pl.DataFrame) -> pl.Series:
@@ -86,6 +88,7 @@ def whole_pages(texts: pl.DataFrame) -> pl.Series:
     return texts.select(whole_page=pl.when(pl.col("whole_page").is_not_null()).then(restored)).to_series()
 
 
+@returns_columns(*JUNK, "quality", "topic", "format")
 def score_pages(pages: pl.DataFrame) -> pl.DataFrame:
     """The scores of pages that have `text`, `language`, `url` and `whole_page`: the text before it lost its menus.
 
