@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import orjson
 
@@ -15,7 +14,7 @@ from corpusmill.core.errors import BuildError, suggest
 from corpusmill.pipeline.downloads import Download
 from corpusmill.pipeline.paths import Workspace
 from corpusmill.pipeline.pinning import make_pin
-from corpusmill.pipeline.pins import write_pin
+from corpusmill.pipeline.pins import Pin, write_pin
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
     config = load_config(workspace.params)
-    pins: dict[str, tuple[Path, Callable[[], dict[str, Any]]]] = {
+    pins: dict[str, tuple[Path, Callable[[], Pin]]] = {
         name: (workspace.pin(name), partial(make_pin, workspace, source))
         for name, source in config.sources.items()
         if source.is_remote
@@ -50,7 +49,7 @@ def _keys_named(name: str, keys: list[str]) -> list[str]:
     return found
 
 
-def _rewrite(workspace: Workspace, name: str, path: Path, make: Callable[[], dict[str, Any]]) -> None:
+def _rewrite(workspace: Workspace, name: str, path: Path, make: Callable[[], Pin]) -> None:
     def checksums() -> dict[str, str]:
         files = orjson.loads(path.read_bytes())["files"]
         return {file.get("withheld", file["name"]): file["checksum"] for file in files}

@@ -10,15 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from corpusmill.config.base import Files
 from corpusmill.core import fingerprint
 from corpusmill.core.errors import BuildError
 from corpusmill.pipeline.paths import Workspace
-from corpusmill.pipeline.pins import read_pin, write_pin
+from corpusmill.pipeline.pins import Pin, read_pin, write_pin
 from corpusmill.sources.fetching.listing import is_hidden
-from corpusmill.sources.fetching.transfer import download_path, fetch
+from corpusmill.sources.fetching.transfer import PinnedFile, download_path, fetch
 
 _PINS = "files"  # the folder in pins/, where no name can clash with a source's
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(?:@[\w.-]+)?")
@@ -52,7 +51,7 @@ class Download:
             return self.workspace.downloads / "pins" / f"{name}.json"
         return (workspace or self.workspace).pin(f"{_PINS}/{name}")
 
-    def make_pin(self) -> dict[str, Any]:
+    def make_pin(self) -> Pin:
         from corpusmill.sources.fetching import addresses
         from corpusmill.sources.fetching.checksums import with_checksums
 
@@ -67,7 +66,7 @@ class Download:
             raise BuildError(f"{self.address} {wanted}.")
         if len(entries) > addresses.MANY_FILES:
             raise BuildError(f"{self.address} has {len(entries):,} files. Name at most {addresses.MANY_FILES:,}.")
-        pinned = {"of": {"path": self.address}, "files": with_checksums(self.workspace.downloads, entries)}
+        pinned: Pin = {"of": {"path": self.address}, "files": with_checksums(self.workspace.downloads, entries)}
         return pinned | {"hidden": hidden} if hidden else pinned
 
     def hidden_files(self) -> list[str]:
@@ -90,7 +89,7 @@ class Download:
                     Path(temporary, "files").rename(folder)
         return folder
 
-    def _pinned(self) -> dict[str, Any]:
+    def _pinned(self) -> Pin:
         # A queued experiment's checkout lacks a pin that is not committed yet.
         at_home = self.pin_path(Workspace(self.workspace.home, self.workspace.home))
         path = self.pin_path() if self.pin_path().exists() else at_home
@@ -119,7 +118,7 @@ def pins_undone_on_failure(workspace: Workspace) -> Iterator[None]:
         raise
 
 
-def _place(file: dict[str, Any], copy: Path, folder: Path) -> None:
+def _place(file: PinnedFile, copy: Path, folder: Path) -> None:
     if file["checksum"].startswith("commit:"):
         with tarfile.open(copy) as repository:
             repository.extractall(folder, [member for member in repository if member.isfile()], filter="data")

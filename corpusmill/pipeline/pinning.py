@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from corpusmill.config.base import Files
 from corpusmill.config.sources import RecordFiles, Source
@@ -14,7 +13,7 @@ from corpusmill.core.shards import HashedFile
 from corpusmill.pipeline.downloads import Download
 from corpusmill.pipeline.hashing import Workers, hash_files
 from corpusmill.pipeline.paths import Workspace
-from corpusmill.pipeline.pins import read_pin
+from corpusmill.pipeline.pins import Pin, read_pin
 from corpusmill.pipeline.plan import Listing
 from corpusmill.sources.fetching.listing import Found, is_excluded, is_hidden, list_files, with_unread
 from corpusmill.sources.fetching.transfer import RemoteFile, download_path
@@ -102,12 +101,12 @@ def _check_not_empty(found: Found, reference: str, place: Path) -> None:
         raise BuildError(f"'{reference}' {fault} (looked for {place}{first}).")
 
 
-def listing_request(source: Source) -> dict[str, Any]:
+def listing_request(source: Source) -> dict[str, object]:
     """The keys that decide which files a source has to choose from."""
     return {"path": source.path, "index": source.index, "exclude": list(source.exclude)}
 
 
-def make_pin(workspace: Workspace, source: Source) -> dict[str, Any]:
+def make_pin(workspace: Workspace, source: Source) -> Pin:
     """List a remote source's files, with their sizes and checksums. A build only reads the result."""
     # A build does not need these, and they are slow to import.
     from corpusmill.sources.fetching.addresses import MANY_FILES, list_address, read_index
@@ -123,11 +122,11 @@ def make_pin(workspace: Workspace, source: Source) -> dict[str, Any]:
     if len(entries) > MANY_FILES and not source.max_files:
         raise BuildError(f"{source.path} has {len(entries):,} files. Say how many to take: --files N, or `max_files`.")
     files = with_checksums(workspace.downloads, entries[: source.max_files], source.keep_downloads)
-    pinned = {"of": listing_request(source), "available": len(entries), "files": files}
+    pinned: Pin = {"of": listing_request(source), "available": len(entries), "files": files}
     return pinned | {"hidden": hidden} if hidden else pinned
 
 
-def _read_pin(workspace: Workspace, name: str, source: Source) -> dict[str, Any]:
+def _read_pin(workspace: Workspace, name: str, source: Source) -> Pin:
     # A queued experiment's checkout lacks a pin that is not committed yet.
     for place in (workspace, Workspace(workspace.home, workspace.home)):
         with suppress(FileNotFoundError, ValueError, KeyError):
@@ -138,7 +137,7 @@ def _read_pin(workspace: Workspace, name: str, source: Source) -> dict[str, Any]
     raise BuildError(f"these files are not pinned. Run `corpusmill refresh {name}`, and commit pins/{name}.json.")
 
 
-def remote_files(workspace: Workspace, source: Source, pin: dict[str, Any]) -> list[HashedFile]:
+def remote_files(workspace: Workspace, source: Source, pin: Pin) -> list[HashedFile]:
     return [
         RemoteFile(
             file["name"],

@@ -12,9 +12,8 @@ from corpusmill.contamination.spelling import room_for_spelling, spell
 from corpusmill.core.text.buffers import to_texts
 from corpusmill.core.text.characters import DIGIT, LETTER, UPPER
 from corpusmill.core.text.elision import elide, restore
-from corpusmill.core.text.unusual import unusual_characters
 from corpusmill.core.text.words import room_for_words, split_words
-from corpusmill.prepare.cleaning.normalise import trim_lines
+from corpusmill.prepare.cleaning.normalise import trim_lines, unusual_characters
 from corpusmill.prepare.privacy import candidates
 from corpusmill.prepare.tokens.spelling import spell_out, token_bytes
 

@@ -15,8 +15,7 @@ from corpusmill.core.text.columns import bytes_lost, counts_at, edit_where, repl
 from corpusmill.core.text.jit import lean_inline, lean_kernel
 from corpusmill.core.text.lines import last_character
 from corpusmill.core.text.markdown import squeeze_blank_lines
-from corpusmill.core.text.unusual import unusual_characters
-from corpusmill.core.text.windows import equal, first_of, store, window_at
+from corpusmill.core.text.windows import ONE, equal, first_of, plain_of, store, window_at
 from corpusmill.prepare.cleaning.radicals import RADICAL, replace_radicals
 
 # UTF-8's continuation bytes, as Latin-1 and Windows-1252 show them.
@@ -133,6 +132,29 @@ def tidy_white_space(texts: pl.Series) -> pl.Series:
 
 _LINE_FEED, _SPACE, _TAB, _WIDE_SPACE = map(ord, "\n \t\u3000")
 _NO_BREAK_FIRST, _NO_BREAK_SECOND = "\xa0".encode()
+
+
+def unusual_characters(texts: pl.Series) -> pl.Series:
+    """Each text without its printable ASCII and line feeds. English has little else, so this is quick to search."""
+    return shortened_by(_keep_unusual, texts)
+
+
+@lean_kernel
+def _keep_unusual(texts: Texts, out: Bytes, ends: Positions) -> None:
+    data, offsets = texts
+    written = 0
+    for text in range(len(ends) - 1):
+        position, end = offsets[text], offsets[text + 1]
+        while position < end:
+            window = window_at(data, position, end)
+            plain = plain_of(window)
+            if plain & ONE:
+                position += first_of(~plain)
+            else:
+                store(out, written, window)
+                length = min(first_of(plain), end - position)
+                position, written = position + length, written + length
+        ends[text + 1] = written
 
 
 def trim_lines(texts: pl.Series) -> pl.Series:

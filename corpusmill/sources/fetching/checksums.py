@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import orjson
 
@@ -14,15 +14,26 @@ from corpusmill.core import fingerprint
 from corpusmill.core.files import write_bytes
 from corpusmill.sources.fetching.addresses import Entry
 from corpusmill.sources.fetching.hosts import CONNECTIONS, retrying
-from corpusmill.sources.fetching.transfer import checksum_of, download_path, fetch, request, s3, s3_errors, version_of
+from corpusmill.sources.fetching.transfer import (
+    PinnedFile,
+    checksum_of,
+    download_path,
+    fetch,
+    request,
+    s3,
+    s3_errors,
+    version_of,
+)
 
 _PARTS_ETAG = re.compile(r'"([0-9a-f]{32}-\d+)"')  # S3's hash of the hashes of a file's parts
 
 
-def with_checksums(downloads: Path, entries: Sequence[Entry], keep: bool = True) -> list[dict[str, Any]]:
+def with_checksums(downloads: Path, entries: Sequence[Entry], keep: bool = True) -> list[PinnedFile]:
     """The entries as a pin holds them."""
     with ThreadPoolExecutor(CONNECTIONS) as pool:
-        return [entry._asdict() for entry in pool.map(partial(_with_checksum, downloads, keep), entries)]
+        return [
+            cast(PinnedFile, entry._asdict()) for entry in pool.map(partial(_with_checksum, downloads, keep), entries)
+        ]
 
 
 def _with_checksum(downloads: Path, keep: bool, entry: Entry) -> Entry:

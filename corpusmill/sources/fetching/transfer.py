@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from corpusmill.core import fingerprint
 from corpusmill.core.errors import BuildError, require
@@ -25,6 +25,14 @@ from corpusmill.sources.fetching.hosts import retrying
 
 _BLOCK_BYTES = 1 << 20
 _VERIFIED = 1_000_000_000  # the modification time that marks a verified copy; any later write changes it
+
+
+class PinnedFile(TypedDict):
+    name: str
+    url: str
+    size: int
+    checksum: str
+    withheld: NotRequired[str]  # only on disk: the key of the real name and URL, where these two are redacted
 
 
 @dataclass(frozen=True)
