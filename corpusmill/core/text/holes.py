@@ -26,7 +26,7 @@ _ABBREVIATION = re.compile(
 )
 _BARE_HOLE = re.compile(rf"[ >]*{HOLE}[{HOLE}\s.,;。，]*(?:\([\w.]{{1,8}}\)\s*)?")  # it may have an equation's number
 _INTRODUCES = re.compile(r"(?:[:：]|(?:as follows|如下(?:所示)?)[.。])\Z")
-_UNFINISHED = re.compile(r"(?:\S [a-zß-ÿа-я]+,?|[\u3400-\u9fff]{5}，?)\Z")
+_UNFINISHED = re.compile(r"(?:(?:\S |\A)[a-zß-ÿа-я]+,?|[\u3400-\u9fff]{5}，?)\Z")
 _GOES_ON = re.compile(r"(?![a-z]\. )[a-zß-ÿа-я]+[ ,.]|Where\b|其中|式中")
 
 
@@ -87,7 +87,7 @@ def _sentences(line: str) -> Iterator[str]:
     for stop in _STOP.finditer(masked):
         following = line[stop.end() : stop.end() + 1]
         is_abbreviated = stop[0].rstrip() == "." and _ABBREVIATION.search(line, max(0, stop.start() - 6), stop.start())
-        if stop[0][0] in _FULL_STOPS or not (is_abbreviated or following.islower()):
+        if stop[0][0] in _FULL_STOPS or not (is_abbreviated or following.islower() or following in (",", ".")):
             yield line[start : stop.end()]
             start = stop.end()
     yield line[start:]

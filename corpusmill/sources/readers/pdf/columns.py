@@ -41,15 +41,17 @@ def _sides(runs: list[Run], gutter: float) -> tuple[list[Run], list[Run]]:
 def _bands(rows: Rows, gutter: float) -> list[tuple[bool, Rows]]:
     """Ranges of rows, each with whether the gutter splits it into two columns."""
     bands = []
-    for is_crossed, group in groupby(rows, lambda row: any(run.left < gutter < run.right for run in row)):
+    crossed = {id(row) for row in rows for run in row if run.left < gutter < run.right}
+    for is_crossed, group in groupby(rows, lambda row: id(row) in crossed):
         band = list(group)
-        bands.append((not is_crossed and _are_columns(*_sides([run for row in band for run in row], gutter)), band))
+        may_be_cut = not is_crossed and len(band) > 1
+        bands.append((may_be_cut and _are_columns(*_sides([run for row in band for run in row], gutter)), band))
     return bands
 
 
 def _are_columns(left: list[Run], right: list[Run]) -> bool:
     """Tell columns of text from the cells of a table, which are also side by side."""
-    if not left or not right:
+    if not left or not right or all(run.width < _LONG * run.size / 2 for run in left + right):
         return False
     flowing = sorted([_flow(left), _flow(right)])
     if flowing[0] >= 1 and flowing[1] >= 2:

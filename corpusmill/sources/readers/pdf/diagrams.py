@@ -1,26 +1,33 @@
 """Finds the labels of diagrams and charts, which say nothing without the drawing."""
 
+import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from corpusmill.sources.readers.pdf.runs import CAPTION, Rows, Run, Shape, count_words, runs_on
 from corpusmill.sources.readers.pdf.tables import find_tables
 
 _CAPTION = re.compile(rf"{CAPTION.pattern}|\w{{3,}}\.? \d+(?:\.\d+)*: |\([a-z]\) \S")
 _NEAR = 12  # points between a drawing and its labels
+_FIGURE_CAPTION = re.compile(r"(?:Fig|FIG|Abb|[图圖図]|Рис)\w*\.? ?\d")
 _PROSE = 6  # words in a run
 
 
 def strip_labels(rows: Rows, shapes: list[Shape]) -> tuple[Rows, int]:
     """The rows of a column without those that only label a drawing, and the number of such drawings."""
-    if not shapes or not _drawings(rows, shapes):
+    left, right = min(row[0].left for row in rows), max(row[-1].right for row in rows)
+    shapes = [shape for shape in shapes if left - _NEAR < shape.right and shape.left < right + _NEAR]
+    if not shapes or not (_drawings(shapes) or any(_FIGURE_CAPTION.match(row[0].text) for row in rows)):
         return rows, 0
     prose, count = _prose(rows), 0
-    kept = set(map(id, prose))
-    for drawing in _drawings(rows, [shape for shape in shapes if not _is_frame(shape, prose)]):
+    shapes = [shape for shape in shapes if not _is_frame(shape, prose)]
+    figures = list(_figures(prose, shapes))
+    kept = {id(run) for run in prose if not (run.grid and any(_is_near(run, figure) for figure in figures))}
+    for drawing in figures + _drawings(shapes):
         inside = [row for row in rows if all(_is_near(run, drawing) for run in row)]
         labels = [row for row in inside if kept.isdisjoint(map(id, row))]
-        if len(labels) > 0.6 * len(inside) and _are_scattered(labels):
+        if len(labels) > 0.6 * len(inside) and (drawing in figures or _are_scattered(labels)):
             # Two or three runs beside one of prose may be the rest of its line.
             taken = {id(run) for row in labels + [row for row in inside if len(row) > 3] for run in row} - kept
             rows = [rest for row in rows if (rest := [run for run in row if id(run) not in taken])]
@@ -28,17 +35,29 @@ def strip_labels(rows: Rows, shapes: list[Shape]) -> tuple[Rows, int]:
     return rows, count
 
 
-def _drawings(rows: Rows, shapes: list[Shape]) -> list[Shape]:
+def has_prose(runs: list[Run]) -> bool:
+    return any(count_words(run.text) >= _PROSE or CAPTION.match(run.text) for run in runs)
+
+
+def _drawings(shapes: list[Shape]) -> list[Shape]:
     """The bounds of each group of shapes at about one height. One shape alone is an ornament."""
-    left, right = min(row[0].left for row in rows), max(row[-1].right for row in rows)
     groups: list[Shape] = []
-    for shape in sorted(shape for shape in shapes if left - _NEAR < shape.right and shape.left < right + _NEAR):
+    for shape in sorted(shapes):
         if groups and shape.top < (last := groups[-1]).bottom + _NEAR:
             sides = min(last.left, shape.left), max(last.right, shape.right)
             groups[-1] = Shape(last.top, max(last.bottom, shape.bottom), *sides, last.parts + shape.parts)
         else:
             groups.append(shape)
     return [group for group in groups if group.parts > 1]
+
+
+def _figures(prose: list[Run], shapes: list[Shape]) -> Iterator[Shape]:
+    """All from a figure's caption up to its highest shape, but below any prose. Even a table there is a picture."""
+    for caption in (run for run in prose if _FIGURE_CAPTION.match(run.text)):
+        bottom = caption.baseline - caption.size
+        top = max((run.baseline for run in prose if run.baseline < bottom and not run.grid), default=0)
+        if inside := [shape for shape in shapes if top < (shape.top + shape.bottom) / 2 < bottom]:
+            yield Shape(max(top + _NEAR, min(inside).top - 2 * _NEAR), bottom - _NEAR, -math.inf, math.inf, 1)
 
 
 def _is_near(run: Run, drawing: Shape) -> bool:

@@ -8,15 +8,16 @@ import pypdfium2
 
 from corpusmill.core.text.holes import drop_holes
 from corpusmill.sources.readers.pdf.columns import columns_of
-from corpusmill.sources.readers.pdf.diagrams import strip_labels
+from corpusmill.sources.readers.pdf.diagrams import has_prose, strip_labels
 from corpusmill.sources.readers.pdf.fonts import legible
 from corpusmill.sources.readers.pdf.formulas import mark_formulas
+from corpusmill.sources.readers.pdf.graphics import read_graphics
 from corpusmill.sources.readers.pdf.lattice import box_tables
-from corpusmill.sources.readers.pdf.layer import read_graphics, read_runs
+from corpusmill.sources.readers.pdf.layer import read_runs
 from corpusmill.sources.readers.pdf.line_numbers import strip_line_numbers
 from corpusmill.sources.readers.pdf.margins import strip_margins
 from corpusmill.sources.readers.pdf.paragraphs import write_markdown
-from corpusmill.sources.readers.pdf.runs import Rule, Run, Shape, is_ruled
+from corpusmill.sources.readers.pdf.runs import Frame, Rule, Run, Shape, is_ruled
 from corpusmill.sources.readers.pdf.scans import is_scan, recognise
 from corpusmill.sources.readers.pdf.tables import find_tables
 
@@ -44,13 +45,14 @@ def pdf_to_markdown(document: Any, ocr_languages: str | None) -> Extracted:
     for index in range(len(document)):
         try:
             with closing(document[index]) as page:
-                found, frame, blocks = read_runs(page)
+                upright = read_graphics(page, Frame(page.get_bbox(), 0))
+                found, frame, blocks = read_runs(page, upright[0])
                 decoded = legible(found)
                 runs = strip_line_numbers(decoded or [])
                 if decoded is not None and not is_scan(page, runs):
-                    rules[index], down, shapes[index] = read_graphics(page, frame)
+                    rules[index], down, shapes[index] = read_graphics(page, frame) if frame.turns else upright
                     if down and any(_spans_cells(run, down) for run in runs):
-                        runs = strip_line_numbers(legible(read_runs(page, down)[0]) or runs)
+                        runs = strip_line_numbers(legible(read_runs(page, upright[0], down)[0]) or runs)
                     runs = box_tables(runs, rules[index], down)
                     sideways[index] = list(filter(None, map(legible, blocks)))
                     omitted += len(blocks) - len(sideways[index])
@@ -72,11 +74,13 @@ def pdf_to_markdown(document: Any, ocr_languages: str | None) -> Extracted:
 
     columns = []
     for index, runs in zip(pages, strip_margins(list(pages.values()), body_size), strict=True):
-        across = rules.get(index, [])
+        across, earlier = rules.get(index, []), omitted
         for column in columns_of(runs):
             rows, diagrams = strip_labels(column, shapes.get(index, []))
             omitted += diagrams
             columns.append(list(find_tables(mark_formulas(rows, across), across)))
-        columns += [list(find_tables(rows, [])) for block in sideways.get(index, []) for rows in columns_of(block)]
+        # Beside a chart, sideways text is the label of an axis.
+        blocks = [block for block in sideways.get(index, []) if omitted == earlier or has_prose(block)]
+        columns += [list(find_tables(rows, [])) for block in blocks for rows in columns_of(block)]
     text, holes = drop_holes(write_markdown(columns, body_size))
     return Extracted(text, unread, recognised, len(document), omitted + holes)

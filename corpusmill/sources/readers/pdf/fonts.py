@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 
 from corpusmill.core.text.holes import HOLE
+from corpusmill.sources.readers.pdf.characters import LARGE_FONT
 from corpusmill.sources.readers.pdf.runs import Run
 
 _UNMAPPED = re.compile("[\ufffd\ue000-\uf8df]")
@@ -32,8 +33,9 @@ def legible(runs: list[Run]) -> list[Run] | None:
     for run in runs:
         if not run.text.isascii():
             text, count = _UNMAPPED.subn(HOLE, _BRACKET_PARTS.sub("", run.text))
-            # Alone, such a character is an ornament or a tall bracket.
-            run.text, lost = text.strip() if text.strip(f"{HOLE} ") or count > 8 else "", lost + count
+            # Alone, such a character is an ornament, or else a tall bracket of a formula.
+            is_needed = text.strip(f"{HOLE} ") or count > 8 or LARGE_FONT.search(run.font)
+            run.text, lost = text.strip() if is_needed else "", lost + count
     return None if lost > 0.3 * total else [run for run in runs if run.text]
 
 

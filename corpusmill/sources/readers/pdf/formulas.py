@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from corpusmill.core.text.holes import HOLE
+from corpusmill.sources.readers.pdf.characters import LARGE_FONT
 from corpusmill.sources.readers.pdf.runs import Rows, Rule, Run, count_words, runs_on
 
-_SIGN = re.compile("[=≈≠≡≤≥∝∈⊆⊂→↦⇒⇔∑∏∫∮⋃⋂√∂]")
+_SIGN = re.compile("[=≈≠≡≤≥∝∈⊆⊂→↦⇒⇔∑∏∫∮⋃⋂∂]|√(?=.)")  # alone, √ is a tick
 _LARGE_OPERATOR = re.compile(r"[∑∏∫∮⋃⋂]|\b(?:lim|max|min|sup|inf)\b")
 _TALL_BRACKET = re.compile("[\u239b-\u23b3]")
 _MAX_RUNS = 200  # in a formula
@@ -18,7 +19,7 @@ def mark_formulas(rows: Rows, rules: list[Rule]) -> Rows:
     marked = list(rows)
     for start, end in reversed(list(_displays(rows, rules))):
         runs = [run for row in rows[start:end] for run in row]
-        if len(runs) < _MAX_RUNS and any(_SIGN.search(run.text) for run in runs) and _is_stacked(rows[start:end]):
+        if len(runs) < _MAX_RUNS and (any(HOLE in run.text for run in runs) or _is_stacked(rows[start:end])):
             marked[start:end] = [[Run(HOLE, runs[0].left, runs[0].left, runs[0].baseline, runs[0].size)]]
     return marked
 
@@ -50,7 +51,9 @@ def _displays(rows: Rows, rules: list[Rule]) -> Iterator[tuple[int, int]]:
 
 def _are_close(above: list[Run], below: list[Run]) -> bool:
     gap = min(run.baseline for run in below) - max(run.baseline for run in above)
-    return gap < 1.4 * max(run.size for run in above + below)
+    sizes = [max(run.size for run in row) for row in (above, below)]
+    is_limit = min(sizes) < 0.8 * max(sizes)  # as under an integral
+    return gap < (2.2 if is_limit or above[-1].text[-1] == "=" else 1.4) * max(sizes)
 
 
 def _is_in_fraction(row: list[Run], rules: list[Rule], around: Rows) -> bool:
@@ -74,7 +77,7 @@ def _is_in_fraction(row: list[Run], rules: list[Rule], around: Rows) -> bool:
 def _is_stacked(rows: Rows) -> bool:
     """Equations on consecutive lines are not: each is a whole line below the last, and complete."""
     runs = [run for row in rows for run in row]
-    if len(rows) > 1 and any(_TALL_BRACKET.search(run.text) or b"CMEX" in run.font for run in runs):
+    if len(rows) > 1 and any(_TALL_BRACKET.search(run.text) or LARGE_FONT.search(run.font) for run in runs):
         return True
     for run in runs:
         for other in runs:

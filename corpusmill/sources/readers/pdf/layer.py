@@ -1,87 +1,50 @@
-"""Reads the text layer of a page, and its ruled lines and shapes."""
+"""Reads the text layer of a page."""
 
-import ctypes
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import pypdfium2.raw as pdfium
 
-from corpusmill.core.text.markdown_writer import END_SCRIPT, LOWER, RAISE, note_mark, write_scripts
 from corpusmill.sources.joining import WIDE
-from corpusmill.sources.readers.pdf.characters import characters_of, plain
-from corpusmill.sources.readers.pdf.runs import FIGURE, Rule, Run, Shape, is_ruled, rows_of
+from corpusmill.sources.readers.pdf.calls import Box, character_box, font_of, placement
+from corpusmill.sources.readers.pdf.characters import characters_of, plain, signs_of
+from corpusmill.sources.readers.pdf.pieces import (
+    Piece,
+    Style,
+    flattened,
+    joined,
+    with_scripts,
+    with_scripts_in_order,
+    with_signs_on_line,
+)
+from corpusmill.sources.readers.pdf.runs import FIGURE, Frame, Rule, Run, is_ruled, rows_of
 
 _WORD = re.compile("[^\\s\x02\ufffe]+[\x02\ufffe]?")  # PDFium marks a hyphen at the end of a line, and breaks no line
 _BOLD = re.compile(rb"(?i)bold|black|heavy|demi|-medi(?!um)|cmbx|sfbx|simhei|\.b$")
-_CODE = re.compile(rb"(?i)courier|mon[ol](?!type)|cmtt|sftt|consol|menlo|typewriter")
+_CODE = re.compile(rb"(?i)courier|mon[ol](?!type)|cm(?:sl|i)?tt|(?:sf|ec)[tsi]t|txtt|consol|menlo|typewriter|codepro")
 _CELL_GAP = 0.8  # in font sizes; between words there is about 0.3
-_MAX_OBJECTS, _MAX_RULES = 20_000, 3000
-_RECTANGLE = 5  # segments of its path
-# Its font of symbols has no digits, but PDFium gives them for signs whose names it does not know.
-_TEX_SIGNS = {"6=": "≠", "6∈": "∉", "7→": "↦", "0": "′", "00": "″"}
-_TEX_SIGN = re.compile("^(?:6[=∈]|7→|00?$)")
-_MAY_HIDE_SCRIPT = re.compile(r"\d(?=.)|[^\W\d](?=\W+$)")  # inside a word, as in "H2O" or "(xi),"
-_NOTE = re.compile(f"^{RAISE}(\\d{{1,3}}){END_SCRIPT} ?(?=[A-Z][a-z]{{2}}|[AI] |We |In |http|[\u4e00-\u9fff])")
-
-_STYLE_BUFFERS = pdfium.FS_MATRIX(), ctypes.c_double(), ctypes.c_double(), ctypes.create_string_buffer(128)
-
-_Box = tuple[float, float, float, float]
+_LONGEST_BAR = 300  # of a fraction, in points
+_MAY_HIDE_SCRIPT = re.compile(r"[\d>](?=.)|[^\W\d](?=\W+$)")  # inside a word, as in "H2O" or "(xi),"
 
 
-class _Style(NamedTuple):
-    baseline: float
-    size: float
-    bold: bool
-    is_code: bool
-    turns: int
-    font: bytes
-    is_hidden: bool  # as is the text that OCR lays over a scan, whose sizes and baselines are guesses
-    is_slanted: bool
-
-
-class _Piece(NamedTuple):
-    """A word, or the part of one that is on one baseline."""
-
-    text: str
-    left: float
-    right: float
-    style: _Style
-    is_attached: bool  # to the piece before
-    has_space_after: bool
-
-
-class Frame(NamedTuple):
-    """The visible part of a page, and the quarter turns of its text."""
-
-    box: _Box
-    turns: int
-
-    def place(self, x: float, y: float) -> tuple[float, float]:
-        left, bottom, right, top = self.box
-        return [(x - left, top - y), (y - bottom, x - left), (right - x, y - bottom), (top - y, right - x)][self.turns]
-
-    @property
-    def height(self) -> float:
-        left, bottom, right, top = self.box
-        return right - left if self.turns % 2 else top - bottom
-
-
-def read_runs(page: Any, down: Sequence[Rule] = ()) -> tuple[list[Run], Frame, list[list[Run]]]:
+def read_runs(page: Any, across: Sequence[Rule], down: Sequence[Rule] = ()) -> tuple[list[Run], Frame, list[list[Run]]]:
     """The runs in the page's main direction, and any blocks at an angle to them, such as a table set sideways.
 
     Other text at an angle, such as a stamp in the margin, is left out, but for a table's upright headings.
-    A run ends at any of the lines `down` that passes between two of its characters.
+    The lines `across` may be bars of fractions. A run ends at any of the lines `down` that passes through it.
     """
     layer = page.get_textpage()
     turned: list[list[Run]] = [[], [], [], []]
     try:
         box = page.get_bbox()
-        for turns, run in _runs(layer.raw, box, down):
+        pieces = with_signs_on_line(with_scripts_in_order(_pieces(layer.raw, box, down)))
+        if bars := sorted((rule for rule in across if rule.end - rule.start < _LONGEST_BAR), key=attrgetter("place")):
+            pieces = flattened(pieces, bars)
+        for turns, run in _runs(pieces, down):
             if -run.size < run.baseline < Frame(box, turns).height + run.size:
                 turned[turns].append(run)
     finally:
@@ -132,119 +95,132 @@ def _attach_initials(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.text]
 
 
-def _style(layer: Any, index: int, box: _Box, hidden: dict[bytes, bool]) -> _Style | None:
+def _style(layer: Any, index: int, box: Box, hidden: dict[bytes, bool]) -> Style | None:
     """None for large slanted text, which is a watermark. `hidden` caches whether each font of the page is."""
-    matrix, x, y, font = _STYLE_BUFFERS
-    font.value = b""
-    pdfium.FPDFText_GetMatrix(layer, index, matrix)
-    pdfium.FPDFText_GetCharOrigin(layer, index, x, y)
-    pdfium.FPDFText_GetFontInfo(layer, index, font, len(font), None)
-    quarters = math.atan2(matrix.b, matrix.a) / (math.pi / 2)
-    size = abs(pdfium.FPDFText_GetFontSize(layer, index)) * math.hypot(matrix.c, matrix.d)
-    if not math.isfinite(quarters + size + x.value + y.value):
+    scale, a, b, c, d, x, y = placement(layer, index)
+    quarters, size = math.atan2(b, a) / (math.pi / 2), abs(scale) * math.hypot(c, d)
+    if not math.isfinite(quarters + size + x + y):
         return None
     if (is_slanted := abs(quarters - round(quarters)) > 0.1) and size > 11:
         return None
     turns = 0 if is_slanted else round(quarters) % 4
-    baseline = Frame(box, turns).place(x.value, y.value)[1] if turns else box[3] - y.value
-    if (name := font.value) not in hidden:
+    baseline = Frame(box, turns).place(x, y)[1] if turns else box[3] - y
+    if (name := font_of(layer, index)) not in hidden:
         mode = pdfium.FPDFTextObj_GetTextRenderMode(pdfium.FPDFText_GetTextObject(layer, index))
         hidden[name] = mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
-    return _Style(baseline, max(1.0, round(size, 1)), *_face(name), turns, name, hidden[name], is_slanted)
+    size, is_bold, is_code = _face(name, size)
+    return Style(baseline, size, is_bold, is_code, turns, name, hidden[name], is_slanted)
 
 
 @lru_cache(256)
-def _face(font: bytes) -> tuple[bool, bool]:
-    return bool(_BOLD.search(font)), bool(_CODE.search(font))
+def _face(font: bytes, size: float) -> tuple[float, bool, bool]:
+    return max(1.0, round(size, 1)), bool(_BOLD.search(font)), bool(_CODE.search(font))
 
 
-def _pieces(layer: Any, box: _Box, down: Sequence[Rule]) -> Iterator[_Piece]:
+def _pieces(layer: Any, box: Box, down: Sequence[Rule]) -> list[Piece]:
     """Asks PDFium about the ends of each word, and about its font only where the line or font changes."""
-    first, last, inner, get_box = (
-        pdfium.FS_RECTF(),
-        pdfium.FS_RECTF(),
-        pdfium.FS_RECTF(),
-        pdfium.FPDFText_GetLooseCharBox,
-    )
     text, level, style, hidden = characters_of(layer), None, None, dict[bytes, bool]()
+    pieces: list[Piece] = []
 
-    def is_uneven(index: int) -> bool:
-        get_box(layer, index, inner)
-        return bool(abs(inner.bottom - first.bottom) + abs(inner.top - first.top) > 0.15 * (first.top - first.bottom))
+    def is_uneven(other: Box) -> bool:
+        return abs(other[3] - bottom) + abs(other[1] - top) > 0.15 * (top - bottom)
 
-    def piece(start: int, end: int, style: _Style, is_attached: bool) -> _Piece:
-        left, right = min(first.left, last.left), max(first.right, last.right)
+    def piece(start: int, end: int, first: Box, last: Box, style: Style, is_attached: bool = False) -> Piece:
+        left, right = first[0] if first[0] < last[0] else last[0], first[2] if first[2] > last[2] else last[2]
         if style.turns:
-            bottom, top, frame = min(first.bottom, last.bottom), max(first.top, last.top), Frame(box, style.turns)
-            left, right = sorted([frame.place(left, bottom)[0], frame.place(right, top)[0]])
+            low, high, frame = min(first[3], last[3]), max(first[1], last[1]), Frame(box, style.turns)
+            left, right = sorted([frame.place(left, low)[0], frame.place(right, high)[0]])
         else:
             left, right = left - box[0], right - box[0]
         if style.is_slanted:  # a heading that leans over the next column belongs to the one where it starts
             right = min(right, left + style.size)
-        word = text[start:end]
-        if b"CMSY" in style.font:
-            word = _TEX_SIGN.sub(lambda found: _TEX_SIGNS[found[0]], word)
-        return _Piece(word, left, right, style, is_attached, text[end : end + 1] == " ")
+        word = write(text[start:end]) if (write := signs_of(style.font)) else text[start:end]
+        return Piece(word, left, right, style, is_attached, text[end : end + 1] == " ")
 
-    for word in _WORD.finditer(text):
-        start, end = word.span()
-        get_box(layer, start, first)
-        get_box(layer, end - 1, last)
-        top, bottom, is_initial = first.top, first.bottom, False
+    for start, end, first, last in _phrases(layer, text, are_joined=not down):
+        word, (_, top, _, bottom), is_initial = text[start:end], first, False
         if level != (level := (top, bottom)) or not style or style.turns:
-            is_initial = top - bottom > max(15, 2 * (last.top - last.bottom)) and word[0][1:].rstrip(",").isalpha()
+            is_initial = top - bottom > max(15, 2 * (last[1] - last[3])) and word[1:].rstrip(",").isalpha()
+            is_initial = is_initial and not signs_of(font_of(layer, start))
             style = _style(layer, start + is_initial, box, hidden)
         if not style:
             continue
+        whole = piece(start, end, first, last, style)
+        if is_initial or end - start == 1 or " " in word:
+            pieces.append(whole)
+            continue
         may_have_script = (
             style.turns
-            or (last.bottom != bottom and is_uneven(end - 1))
+            or whole.text != word
+            or (last[3] != bottom and is_uneven(last))
             or (
-                not word[0].isalpha()
-                and any(is_uneven(one.start()) for one in _MAY_HIDE_SCRIPT.finditer(text, start + 1, end))
+                not word.isalpha()
+                and any(
+                    is_uneven(character_box(layer, start + at.start())) for at in _MAY_HIDE_SCRIPT.finditer(word, 1)
+                )
             )
         )
-        is_crossed = bool(down) and is_ruled(down, *piece(start, end, style, False)[1:3], *style[:2])
-        is_wide = text[end - 1].isdigit() and _is_wide_figure(word[0], first, last)
-        if is_initial or end - start == 1 or not (may_have_script or is_crossed or is_wide):
-            yield piece(start, end, style, False)
+        is_crossed = bool(down) and is_ruled(down, whole.left, whole.right, style.baseline, style.size)
+        if not (may_have_script or is_crossed or (word[-1].isdigit() and _is_wide_figure(word, first, last))):
+            pieces.append(whole)
             continue
-        parts: list[tuple[int, _Style, bool]] = []  # where each starts, and whether it is attached
-        known, before = {(top, bottom): style}, (0.0, 0.0)
-        for index in range(start, end):
-            get_box(layer, index, inner)
-            if style.turns or (inner.top, inner.bottom) not in known:
-                known[inner.top, inner.bottom] = _style(layer, index, box, hidden) or style
-            own = known[inner.top, inner.bottom]
+        parts: list[tuple[int, Style, bool]] = []  # where each starts, and whether it is attached
+        known, boxes = {(top, bottom): style}, [character_box(layer, index) for index in range(start, end)]
+        for place, (left, high, _, low) in enumerate(boxes):
+            if style.turns or (high, low) not in known:
+                known[high, low] = _style(layer, start + place, box, hidden) or style
+            own, before = known[high, low], boxes[place - 1]
             # PDFium puts no space where the gap is made by letter spacing, or between slanted headings.
             if not parts or own.is_slanted:
-                is_apart = not parts or abs(inner.bottom - before[1]) > 1.5 * own.size
+                is_apart = not parts or abs(low - before[3]) > 1.5 * own.size
             else:
-                is_apart = text[index - 1 : index + 1].isdigit() and inner.left - before[0] > 0.4 * own.size
+                is_apart = word[place - 1 : place + 1].isdigit() and left - before[2] > 0.4 * own.size
                 is_apart &= not own.turns and not own.is_hidden
             if is_apart or (not own.is_slanted and (is_crossed or _level(own) != _level(parts[-1][1]))):
-                parts.append((index, own, not is_apart))
-            before = inner.right, inner.bottom
-        for (index, own, is_attached), stop in zip(parts, [*(part[0] for part in parts[1:]), end], strict=True):
-            get_box(layer, index, first)
-            get_box(layer, stop - 1, last)
-            yield piece(index, stop, own, is_attached)
+                parts.append((place, own, not is_apart))
+        for (place, own, is_attached), stop in zip(parts, [*(part[0] for part in parts[1:]), len(word)], strict=True):
+            pieces.append(piece(start + place, start + stop, boxes[place], boxes[stop - 1], own, is_attached))
+    return pieces
 
 
-def _level(style: _Style) -> tuple[int, float]:
-    return round(style.baseline), style.size
+def _phrases(layer: Any, text: str, are_joined: bool) -> Iterator[tuple[int, int, Box, Box]]:
+    """Where each word starts and ends, and the boxes of its first and last character.
+
+    Plain words that follow each other in one font come as one, which saves most of the later work on prose.
+    """
+    held, is_open = None, False
+    for word in _WORD.finditer(text):
+        start, end = word.span()
+        first = character_box(layer, start)
+        last = character_box(layer, end - 1) if end - start > 1 else first
+        left, top, _, bottom = first
+        is_plain = are_joined and last[3] == bottom and last[1] == top and word[0].isalpha()
+        if is_plain and is_open and held and text[held[1] : start] == " ":
+            _, high, right, low = held[3]
+            if high == top and low == bottom and 0.1 * (top - bottom) < left - right < 0.4 * (top - bottom):
+                held = held[0], end, held[2], last
+                continue
+        if held:
+            yield held
+        held, is_open = (start, end, first, last), is_plain and end - start > 1
+    if held:
+        yield held
 
 
-def _is_wide_figure(word: str, first: Any, last: Any) -> bool:
+def _level(style: Style) -> tuple[int, float, object]:
+    return round(style.baseline), style.size, signs_of(style.font)
+
+
+def _is_wide_figure(word: str, first: Box, last: Box) -> bool:
     """Wider than its digits need, so that it may be two. `first` and `last` are the boxes of its ends."""
     digits = len(word) - (word.count(".") + word.count(",")) / 2
-    return bool(last.right - first.left > (digits + 0.5) * (last.right - last.left) and FIGURE.fullmatch(word))
+    return bool(last[2] - first[0] > (digits + 0.5) * (last[2] - last[0]) and FIGURE.fullmatch(word))
 
 
-def _runs(layer: Any, box: _Box, down: Sequence[Rule]) -> Iterator[tuple[int, Run]]:
-    pieces: list[_Piece] = []
+def _runs(stream: list[Piece], down: Sequence[Rule]) -> Iterator[tuple[int, Run]]:
+    pieces: list[Piece] = []
     start = end = baseline = size = 0.0
-    for piece in _pieces(layer, box, down):
+    for piece in stream:
         word, left, right, style, is_attached, _ = piece
         reach, gap = max(style.size, size), max(left - end, start - right)
         # A small number that opens a line and stands a little apart may be the number of the line.
@@ -279,7 +255,7 @@ def _runs(layer: Any, box: _Box, down: Sequence[Rule]) -> Iterator[tuple[int, Ru
     yield from [(pieces[0].style.turns, _finished(pieces, start, end))] if pieces else []
 
 
-def _overhangs(before: _Piece, word: str) -> bool:
+def _overhangs(before: Piece, word: str) -> bool:
     """An italic f reaches across the space after its word."""
     return before.has_space_after and before.text[1:].endswith("f") and word[0].isalpha()
 
@@ -289,65 +265,19 @@ def _are_spaced(before: str, word: str) -> bool:
     return len(word) == len(before) == 1 and bool(WIDE.match(word) and WIDE.match(before))
 
 
-def _joined(pieces: Iterable[_Piece]) -> str:
-    return "".join([piece.text if piece.is_attached else f" {piece.text}" for piece in pieces])
-
-
-def _with_scripts(pieces: list[_Piece], base: _Style) -> str:
-    def mark(piece: _Piece) -> str:
-        if piece.style.size > 0.87 * base.size or piece.style.is_hidden:
-            return ""
-        rise = (base.baseline - piece.style.baseline) / base.size
-        return RAISE if rise > 0.2 else LOWER if rise < -0.08 else ""
-
-    text = ""
-    for opening, same in groupby(pieces, mark):
-        words = _joined(same)
-        # A slanted letter leaves a gap before its script.
-        gap = (
-            " "
-            if words[0] == " " and text and not (len(words) < 6 and (text[-1].isalnum() or text[-1] == END_SCRIPT))
-            else ""
-        )
-        text += f"{gap}{opening}{words.lstrip()}{END_SCRIPT}" if opening else words
-    return write_scripts(_NOTE.sub(lambda found: f"{note_mark(found[1])} ", text.replace("’’", "”")))
-
-
-def _finished(pieces: list[_Piece], left: float, right: float) -> Run:
+def _finished(pieces: list[Piece], left: float, right: float) -> Run:
     """A run has the baseline and size of most of its characters, and is bold if nearly all are."""
-    weights: dict[_Style, int] = {}
-    for style, same in groupby(pieces, attrgetter("style")):
-        weights[style] = weights.get(style, 0) + sum([len(piece.text) for piece in same])
-    main, text = max(weights, key=weights.__getitem__), _joined(pieces).lstrip()
-    if len({style.size for style in weights}) > 1:
+    weights: dict[Style, int] = {}
+    for piece in pieces:
+        weights[piece.style] = weights.get(piece.style, 0) + len(piece.text)
+    main, text = max(weights, key=weights.__getitem__), joined(pieces).lstrip()
+    if len(weights) > 1 and len({style.size for style in weights}) > 1:
         base = max(weights, key=lambda style: weights[style] * style.size**4)  # an exponent may be longer than its base
-        if (marked := _with_scripts(pieces, base).lstrip()) != text:
+        if (marked := with_scripts(pieces, base).lstrip()) != text:
             main, text = base, marked
     run = Run(text, left, right, main.baseline, main.size, font=main.font, has_space_after=pieces[-1].has_space_after)
-    run.bold = sum(count for style, count in weights.items() if style.bold) > 0.9 * sum(weights.values())
-    run.is_code = all(style.is_code for style in weights)
+    run.bold = main.bold and sum(weights[style] for style in weights if style.bold) > 0.9 * sum(weights.values())
+    run.is_code = main.is_code and all(style.is_code for style in weights)
     if not math.isfinite(run.width):
         run.left = run.right = 0
     return run
-
-
-def read_graphics(page: Any, frame: Frame) -> tuple[list[Rule], list[Rule], list[Shape]]:
-    """The lines across the page, those down it, and its shapes. A page with very many lines gives none of them."""
-    across, down, shapes, bounds = [], [], [], [ctypes.c_float() for _ in range(4)]
-    for index in range(min(pdfium.FPDFPage_CountObjects(page.raw), _MAX_OBJECTS)):
-        item = pdfium.FPDFPage_GetObject(page.raw, index)
-        kind = pdfium.FPDFPageObj_GetType(item)
-        if kind in (pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_FORM) and pdfium.FPDFPageObj_GetBounds(item, *bounds):
-            left, bottom, right, top = (bound.value for bound in bounds)
-            (x0, x1), (y0, y1) = map(sorted, zip(frame.place(left, bottom), frame.place(right, top), strict=True))
-            is_figure = min(x1 - x0, y1 - y0) >= 3 and y1 - y0 < 0.6 * frame.height  # and no background
-            if kind == pdfium.FPDF_PAGEOBJ_FORM:
-                shapes += [Shape(y0, y1, x0, x1, pdfium.FPDFFormObj_CountObjects(item))] if is_figure else []
-            elif y1 - y0 < 3 < x1 - x0:
-                across.append(Rule(x0 - 1, x1 + 1, (y0 + y1) / 2))
-            elif x1 - x0 < 3 < y1 - y0:
-                down.append(Rule(y0 - 1, y1 + 1, (x0 + x1) / 2))
-            elif is_figure and pdfium.FPDFPath_CountSegments(item) != _RECTANGLE:
-                shapes.append(Shape(y0, y1, x0, x1, 1))
-    down.sort(key=attrgetter("place"))
-    return (across, down, shapes) if len(across) + len(down) < _MAX_RULES else ([], [], shapes)

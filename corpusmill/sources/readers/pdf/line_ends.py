@@ -103,7 +103,7 @@ class LineJoiner:
             or (len(first) > 3 and _LAST_PARTS.fullmatch(second))
             or (min(len(first), len(second)) > 3 and words[first] and words[second])
             or (match[2][0].isupper() and not match[1].isupper())
-            or ("-" in neighbours and words[second] > 1)
+            or ("-" in neighbours and max(words[first], words[second]) > 1)
             or not (self._hyphenates or _FRAGMENT.fullmatch(second))
         )
         return match[1] + ("-" if is_compound else "") + match[2]

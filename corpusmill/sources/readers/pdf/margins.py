@@ -44,7 +44,7 @@ def strip_margins(pages: Sequence[tuple[list[Run], float]], body_size: float) ->
         if any(run.grid for run in edge.row):
             return False
         if _PAGE_NUMBER.fullmatch(edge.text):
-            return (edge.is_apart or edge.distance < 0.1) and size < 1.5 * body_size
+            return (edge.is_apart or edge.distance < 0.1 or edge.text == str(page + 1)) and size < 1.5 * body_size
         if len(pages) > 1 and repeats >= min(3, len(pages)) and (edge.is_apart or edge.distance < 0.1):
             return size < 1.25 * body_size or repeats > len(pages) / 2
         if not edge.is_apart or size > max(1.1 * body_size, 10):

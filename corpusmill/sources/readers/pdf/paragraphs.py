@@ -10,7 +10,7 @@ from corpusmill.core.text.holes import HOLE
 from corpusmill.core.text.markdown_writer import fenced, format_table
 from corpusmill.sources.joining import WIDE
 from corpusmill.sources.readers.pdf.line_ends import LineJoiner, splits_url
-from corpusmill.sources.readers.pdf.runs import CAPTION, Grid, Run
+from corpusmill.sources.readers.pdf.runs import CAPTION, Grid, Run, pitch_of
 
 _BULLET = re.compile(r"[•◦▪■●○►➢✓◆]\s*")
 _ITEM = re.compile(
@@ -19,6 +19,7 @@ _ITEM = re.compile(
 _CLOSED = re.compile(r"[.!?:。！？：；][\"'”’)\]）]*(?:\[[\d,–-]+\]|\^.|\d{,2})$")
 _NUMBERED = re.compile(r"\d{1,2}((?:\.\d{1,2})*)\.? ")
 _NOT_HEADING = re.compile(CAPTION.pattern + r"|.*(?:[,，。]$|[=@]|(?:\. ?){4})")
+_OPENS_CAPTION = re.compile(CAPTION.pattern + r"[\d.]*(?::|\. [A-Z])")
 _FLOATS = 20  # blocks that may stand between the two parts of a paragraph: footnotes, captions, tables
 _LEADERS = re.compile(r"(?: ?[.·…]){5,} ?")
 
@@ -31,6 +32,11 @@ class Paragraph:
     @property
     def size(self) -> float:
         return self.lines[-1].size
+
+    @property
+    def is_code(self) -> bool:
+        """One word in a typewriter face is more often an address."""
+        return all(line.is_code for line in self.lines) and (len(self.lines) > 1 or " " in self.lines[0].text)
 
     @property
     def is_open(self) -> bool:
@@ -47,7 +53,7 @@ def write_markdown(columns: list[list[Run | Grid]], body_size: float) -> str:
     def written(block: Paragraph | Grid) -> str:
         if not isinstance(block, Paragraph):
             return format_table([[_LEADERS.sub(" … ", cell) for cell in row] for row in block])
-        if len(block.lines) > 1 and all(line.is_code for line in block.lines):
+        if block.is_code:
             return _code(block.lines)
         text = _LEADERS.sub(" … ", joiner.join(block.lines))
         if not re.search(rf"[\w{HOLE}]", text):
@@ -98,7 +104,7 @@ def _continues(lines: list[Run], line: Run, spacing: float, margin: float) -> bo
     if extra > 0.3 or _BULLET.match(line.text):
         return False
     if is_full and abs(line.size - size) < 0.2 * size and line.text[0].isdigit() and last.text[-1].islower():
-        return not _ITEM.match(line.text)
+        return not (_ITEM.match(line.text) and (line.bold or _ITEM.match(lines[0].text) or line.left > last.left + 1))
     if abs(line.size - size) > 0.08 * size or (
         line.bold != last.bold and (is_closed or last.right < margin - 2 * size)
     ):
@@ -132,12 +138,14 @@ def _start_of(block: Paragraph, before: list[Paragraph | Grid]) -> Paragraph | N
     """The unfinished paragraph that `block` continues."""
     first = block.lines[0]
     is_lower = first.text[0].islower() and not _ITEM.match(first.text)
-    if first.text == HOLE and not first.width:
+    if (first.text == HOLE and not first.width) or block.is_code or _OPENS_CAPTION.match(first.text):
         return None
     if not is_lower and not (block.opens_column and not first.bold and not _ITEM.match(first.text)):
         return None
     for distance, earlier in enumerate(reversed(before[-_FLOATS:] if is_lower else before[-1:])):
-        if isinstance(earlier, Paragraph) and earlier.lines[0].text == HOLE:
+        if isinstance(earlier, Paragraph) and (earlier.lines[0].text == HOLE or earlier.is_code):
+            if distance and block.opens_column and not earlier.is_code:  # the rest of a lost formula's sentence
+                first.text = HOLE + first.text
             return None
         if isinstance(earlier, Paragraph) and abs(earlier.size - first.size) < 0.3:
             last = earlier.lines[-1]
@@ -145,6 +153,8 @@ def _start_of(block: Paragraph, before: list[Paragraph | Grid]) -> Paragraph | N
             is_elsewhere = block.opens_column or distance > 0 or last.baseline > first.baseline
             if earlier.is_open and is_elsewhere and (is_full or (is_lower and block.opens_column)):
                 return earlier
+            if not (distance or block.opens_column or CAPTION.match(earlier.lines[0].text)):
+                return None  # it follows a formula or a quotation, and no float
     return None
 
 
@@ -163,5 +173,5 @@ def _is_heading(paragraph: Paragraph, body_size: float) -> bool:
 
 
 def _code(lines: list[Run]) -> str:
-    left, pitch = min(line.left for line in lines), 0.6 * lines[0].size
+    left, pitch = min(line.left for line in lines), pitch_of(max(lines, key=lambda line: line.width))
     return fenced("\n".join(" " * min(80, round((line.left - left) / pitch)) + line.text for line in lines))

@@ -4,6 +4,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -41,6 +42,22 @@ class Run:
 
 
 Rows = list[list[Run]]
+
+
+class Frame(NamedTuple):
+    """The visible part of a page, and the quarter turns of its text."""
+
+    box: tuple[float, float, float, float]
+    turns: int
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        left, bottom, right, top = self.box
+        return [(x - left, top - y), (y - bottom, x - left), (right - x, y - bottom), (top - y, right - x)][self.turns]
+
+    @property
+    def height(self) -> float:
+        left, bottom, right, top = self.box
+        return right - left if self.turns % 2 else top - bottom
 
 
 class Rule(NamedTuple):
@@ -85,13 +102,21 @@ def rows_of(runs: Iterable[Run]) -> Rows:
     """Runs on about one baseline, from the top down and from left to right."""
     rows: Rows = []
     main = None
-    for run in sorted(runs, key=lambda run: run.baseline):
-        if main and run.baseline - main.baseline < 0.55 * min(max(run.size, main.size), 1.5 * min(run.size, main.size)):
+    for run in sorted(runs, key=attrgetter("baseline")):
+        if main and (drop := run.baseline - main.baseline) < main.size and drop < _reach(run.size, main.size):
             rows[-1].append(run)
             main = run if run.width > main.width else main
         else:
             rows.append([main := run])
-    return [sorted(row, key=lambda run: run.left) for row in rows]
+    return [sorted(row, key=attrgetter("left")) if len(row) > 1 else row for row in rows]
+
+
+def _reach(size: float, other: float) -> float:
+    return 0.55 * min(max(size, other), 1.5 * min(size, other))
+
+
+def pitch_of(code: Run) -> float:
+    return min(max(code.width / len(code.text), 0.45 * code.size), 0.65 * code.size)
 
 
 def merged(row: list[Run]) -> Run:
@@ -100,6 +125,9 @@ def merged(row: list[Run]) -> Run:
     main = max(row, key=lambda run: run.width)
     text, right = " ".join(run.text for run in row), max(run.right for run in row)
     is_bold, is_code = main.bold and row[-1].bold, all(run.is_code for run in row)
+    if is_code:  # its spaces are as wide as its letters
+        gaps = [min(80, max(1, round((b.left - a.right) / pitch_of(main)))) for a, b in pairwise(row)]
+        text = "".join(run.text + " " * gap for run, gap in zip(row, [*gaps, 0], strict=True))
     return Run(
         text, row[0].left, right, main.baseline, main.size, is_bold, is_code, has_space_after=row[-1].has_space_after
     )

@@ -13,7 +13,7 @@ from corpusmill.sources.readers.pdf.runs import CAPTION, FIGURE, Grid, Rows, Rul
 
 _PREFIX = re.compile(r"[$€£¥•◦▪■●·*–-]|\[\w{1,8}\]|\(?\w{1,2}\)|\d{1,2}\.")  # belongs to the run after it
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3} \d{3}(?!\d|,\d{3})")  # may be one figure
-_FORMULA = re.compile("[=∑∫∈≤≥⊆⊂→⇒⇔∀∃∩∪√∂\ufffd\uf8e0-\uf8ff]")
+_FORMULA = re.compile("[=∑∫∈≤≥⊆⊂→⇒⇔∀∃∩∪∂\ufffd\uf8e0-\uf8ff]|√.")
 
 
 def find_tables(rows: Rows, rules: list[Rule]) -> Iterator[Run | Grid]:
