@@ -5,9 +5,11 @@ import os
 import re
 import threading
 import time
+import weakref
 from typing import Any
 from urllib.parse import urlsplit
 
+import orjson
 import requests
 import urllib3
 
@@ -78,7 +80,18 @@ class Endpoint:
         parts = urlsplit(llm.url)
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         self._url = parts._replace(path=f"{path}/chat/completions").geturl()
-        self._lock, self._own = threading.Lock(), threading.local()
+        self._lock = threading.Lock()
+        # What a `Session` would work out again for each request, at twice the cost. This follows no redirect, which
+        # would send the text to a host that the config does not name, and reads no login from ~/.netrc.
+        self._adapter = requests.adapters.HTTPAdapter(pool_maxsize=llm.concurrency)
+        weakref.finalize(self, self._adapter.close)
+        with requests.Session() as session:
+            session.trust_env = not llm.is_local  # a proxy would take the text off this machine
+            self._settings = session.merge_environment_settings(self._url, {}, True, None, None)
+            headers = {**session.headers, "Content-Type": "application/json"}
+        if self._secret:
+            headers["Authorization"] = f"Bearer {self._secret}"
+        self._request = requests.Request("POST", self._url, headers).prepare()
         self._next_start = 0.0
         self._renamed: dict[str, str] = {}  # fields that this endpoint takes under another name
 
@@ -128,16 +141,12 @@ class Endpoint:
         )  # a gateway gave up, but the model went on
 
     def _exchange(self, body: dict[str, Any]) -> tuple[requests.Response, bytes]:
-        if not hasattr(self._own, "session"):
-            self._own.session = requests.Session()
-            self._own.session.trust_env = not self._llm.is_local  # a proxy would take the text off this machine
+        request = self._request.copy()
+        request.prepare_body(orjson.dumps(body), None)
         timeout, content = self._llm.timeout, bytearray()
         deadline = time.monotonic() + timeout  # a busy service may send blank lines for as long as one listens
         try:
-            # A redirect would send the text to a host that the config does not name.
-            with self._own.session.post(
-                self._url, json=body, auth=self._sign, timeout=timeout, allow_redirects=False, stream=True
-            ) as response:
+            with self._adapter.send(request, timeout=timeout, **self._settings) as response:
                 while block := response.raw.read1(1 << 16, decode_content=True):
                     content += block
                     if len(content) > _MAX_REPLY_BYTES:
@@ -153,12 +162,6 @@ class Endpoint:
                 raise NotSent("the connection failed") from None
             raise LostReply("the response broke off") from None
         return response, bytes(content)
-
-    def _sign(self, request: Any) -> Any:
-        """Given even without a key, or `requests` would send a login from ~/.netrc."""
-        if self._secret:
-            request.headers["Authorization"] = f"Bearer {self._secret}"
-        return request
 
 
 def _advice(status: int, said: str) -> str:

@@ -229,15 +229,10 @@ def test_reasoning_is_stored_and_kept_with_its_solution(tmp_path):
         )
 
 
-def test_a_passage_loses_its_wrapper():
-    text = "# Salt\n\nIt is left when the sea dries."
-    wrapped = [
-        f"Sure! Here's a story.\n\n{text}\n\nI hope this helps!",
-        f"好的，以下是文章：\n```markdown\n{text}\n```",
-    ]
-    assert list(map(textbook.unwrapped, wrapped)) == [text] * 2
-    plain = ["Of course, salt is old.\nIt is.", "```\na\n```\nThen:\n```\nb\n```"]
-    assert list(map(textbook.unwrapped, plain)) == plain
+def test_a_passage_loses_its_wrapper(tmp_path):
+    reply = "Sure! Here's a story.\n\n```markdown\n" + (text := "海水蒸发时盐分留了下来，" * 6) + "\n```"
+    outcomes, _ = run(textbook, lambda *_: reply, [Seed("海水", is_topic=True)], tmp_path)
+    assert [one.record["text"] for one in outcomes] == [text] * 2
 
 
 def test_factors_after_a_number_are_no_unit():

@@ -1,5 +1,7 @@
 """What was read: the records of each source, and the catalog that gives them their ids."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from corpusmill.core.tables.contract import NAME, Column, Table, raw
@@ -60,6 +62,13 @@ URL_KEYS = Table("url_keys", {"url_keys": Column(pl.List(pl.UInt64), nullable=Tr
 def metadata_field(name: str) -> pl.Expr:
     """One field of the `metadata` column as text, or null for a document that lacks it."""
     return pl.col("metadata").str.json_path_match(f"$['{name}']")
+
+
+def field_among(field: pl.Expr, values: Iterable[object]) -> pl.Expr:
+    """Whether a field, or any item of a list in it, is one of these values in any letter case."""
+    listed = field.str.extract_all(r'"[^"]*"|[^\[\],"]+').list.eval(pl.element().str.strip_chars('"'))
+    items = pl.when(field.str.starts_with("[")).then(listed).otherwise(pl.concat_list(field))
+    return items.list.eval(pl.element().str.to_lowercase().is_in([str(one).lower() for one in values])).list.any()
 
 
 def part_of_id(column: str, parts: int) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 
 from corpusmill.config.filter import METADATA, FieldTest
 from corpusmill.core.errors import BuildError, suggest
-from corpusmill.core.tables.records import metadata_field
+from corpusmill.core.tables.records import field_among, metadata_field
 from corpusmill.core.tables.synthesis import CHOSEN
 from corpusmill.dataset.mixing.randomness import id_hash, uniform
 
@@ -47,7 +47,7 @@ def _passes(key: str, name: str, test: FieldTest, schema: pl.Schema) -> pl.Expr:
     def is_among(listed: list[str | int | bool]) -> pl.Expr:
         if is_number and not any(isinstance(one, str) for one in listed):
             return value.cast(pl.Float64).is_in(list(map(float, listed))).fill_null(False)
-        return value.cast(pl.String).str.to_lowercase().is_in([str(one).lower() for one in listed]).fill_null(False)
+        return field_among(value.cast(pl.String), listed).fill_null(False)
 
     return pl.all_horizontal(
         True if test.least is None else number >= test.least,

@@ -14,7 +14,7 @@ from corpusmill.llm.prompts.templates import Prompt
 from corpusmill.llm.replies import Reply
 from corpusmill.llm.synthesis.numbers import compare_numbers
 from corpusmill.llm.synthesis.outcomes import Outcome, is_chinese, sound_text
-from corpusmill.llm.synthesis.textbook import unwrapped
+from corpusmill.llm.synthesis.wrappers import unwrapped
 from corpusmill.sources.passages import split_text
 
 Document = dict[str, Any]
@@ -24,6 +24,8 @@ VARIABLES = frozenset({"part", "parts", "style", "rubric"})  # that are no colum
 
 _GRADE = {"reason": str, "score": range(6)}
 _SHORTEST = 0.25  # of a rephrased text's words, as a share of the part's
+# A reader of the new text has no document to refer to.
+_OF_THE_PROMPT = ("the document", "The document", "this document", "This document", "文档", "文檔")
 _ENDS = tuple(re.compile(f"(?s).*(?:{end})") for end in (r"\n", r"[.!?]\s|[。！？]", r"\s|[，；]"))
 
 
@@ -58,11 +60,7 @@ def generate(
 
 
 def _requests(job: Synthesis, prompt: Prompt, document: Document) -> Iterator[tuple[_Asked, Request]]:
-    if job.max_parts == 1:
-        parts = list(islice(_cut(document["text"], job.part_bytes), 1))
-    else:
-        passages = split_text(document["text"].encode(), job.part_bytes)
-        parts = [part for passage in passages for part in _cut(passage.decode(), job.part_bytes)][: job.max_parts]
+    parts = parts_of(document["text"], job.part_bytes, job.max_parts)
     styles = dict.fromkeys(job.styles) if job.kind == "rephrase" else [""]
     shape = _GRADE if job.kind == "label" and not job.reply_schema else None
     for (number, text), style in product(enumerate(parts, 1), styles):
@@ -73,6 +71,12 @@ def _requests(job: Synthesis, prompt: Prompt, document: Document) -> Iterator[tu
         )
         for sample in range(job.samples):
             yield _Asked(document, number, text, style, sample), request._replace(seed=job.seed + sample)
+
+
+def parts_of(text: str, limit: int, most: int | None) -> list[str]:
+    """The first `most` parts. They end before a heading or paragraph where they can, but a single one is filled."""
+    passages = [text] if most == 1 else map(bytes.decode, split_text(text.encode(), limit))
+    return list(islice((part for passage in passages for part in _cut(passage, limit)), most))
 
 
 def _cut(text: str, limit: int) -> Iterator[str]:
@@ -107,6 +111,8 @@ def _faithful(text: str, original: str, max_lost: float) -> str:
         raise Unusable("too_short")
     if is_chinese(original, 0.5) > is_chinese(text, 0.1) or is_chinese(text, 0.5) > is_chinese(original, 0.1):
         raise Unusable("wrong_language")
+    if any(words in text and words.split()[-1] not in original.lower() for words in _OF_THE_PROMPT):
+        raise Unusable("mentions_document")
     lost, invented = compare_numbers(original, text)
     if invented or lost > max_lost:
         raise Unusable("invented_numbers" if invented else "lost_numbers")

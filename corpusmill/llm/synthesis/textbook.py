@@ -1,6 +1,5 @@
 """Passages for pretraining, one for each seed, audience and style, in the manner of Cosmopedia."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import product
 
@@ -10,6 +9,7 @@ from corpusmill.llm.asking import Request, Unusable
 from corpusmill.llm.client import Client
 from corpusmill.llm.synthesis.outcomes import Outcome, sound_text
 from corpusmill.llm.synthesis.seeds import Seed
+from corpusmill.llm.synthesis.wrappers import unwrapped
 
 _FROM_TOPIC = "Topic: {seed}\n\nWrite a {style} on this topic for {audience}, in the language that the topic is in."
 _FROM_DOCUMENT = (
@@ -21,26 +21,6 @@ _MANNER = (
     "Give the text alone, with no preface and no closing remark."
 )
 _FEWEST_WORDS = 30
-_PREFACE = re.compile(
-    r"(?i)\A(?:(?:sure|certainly|of course|absolutely|okay)[!,.] +(?:here|below)\b[^\n]{0,200}"
-    r"|(?:here(?: is|['’]s)|below is) (?:an?|the|your) [^\n]{0,200}:"
-    r"|(?:好的|当然|当然可以|没问题)[！，。!,](?:以下|下面|这)是[^\n]{0,100}|(?:以下|下面)是一[篇个份段][^\n]{0,100}[:：]"
-    r"|(?:sure|certainly|of course|好的|当然可以)[!！.。]) *\n\s*(?:---+\n\s*)?"
-)
-_SIGN_OFF = re.compile(
-    r"(?i)\n(?:---+\n+)?(?:I hope (?:this|that) helps|Let me know if|Would you like me to"
-    r"|希望(?:这|以上)[^\n]{0,20}帮助)"
-    r"[^\n]{0,200}\Z"
-)
-_FENCED = re.compile(r"(`{3,})(markdown|md|text|plaintext|)\n(.*)\n\1", re.DOTALL)
-
-
-def unwrapped(reply: str) -> str:
-    """Without the model's words to the user, or a code fence around the whole text."""
-    text = _SIGN_OFF.sub("", _PREFACE.sub("", reply)).strip()
-    fenced = _FENCED.fullmatch(text)
-    # A bare fence at each end may belong to two blocks of code.
-    return fenced[3].strip() if fenced and (fenced[2] or fenced[1] not in fenced[3]) else text
 
 
 def generate(job: Synthesis, seeds: Sequence[Seed], client: Client) -> Iterator[Outcome]:
