@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import DATA, peer_python, run
+from benchmarks.harness import peer_python, run
 from benchmarks.instruct import load
 from corpusmill.llm.synthesis.answers import final_answer, is_right
 
@@ -34,7 +34,7 @@ def with_a_digit_changed(known, rng):
 def cases():
     """By name: whether they are right, and each one's solution, known answer and problem."""
     rng = random.Random(1)
-    pairs = list(map(json.loads, (DATA.parent / "cases/instruct/verifier_pairs.jsonl").read_text("utf-8").splitlines()))
+    pairs = list(map(json.loads, Path(__file__).with_name("verifier_pairs.jsonl").read_text("utf-8").splitlines()))
     for right in (True, False):
         own = [(boxed(one["boxed"]), one["known"].replace("$", ""), "") for one in pairs if one["expected"] == right]
         yield f"Tricky pairs, {'equal' if right else 'different'}", right, own

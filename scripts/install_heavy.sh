@@ -27,7 +27,7 @@ install_programs() {
   .venv/bin/python -m pip --python .venv-trainers/bin/python install --quiet --no-compile torch==2.13.0
   $uv pip install --quiet --python .venv-trainers/bin/python --requirement pyproject.toml \
     datasets datatrove==0.10.1 gguf transformers trl
-  $uv pip install --quiet --python .venv-trainers/bin/python --no-deps megatron-core==0.16.1
+  $uv pip install --quiet --python .venv-trainers/bin/python --no-deps llamafactory==0.9.5 megatron-core==0.16.1
 }
 
 install_programs &
