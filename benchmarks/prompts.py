@@ -30,10 +30,10 @@ def write_pages(path: Path, count: int) -> None:
 
 def configure(work: Path, url: str, count: int, **rephrasing: object) -> None:
     params = read_params(work / "params.yaml")
-    params["llms"] = {"scripted": {"url": url, "model": "scripted", "concurrency": IN_FLIGHT}}
+    params["llms"] = {name: {"url": url, "model": name, "concurrency": IN_FLIGHT} for name in ("grader", "writer")}
     params["synthesis"] = {
-        "grades": {"kind": "label", "llm": "scripted"},
-        "rephrased": {"kind": "rephrase", "llm": "scripted", "count": count, **rephrasing},
+        "grades": {"kind": "label", "llm": "grader"},
+        "rephrased": {"kind": "rephrase", "llm": "writer", "count": count, **rephrasing},
     }
     params["sources"] = {"web": {"path": "web.jsonl"}, "rephrased": {"path": "synthesis:rephrased", "profile": "prose"}}
     params["classifier"]["labels"] = ["synthesis:grades"]
@@ -54,7 +54,7 @@ def measure(work: Path, url: str, count: int) -> None:
     configure(work, url, count)
     run("dvc", "repro", "synthesize@grades", cwd=work)
     params = read_params(work / "params.yaml")
-    params["llms"]["scripted"] |= {"output_price": 1, "max_cost": 1}
+    params["llms"]["writer"] |= {"output_price": 1, "max_cost": 1}
     (work / "params.yaml").write_text(format_params(params))
     run(*STAGE, "preflight", cwd=work)
     counted(url)

@@ -23,6 +23,7 @@ def first_pass_of(config: Config, name: str) -> Config:
     if config.synthesis[name].kind != "label":
         labels = set(map(synthesis_of, config.classifier.labels))
         values["synthesis"] = {own: job for own, job in values["synthesis"].items() if own in labels}
+        values["llms"] = {job["llm"]: values["llms"][job["llm"]] for job in values["synthesis"].values()}
         return Config.model_validate(values)
     rules = values["filter"]
     for key in (key for key, rule in config.filter.rules.items() if rule.column == "quality"):
