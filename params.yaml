@@ -393,6 +393,25 @@ instruct:
         domain: null
         reasoning: true
         priority: 0
+    validation: 0.005
+    clean:
+      custom: {}
+    signals:
+      prose_only: true
+      banned_phrases:
+      - click here
+      - buy now
+      - lorem ipsum
+      - 点击这里
+      - 立即购买
+      ad_phrases:
+      - standard
+      bad_words: []
+      fineweb2_files: []
+      custom: {}
+      roles:
+      - user
+      - assistant
     checks:
       cut_off: true
       refusal: true
@@ -408,6 +427,12 @@ instruct:
       max_tokens: null
       exact_duplicates: true
       near_duplicates: 0.8
+    filter:
+      custom: {}
+      by_language: {}
+      by_source: {}
+    screen:
+      custom: {}
     judge:
       llms: []
       min_score: 6.0

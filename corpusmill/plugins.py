@@ -110,6 +110,12 @@ def as_number(value: Any) -> float | None:
     return None if value is None else float(value)
 
 
+def as_text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"a cleaner must return a string, not {type(value).__name__}")
+    return value.encode().decode()  # refuses a lone surrogate
+
+
 @dataclass(frozen=True)
 class Plugin:
     """Small enough to send to a worker, which loads the code."""
@@ -264,7 +270,7 @@ def plugin_of(key: str, section: Any, files: "FileLookup") -> Plugin | None:
 def plugin_faults(key: str, section: Any) -> Iterator[str]:
     """A sentence for each name in the section that is neither ours, nor in a file, nor installed."""
     for group, place, name, settings in _named_in(key, section):
-        if key not in _CUSTOM and name in BUILT_IN[group]:
+        if group not in _CUSTOM.values() and name in BUILT_IN[group]:
             yield f"{place}: '{name}' is built in. Remove `{key}.plugin`, or give your plugin another name."
         elif not (settings and settings.file):
             try:
@@ -274,10 +280,14 @@ def plugin_faults(key: str, section: Any) -> Iterator[str]:
 
 
 def _named_in(key: str, section: Any) -> Iterator[tuple[Group, str, str, "PluginSettings | None"]]:
-    if key in _CUSTOM:
+    own = key.split(".", 2)[-1] if key.startswith("instruct.") else key  # a set has those sections too
+    if key.startswith("instruct.") and key.count(".") == 1:
+        for part in _CUSTOM:
+            yield from _named_in(f"{key}.{part}", getattr(section, part))
+    elif own in _CUSTOM:
         for name, settings in sorted(section.custom.items()):  # the order of keys must not matter
             if settings:
-                yield _CUSTOM[key], f"{key}.custom.{name}", name, settings
+                yield _CUSTOM[own], f"{key}.custom.{name}", name, settings
     elif key == "pack" and (section.plugin or section.format not in BUILT_IN["formats"]):
         yield "formats", "pack.format", section.format, section.plugin
     elif key.startswith("sources.") and section.kind and (section.plugin or section.kind not in BUILT_IN["readers"]):

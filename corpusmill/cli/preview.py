@@ -13,12 +13,13 @@ examples:
   corpusmill preview filter.alpha_ratio=0.5,0.6,0.7
   corpusmill preview filter.min_words=20,50 'filter.languages=[en,zh]'
   corpusmill preview filter=gopher,classic
+  corpusmill preview instruct.sft.filter.min_words=10,20 instruct.sft.checks.max_tokens=1024
 """
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
-    about = "a limit of `filter` or `screen`, and its values; several keys give every combination"
+    about = "a limit of `filter`, `screen` or an instruction set, and its values; several keys give every combination"
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=about)
     about = "the same, as `dvc exp run` takes it"
     parser.add_argument("-S", "--set-param", action="append", default=[], metavar="KEY=VALUE", help=about)
@@ -28,5 +29,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if not (overrides := arguments.overrides + arguments.set_param):
         raise BuildError("Say what to try, such as: corpusmill preview filter.alpha_ratio=0.5,0.6,0.7")
-    result = preview(Build(Workspace.find()).require(), list(trials(overrides)))
+    build, tried = Build(Workspace.find()), list(trials(overrides))
+    if any(key.startswith("instruct.") for key in tried[0]):
+        from corpusmill.review.instruct_preview import preview_set
+
+        result = preview_set(build, tried)
+    else:
+        result = preview(build.require(), tried)
     answer(arguments, result, blocks(result))

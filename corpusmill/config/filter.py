@@ -1,6 +1,6 @@
 """The section `filter`: thresholds on stored signals and scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, field_validator
@@ -131,7 +131,7 @@ class Filter(ScoreRules, TextRules, RuleSection):
 
     @field_validator("custom")
     @classmethod
-    def _bounds(cls, limits: dict[str, float | None]) -> dict[str, float | None]:
+    def check_custom(cls, limits: dict[str, float | None]) -> dict[str, float | None]:
         for key in limits:
             if not key.startswith(("min_", "max_")):
                 raise ValueError(f"'{key}' should be min_{key} or max_{key}")
@@ -148,9 +148,9 @@ class Filter(ScoreRules, TextRules, RuleSection):
         return super()._validated(key, limit)
 
 
-def unknown_signals(settings: Filter, signals: Signals) -> Iterator[str]:
+def unknown_signals(limits: Mapping[str, float | None], signals: Signals) -> Iterator[str]:
     known = {*signals.custom, *(rule.column for rule in declared_rules(Filter).values() if rule.test != "one_of")}
     prefixes = tuple(f"{name}_" for name in signals.custom)  # of the columns of a plugin that returns several
-    for key, limit in settings.custom.items():
+    for key, limit in limits.items():
         if limit is not None and key[4:] not in known and not key[4:].startswith(prefixes):
             yield f"filter.custom.{key}: `signals.custom` has no '{key[4:]}'. {suggest(key[4:], signals.custom)}"

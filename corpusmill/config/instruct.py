@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from corpusmill.config.base import Count, Files, Name, Section, Share
+from corpusmill.config.conversation_rules import Role, SetCleaners, SetFilter, SetSignals, SetStages
 from corpusmill.config.sources import HeaderRow, RecordFiles
 
 Label = Literal["task", "difficulty", "length", "language", "domain", "source"]
@@ -41,7 +42,7 @@ class ConversationFields(Section):
     """In a list of turns, the field that names the speaker. Null finds `role` or `from`."""
     content_field: str | None = None
     """In a list of turns, the field that holds the text. Null finds `content`, `value` or `text`."""
-    roles: dict[str, Literal["system", "user", "assistant", "tool"]] = Field(default_factory=dict)
+    roles: dict[str, Role] = Field(default_factory=dict)
     """The role of each speaker with an unusual name, as in `{customer: user, agent: assistant}`."""
     html: bool | None = None
     """Whether turns are HTML, to be made Markdown. Null converts the markup of saved ShareGPT pages, and no other."""
@@ -136,7 +137,7 @@ class Ratings(Section):
 
 class Select(Section):
     count: Annotated[int, Field(ge=1)] | None = None
-    """How many conversations to keep. Null keeps all that pass."""
+    """How many conversations to train on. Null keeps all that pass."""
     quality_weight: Share = 0.5
     """The weight of quality in selection. The remaining weight goes to distance from the instructions already
     chosen."""
@@ -185,7 +186,14 @@ class InstructionSet(Section):
     """A fine-tuning dataset, built into `data/instruct/NAME`. `corpusmill add --kind instruct` writes these."""
 
     sources: Annotated[dict[Name, ConversationSource], Field(min_length=1)]
+    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.005
+    """The share of first prompts whose conversations are held out for `val.jsonl`. A set too small for that to be one
+    conversation has none."""
+    clean: SetCleaners = Field(default_factory=SetCleaners)
+    signals: SetSignals = Field(default_factory=SetSignals)
     checks: Checks = Field(default_factory=Checks)
+    filter: SetFilter = Field(default_factory=SetFilter)
+    screen: SetStages = Field(default_factory=SetStages)
     judge: Judge = Field(default_factory=Judge)
     ratings: Ratings = Field(default_factory=Ratings)
     select: Select = Field(default_factory=Select)

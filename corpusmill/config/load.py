@@ -53,10 +53,14 @@ def parse_config(values: dict[str, Any], *, proposed: bool = False) -> Config:
     except ValidationError as error:
         faults = describe(error)
     else:
-        faults = [*_mixture_faults(config), *unknown_signals(config.filter, config.signals)]
+        faults = [*_mixture_faults(config), *unknown_signals(config.filter.custom, config.signals)]
         faults += [*config.filter.unknown_sources(config.sources), *config.screen.unknown_sources(config.sources)]
         faults += [*generation_faults(config), *truth_values_as_numbers(values, config.model_dump())]
         sections = {f"sources.{name}": source for name, source in config.sources.items()} | dict(config)
+        for name, one in config.instruct.items():
+            own = [*unknown_signals(one.filter.custom, one.signals), *one.filter.unknown_sources(one.sources)]
+            faults += [f"instruct.{name}.{fault}" for fault in own]
+            sections[f"instruct.{name}"] = one
         faults += [fault for key, section in sections.items() for fault in plugin_faults(key, section)]
     if faults:
         raise BuildError("\n  ".join([f"params.yaml {'would not be' if proposed else 'is not'} valid:", *faults]))

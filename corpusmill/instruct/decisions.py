@@ -1,12 +1,15 @@
 """From judgements, ratings and embeddings to the last two kinds of verdict."""
 
+from typing import get_args
+
 import polars as pl
 
-from corpusmill.config.instruct import InstructionSet, Select
+from corpusmill.config.instruct import InstructionSet, Label, Select
+from corpusmill.core.shards import Shards
 from corpusmill.core.tables.conversations import CRITERIA, RATED, SET_LEDGER
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.instruct.agreement import OUTCOME, SCORE
-from corpusmill.instruct.diversity import Vectors
+from corpusmill.instruct.diversity import vectors_of
 from corpusmill.instruct.selection import select
 
 _SAFE = 6  # with no limit set, reports still hide text that scores lower
@@ -20,7 +23,8 @@ def with_scores(documents: pl.DataFrame, judgements: pl.DataFrame, ratings: pl.D
 
 
 def judged_out(documents: pl.DataFrame, comparisons: pl.DataFrame, settings: InstructionSet) -> pl.DataFrame:
-    judge, kept = settings.judge, documents.filter(KEPT)
+    judge = settings.judge
+    kept = documents.select("row", "stage", "lowest_rating", "score", *CRITERIA).filter(KEPT)
 
     def below(column: str, reason: str, limit: float | None) -> pl.DataFrame:
         low = kept.filter(pl.col(column) < pl.lit(limit, pl.Float64))
@@ -45,19 +49,30 @@ def judged_out(documents: pl.DataFrame, comparisons: pl.DataFrame, settings: Ins
     return pl.concat([*drops, losers.with_columns(reason=pl.lit("outranked"))], how="diagonal_relaxed")
 
 
-def not_selected(documents: pl.DataFrame, vectors: Vectors, settings: Select, key: str) -> pl.DataFrame:
+def not_selected(documents: pl.DataFrame, embeddings: Shards, settings: Select, key: str) -> pl.DataFrame:
     """Quality is people's rating where there is one, else the judges' score, else the records' own score."""
+    if settings.count is None:
+        return pl.DataFrame(schema={"row": pl.UInt32, "reason": pl.String})
     given = pl.col("given_score")
     own = ((given - given.min()) / (given.max() - given.min())).over("source").fill_nan(None)
     known = pl.coalesce((pl.col("rating") - 1) / 4, (pl.col("score") - 1) / 9, own)
     # What nobody has assessed counts as ordinary, so that rating a few does not favour them.
-    candidates = documents.filter(KEPT).sort("id").with_columns(quality=known)
+    candidates = (
+        documents.lazy()
+        .filter(KEPT, split="train")
+        .select("row", "id", *get_args(Label), quality=known)
+        .sort("id")
+        .collect()
+    )
     candidates = candidates.with_columns(pl.col("quality").fill_null(pl.col("quality").median()).fill_null(0))
-    chosen = select(candidates, vectors[candidates["row"].to_numpy()], settings, key)
+    chosen = select(candidates, vectors_of(embeddings, candidates["row"]), settings, key)
     left_out = candidates.filter(~pl.int_range(pl.len()).is_in(chosen))
     return left_out.select("row", reason=pl.lit("not_selected"), limit=pl.lit(settings.count, pl.Float64))
 
 
-def make_ledger(documents: pl.DataFrame, settings: InstructionSet) -> pl.DataFrame:
+def make_ledger(documents: pl.DataFrame, failed: pl.DataFrame, settings: InstructionSet) -> pl.DataFrame:
     is_unsafe = pl.col("safety") < (settings.judge.min_safety or _SAFE)
-    return documents.with_columns(harmful=is_unsafe.fill_null(False)).select(list(SET_LEDGER.columns))
+    about_harm = [key for key, rule in settings.filter.rules.items() if rule.harmful]
+    is_flagged = pl.col("row").is_in(failed.filter(pl.col("reason").is_in(about_harm))["row"].implode())
+    ledger = documents.with_columns(harmful=is_unsafe.fill_null(False) | is_flagged, split=pl.when(KEPT).then("split"))
+    return ledger.select(list(SET_LEDGER.columns))

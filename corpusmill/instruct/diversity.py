@@ -4,18 +4,17 @@ Vectors are stored as whole numbers, so small that every product of two is exact
 depends on the order in which a library adds them up.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from corpusmill.core.shards import HashedFile
+from corpusmill.core.shards import HashedFile, Shards
 from corpusmill.instruct.turns import instruction
 
 SCALE = 4000  # the length of a stored vector; its square is under 2**24
 _WIDTH = 256  # of a hashed embedding
-_BATCH = 20_000
 
 Vectors = NDArray[np.int16]
 
@@ -63,15 +62,31 @@ def to_vectors(embeddings: pl.Series) -> Vectors:
     return embeddings.bin.reinterpret(dtype=pl.Array(pl.Int16, width)).to_numpy().reshape(-1, width)
 
 
-def mean_distance(vectors: Vectors) -> float | None:
+def vectors_of(embeddings: Shards, rows: pl.Series) -> Vectors:
+    """Those of the given rows, in their order. No other is held for longer than its shard is read."""
+    found, places = None, rows.to_numpy()
+    for shard, first in embeddings.spans():
+        if len(own := np.flatnonzero((first <= places) & (places < first + shard.rows))):
+            vectors = to_vectors(shard.read().to_series())
+            found = np.empty((len(rows), vectors.shape[1]), np.int16) if found is None else found
+            found[own] = vectors[places[own] - first]
+    return np.empty((0, 1), np.int16) if found is None else found
+
+
+def marked_vectors(embeddings: Shards, is_wanted: pl.Series) -> Iterator[Vectors]:
+    for shard, first in embeddings.spans():
+        yield to_vectors(shard.read().to_series().filter(is_wanted.slice(first, shard.rows)))
+
+
+def mean_distance(batches: Vectors | Iterator[Vectors]) -> float | None:
     """Over all pairs, in one pass: the sum of all pairwise dot products is the squared length of the vectors' sum."""
-    if (count := len(vectors)) < 2:
+    count, squares, sums = 0, 0, []
+    for vectors in filter(len, batches if isinstance(batches, Iterator) else [batches]):
+        count, squares = count + len(vectors), squares + int(np.einsum("ij,ij->", vectors, vectors, dtype=np.int64))
+        sums.append(vectors.sum(axis=0, dtype=np.int64))
+    if count < 2:
         return None
-    total = np.zeros(vectors.shape[1])
-    for first in range(0, count, _BATCH):
-        batch = vectors[first : first + _BATCH].astype(np.float64)
-        total += (batch / np.linalg.norm(batch, axis=1, keepdims=True)).sum(axis=0)
-    return 1 - (float(np.square(total).sum()) - count) / (count * (count - 1))
+    return 1 - (sum(int(part) ** 2 for part in np.sum(sums, axis=0)) - squares) / (squares * (count - 1))
 
 
 def coverage(traits: pl.DataFrame, labels: Iterable[str], most: int = 40) -> dict[str, dict[str, int]]:

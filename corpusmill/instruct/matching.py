@@ -40,4 +40,4 @@ def ranking_of(sources: Mapping[str, ConversationSource]) -> Ranking:
 
 
 def scan_conversations(conversations: pl.DataFrame, index: StoredIndex) -> pl.DataFrame:
-    return scan(conversations.select(text=said_by()), index)
+    return scan(conversations.select(text=pl.concat_str(said_by(), "tools", separator="\n\n")), index)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 import polars as pl
 from xxhash import xxh3_64_intdigest
@@ -9,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 from corpusmill.config.instruct import ConversationSource
 from corpusmill.config.redact import Redact
 from corpusmill.core.tables.conversations import TRAITS
+from corpusmill.dedup.content import content_hashes
 from corpusmill.instruct.checks import find_faults
 from corpusmill.instruct.formats import Conversation
 from corpusmill.instruct.labels import guess_domains
@@ -18,6 +20,7 @@ from corpusmill.instruct.reasoning import split_reasoning
 from corpusmill.instruct.turns import as_json, instruction, said_by, to_frame
 from corpusmill.instruct.values import Unreadable
 from corpusmill.llm.families import family_named
+from corpusmill.plugins import Plugin, as_text
 from corpusmill.prepare.language.identify import LanguageModel, identify
 from corpusmill.prepare.privacy.values import redact_values
 
@@ -26,10 +29,17 @@ _LEADING = re.compile(r"\A(?:\s*\n| (?=\S))")  # but not the indentation of code
 
 
 def prepare(
-    records: pl.DataFrame, source: ConversationSource, redaction: Redact, languages: LanguageModel
+    records: pl.DataFrame,
+    source: ConversationSource,
+    redaction: Redact,
+    languages: LanguageModel,
+    cleaners: Sequence[Plugin] = (),
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Build the CONVERSATIONS and TRAITS tables."""
-    conversations, redactions = redact_values([_tidied(text, source) for text in records["text"]], redaction)
+    conversations = [_tidied(text, source) for text in records["text"]]
+    for cleaner in cleaners:
+        _clean(conversations, cleaner)
+    conversations, redactions = redact_values(conversations, redaction)
     frame = to_frame(conversations)
     texts = frame.select(
         prompt=instruction(), spoken=said_by("user", "assistant"), whole=said_by(), answers=said_by("assistant")
@@ -52,6 +62,7 @@ def prepare(
         "answer_bytes": texts["answers"].str.len_bytes(),
         "text_hash": [_hash([one["messages"], one["tools"]]) for one in conversations],
         "prompt_hash": [_hash([one["messages"][:-1], one["tools"]]) for one in conversations],
+        "instruction_hash": content_hashes(texts["prompt"]).bin.head(8).bin.reinterpret(dtype=pl.UInt64).fill_null(0),
         "pair": [int.from_bytes(bytes(one["pair"])) if "pair" in one else None for one in conversations],
         "label": [one.get("label") for one in conversations],
         "redactions": redactions,
@@ -83,6 +94,13 @@ def _tidied(text: str, source: ConversationSource) -> Conversation:
         if not source.reasoning:
             turn.pop("reasoning_content", None)
     return conversation
+
+
+def _clean(conversations: Sequence[Conversation], cleaner: Plugin) -> None:
+    turns = [turn for one in conversations for turn in one["messages"] if turn["role"] != "tool"]
+    texts = pl.Series("text", [turn["content"] for turn in turns], pl.String).to_frame()
+    for turn, text in zip(turns, cleaner.apply(texts, "text", as_text, pl.String)["text"], strict=True):
+        turn["content"] = text or ""
 
 
 def _hash(value: object) -> int:

@@ -10,6 +10,7 @@ from corpusmill.core.tables.conversations import CONVERSATIONS
 from corpusmill.instruct.formats import Conversation, Message
 
 _ROLE, _CONTENT, _EXTRA = (pl.element().struct.field(name) for name in ("role", "content", "extra"))
+_ESCAPES = {r"\\": "\\", r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"'}
 
 
 def as_json(value: Any) -> str:
@@ -35,9 +36,10 @@ def from_frame(frame: pl.DataFrame) -> Iterator[Conversation]:
         yield {"messages": messages, "tools": json.loads(tools)}
 
 
-def said_by(*roles: str) -> pl.Expr:
+def said_by(*roles: str, calls_and_reasoning: bool = True) -> pl.Expr:
     """The turns of these roles, or of all, as one text."""
-    text = pl.concat_str(_CONTENT, _EXTRA, separator="\n", ignore_nulls=True)
+    extra = _EXTRA.str.replace_many(_ESCAPES)  # or the word after a line break would start with its `n`
+    text = pl.concat_str(_CONTENT, extra, separator="\n", ignore_nulls=True) if calls_and_reasoning else _CONTENT
     return pl.col("messages").list.eval(text.filter(_ROLE.is_in(roles)) if roles else text).list.join("\n\n")
 
 

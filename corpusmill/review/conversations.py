@@ -12,15 +12,15 @@ from corpusmill.pipeline.paths import Workspace
 
 _FIRST = ("id", "source", "messages", "kept", "stage", "reason", "set")
 # If column names clash, the first table wins.
-_TABLES = ("ledger", "conversations", "traits", "catalog")
+_TABLES = ("ledger", "conversations", "traits", "catalog", "signals")
 
 
 def conversations(workspace: str | Path = ".", name: str | None = None) -> pl.LazyFrame:
     """One row for each record of the instruction set `name`, or of every set, kept or not, as of its last build.
 
     The columns are `id`, `source`, `messages`, `kept`, `stage`, `reason` and `set`, then the rest of the verdict, the
-    labels and signals, and the record's origin. A message has `role`, `content` and `extra`, which is a JSON object of
-    its other keys, such as `tool_calls`.
+    `split`, the labels and signals, and the record's origin. A message has `role`, `content` and `extra`, which is a
+    JSON object of its other keys, such as `tool_calls`.
     """
     place = Workspace.find(workspace)
     names = sorted(params_from(place.params.read_bytes()).get("instruct") or {})
@@ -38,7 +38,7 @@ def conversations(workspace: str | Path = ".", name: str | None = None) -> pl.La
 def scan_set(manifest: Manifest) -> pl.LazyFrame:
     """The per-record tables of one set, side by side."""
     parts, seen = [], set[str]()
-    for table in _TABLES:
+    for table in filter(manifest.tables.__contains__, _TABLES):  # 0.2.0 stored no signals
         part = manifest.tables[table].scan()
         parts.append(part.select(names := [name for name in part.collect_schema() if name not in seen]))
         seen.update(names)

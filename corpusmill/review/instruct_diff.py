@@ -78,7 +78,7 @@ def compare_sets(before: Build, after: Build, examples: int) -> dict[str, SetCom
         old, new = before.instruction_sets.get(name), after.instruction_sets.get(name)
         old_figures, new_figures = _figures(old), _figures(new)
         figures = {key: [old_figures.get(key), new_figures.get(key)] for key in new_figures | old_figures}
-        stale = _staleness(after, name, new) if name in declared else None
+        stale = set_staleness(after, name, new) if name in declared else None
         compared[name] = found = SetComparison(figures=figures, parameters=[], inputs=[], documents=None, stale=stale)
         if old and new:
             found["parameters"] = list(changed_settings(old["plan"]["parameters"], new["plan"]["parameters"]))
@@ -89,7 +89,7 @@ def compare_sets(before: Build, after: Build, examples: int) -> dict[str, SetCom
     return compared
 
 
-def _staleness(build: Build, name: str, report: SetReport | None) -> str | None:
+def set_staleness(build: Build, name: str, report: SetReport | None) -> str | None:
     if not report:
         return f"The instruction set {name} has not been built."
     for key, built in report["plan"]["parameters"].items():
@@ -180,7 +180,7 @@ def explanation_blocks(values: ConversationHistory, full: bool = False) -> Itera
     numbers = [
         f"{word} {measure(n)}" for word, n in (("value", values["value"]), ("limit", values["limit"])) if n is not None
     ]
-    labels = {label: values.get(label) for label in (*LABELS, "tokens", "redactions", "model")}
+    labels = {label: values.get(label) for label in (*LABELS, "split", "tokens", "redactions", "model")}
     origin = f"Set {values['set']}, source {values['source']}, "
     lines: list[Cell] = [
         [Span(verdict, "down" if values["stage"] else "up"), f" ({', '.join(numbers)})" if numbers else ""],
@@ -188,7 +188,7 @@ def explanation_blocks(values: ConversationHistory, full: bool = False) -> Itera
         ", ".join(f"{label} {value}" for label, value in labels.items() if value),
     ]
     if values["harmful"] and not values["messages"]:
-        lines.append("The judges found it unsafe, so its text is shown only with --show-harmful.")
+        lines.append("A judge or a rule found it harmful, so its text is shown only with --show-harmful.")
     if values["duplicate_of"]:
         lines.append(["The kept copy is ", Span(values["duplicate_of"], "code")])
     if faults := [fault for fault in values["faults"] if not fault.startswith("not_")]:

@@ -5,11 +5,12 @@ from typing import NotRequired, TypedDict
 
 import polars as pl
 
-from corpusmill.core.metadata import Balance, Drops, SourceBalance, StagePlan
+from corpusmill.core.metadata import AuditMetadata, Balance, Drops, SourceBalance, StagePlan
+from corpusmill.core.shards import Shards
 from corpusmill.core.tables.conversations import STAGES
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.instruct.agreement import Agreement, JudgesReport, RatingsReport
-from corpusmill.instruct.diversity import Vectors, coverage, mean_distance
+from corpusmill.instruct.diversity import coverage, marked_vectors, mean_distance
 from corpusmill.review.display import Cell, Grid, Notes, Span, counted, percent, to_markdown
 from corpusmill.review.funnel import funnel, tally
 
@@ -27,6 +28,10 @@ class SetCounts(TypedDict):
     total: Balance
     sources: dict[str, SourceBalance]
     rules: Drops
+    # 0.2.0's reports lack the next two.
+    validation: NotRequired[int]  # of the kept conversations
+    # By `sources` and `languages`, for budgets. Neither selection nor a pair's rejected answer counts as a loss.
+    passing: NotRequired[dict[str, dict[str, Balance]]]
     redactions: int
     diversity: dict[str, float | None]  # the mean distance between instructions, `before_selection` and of the `kept`
     coverage: dict[str, dict[str, int]]
@@ -35,6 +40,7 @@ class SetCounts(TypedDict):
 class SetResults(SetCounts, JudgesReport):
     ratings: RatingsReport
     usage: Mapping[str, Mapping[str, object]]  # by judge
+    audit: NotRequired[AuditMetadata]  # once the files are written
 
 
 class SetReport(SetResults):
@@ -45,26 +51,30 @@ class SetReport(SetResults):
     plan: StagePlan
 
 
-def summarise(documents: pl.DataFrame, vectors: Vectors) -> SetCounts:
-    counts, kept = funnel(tally(documents)), documents.filter(KEPT)
-    passed = documents.filter(KEPT | (pl.col("stage") == "select"))
-    distances = {
-        name: mean_distance(vectors[part.sort("id")["row"].to_numpy()])
-        for name, part in (("before_selection", passed), ("kept", kept))
-    }
+def summarise(documents: pl.DataFrame, embeddings: Shards) -> SetCounts:
+    tallied, is_trained = tally(documents), KEPT & (pl.col("split") == "train")
+    counts, is_left_out = funnel(tallied), pl.col("stage").eq_missing("select")
+    marks = documents.select(before_selection=is_trained | is_left_out, kept=is_trained)
+    before = mean_distance(marked_vectors(embeddings, marks["before_selection"]))
+    after = mean_distance(marked_vectors(embeddings, marks["kept"])) if "select" in counts["rules"] else before
+    offered = tallied.filter(pl.col("reason").ne_missing("rejected_answer"))
+    passing = funnel(offered.with_columns(pl.when(~is_left_out).then(pl.col("stage", "reason")).name.keep()))
     return {
         "total": counts["total"],
         "sources": counts["sources"],
         "rules": counts["rules"],
+        "validation": documents.select((KEPT & ~is_trained).sum()).item(),
+        "passing": {"sources": {**passing["sources"]}, "languages": passing["languages"]},
         "redactions": int(documents["redactions"].sum()),
-        "diversity": {name: distance and round(distance, 6) for name, distance in distances.items()},
-        "coverage": coverage(kept, LABELS),
+        "diversity": {"before_selection": before and round(before, 6), "kept": after and round(after, 6)},
+        "coverage": coverage(documents.select(LABELS).filter(marks["kept"]), LABELS),
     }
 
 
 def drops_of(report: SetResults) -> dict[tuple[str, str], int]:
-    rules = report["rules"]
-    return {(stage, rule): sums["documents"] for stage in STAGES for rule, sums in sorted(rules.get(stage, {}).items())}
+    rules, place = report["rules"], STAGES.index("filter") + 1
+    stages = [*STAGES[:place], *sorted(rules.keys() - STAGES), *STAGES[place:]]  # the user's follow the filter
+    return {(stage, rule): sums["documents"] for stage in stages for rule, sums in sorted(rules.get(stage, {}).items())}
 
 
 def markdown(name: str, report: SetReport) -> str:
@@ -88,6 +98,12 @@ def blocks(name: str, report: SetResults) -> Iterator[Grid | Notes]:
         f"Mean distance between instructions: {figure(diversity['kept'])} "
         f"({figure(diversity['before_selection'])} before selection)",
     ]
+    if held := report.get("validation"):
+        lines.insert(1, f"{held:,} of those held out for validation")
+    if audit := report.get("audit"):
+        items = f"{audit['collisions']:,} with a benchmark item" if audit["benchmarks"] else "no evaluation set"
+        records = counted(audit["documents"], "exported record")
+        lines.append(f"Audit of {records}: {audit['duplicates']:,} repeated, {items}")
     yield Notes(["Instruction set ", Span(name, "code")], lines)
     if warnings := list(_warnings(report)):
         yield Notes("Warning", warnings, warning=True)
@@ -122,12 +138,12 @@ def _grids(report: SetResults) -> Iterator[Grid]:
     yield Grid("By source", "", ["Source", "Read", "Kept", "Tokens kept"], rows)
     rows = [[*rule, count] for rule, count in drops_of(report).items()]
     yield Grid("Dropped", "Each counts under its first reason.", ["Stage", "Reason", "Conversations"], rows, labels=2)
-    kept = report["total"]["kept"]["documents"]
+    kept = report["total"]["kept"]["documents"] - report.get("validation", 0)
     rows = [
         [label, ", ".join(f"{value} {percent(count, kept)}" for value, count in report["coverage"][label].items())]
         for label in LABELS
     ]
-    yield Grid("Coverage", "Of the kept conversations.", ["By", "Shares"], rows, labels=2)
+    yield Grid("Coverage", "Of the conversations to train on.", ["By", "Shares"], rows, labels=2)
     rows = [
         [
             name,

@@ -1,5 +1,6 @@
 """What other thresholds would keep. It runs the build's own rule engine over the stored signals."""
 
+import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from corpusmill.scoring.rules.policy import Policy
 
 Trial = dict[str, object]  # a value for each overridden key
 
+FOLLOWED = ("id", "source", "language", "tokens", "stage", "duplicate_of")  # of the ledger
 _MOST_TRIALS = 200
 _MOST_COLUMNS = 6
 
@@ -108,7 +110,8 @@ def preview(build: Build, trials: Sequence[Trial]) -> Preview:
     stages = ["filter"]
     if any(key.startswith("screen.") for trial in trials for key in trial):
         stages.append("screen")
-    ledger = _with_survival(build, stages)
+    references = [name for name, source in build.record["parameters"]["sources"].items() if source["reference"]]
+    ledger = with_survival(build.table("retention", "ledger").read(*FOLLOWED), stages, references)
     columns = join_columns([table.scan() for table in judged_shards(build.manifest)])
     failures = build.table("filter", "failures").read("row", "rule")
     results: list[TrialOutcome] = []
@@ -124,8 +127,8 @@ def preview(build: Build, trials: Sequence[Trial]) -> Preview:
             dropped = decide(survivors, policies["screen"]).verdicts["stage"].is_not_null()
             passes = passes.scatter(rows.filter(dropped), False)
         shadowed = {key: found for key in trial if (found := shadows(key, policies, build.groups))}
-        results.append({"values": trial, **_outcome(ledger.with_columns(passes=passes)), "shadowed_by": shadowed})
-    built = _outcome(ledger.with_columns(passes="passed"))
+        results.append({"values": trial, **outcome_of(ledger.with_columns(passes=passes)), "shadowed_by": shadowed})
+    built = outcome_of(ledger.with_columns(passes="passed"))
     return {"records": ledger.height, "stages": stages, "stale": build.staleness(), "built": built, "trials": results}
 
 
@@ -139,17 +142,20 @@ def _affected(build: Build, policy: Policy) -> list[str]:
     return sorted(rules if changed & lists else changed | lists)
 
 
-def _parameters(build: Build, trial: Trial) -> Parameters:
+def with_limits(build: Build, trial: Trial, limits: str) -> dict[str, Any]:
+    """All parameters under a trial, which may change only keys whose start matches the pattern `limits`."""
     now = parse_config(dict(build.declared)).model_dump(mode="json")
     tried = parse_config(_overridden(build.workspace, build.declared, trial), proposed=True).model_dump(mode="json")
-    built = dict(build.record["parameters"])
-    models = {name: built["screen"][name] for name in ("nsfw", "toxic", "quality")}
-    changed = [change["key"] for change in changed_settings(now, tried)]
-    others = [key for key in changed if not key.startswith(("filter.", "screen."))]
-    others += [key for key in changed if key.startswith("screen.") and key.split(".")[1] in (*models, "custom")]
-    if others:
+    if others := [change["key"] for change in changed_settings(now, tried) if not re.match(limits, change["key"])]:
         flags = " ".join(f"-S {key}={setting(value)}" for key, value in trial.items())
         raise BuildError(f"Only limits can be previewed, and this changes {others[0]}. Build it: dvc exp run {flags}")
+    return tried
+
+
+def _parameters(build: Build, trial: Trial) -> Parameters:
+    tried = with_limits(build, trial, r"filter\.|screen\.(?!(nsfw|toxic|quality|custom)\b)")
+    built = dict(build.record["parameters"])
+    models = {name: built["screen"][name] for name in ("nsfw", "toxic", "quality")}
     if not any(key.startswith("screen.") for key in trial):
         return built | {"filter": tried["filter"]}
     if "screen_scores" not in build.manifest("screen").tables:
@@ -157,14 +163,12 @@ def _parameters(build: Build, trial: Trial) -> Parameters:
     return built | {"filter": tried["filter"], "screen": tried["screen"] | models}
 
 
-def _with_survival(build: Build, stages: Sequence[str]) -> pl.DataFrame:
+def with_survival(ledger: pl.DataFrame, stages: Sequence[str], references: Sequence[str] = ()) -> pl.DataFrame:
     """The ledger, with what becomes of each record if it passes these stages.
 
     A `cluster` of duplicates keeps one document if any member passes. A document that the later stages never saw is
     kept with the same `probability` as those that they did see.
     """
-    ledger = build.table("retention", "ledger").read("id", "source", "language", "tokens", "stage", "duplicate_of")
-    references = [name for name, source in build.record["parameters"]["sources"].items() if source["reference"]]
     is_output, head = ~pl.col("source").is_in(references), pl.coalesce("duplicate_of", "id").hash()
     passed = KEPT | ~pl.col("stage").is_in(["extract", *stages])
     probability = KEPT.sum() / (passed & is_output).sum()
@@ -176,7 +180,7 @@ def _with_survival(build: Build, stages: Sequence[str]) -> pl.DataFrame:
     )
 
 
-def _outcome(records: pl.DataFrame) -> Outcome:
+def outcome_of(records: pl.DataFrame) -> Outcome:
     passing = records.filter("passes")
     kept = passing.select(pl.col("cluster").drop_nulls().n_unique() + pl.sum("probability")).item()
     return {
@@ -211,7 +215,7 @@ def blocks(result: Preview) -> Iterator[Grid | Notes]:
         for labels, outcome in outcomes
     ]
     header = [*keys, "Pass", "Change", "Retention", "Tokens", "Kept (estimate)"]
-    steps = "the filter and the screen" if "screen" in result["stages"] else "the filter"
+    steps = " and ".join(f"the {stage}" for stage in result["stages"])
     yield Grid(f"What passes {steps}, of {result['records']:,} records", "", header, rows, labels=len(keys))
     for kind in ("source", "language"):
         yield from _retention_by(kind, keys, outcomes)
@@ -219,7 +223,7 @@ def blocks(result: Preview) -> Iterator[Grid | Notes]:
     shadowed = {(key, found["key"]): found for t in trials for key, own in t["shadowed_by"].items() for found in own}
     notes = [shadow_line(key, found) for (key, _), found in shadowed.items()]
     if result["stale"]:
-        notes.append(f"{result['stale']} Of those changes, only the ones to `filter` count here.")
+        notes.append(f"{result['stale']} Of those changes, only the ones to limits count here.")
     yield Notes("Warning", notes, warning=True)
 
 

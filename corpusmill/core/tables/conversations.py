@@ -24,6 +24,7 @@ TRAITS = Table(
         "answer_bytes": Column(pl.Int64, least=0),
         "text_hash": Column(pl.UInt64),
         "prompt_hash": Column(pl.UInt64),  # of all that comes before the last turn
+        "instruction_hash": Column(pl.UInt64),  # of the first prompt, whatever its case and white space
         "pair": Column(pl.UInt64, nullable=True),  # shared by the chosen and the rejected answer of one record
         "label": Column(pl.Boolean, nullable=True),  # whether its source calls the last answer good
         "redactions": Column(pl.Int64, least=0),
@@ -89,7 +90,7 @@ SET_LEDGER = Table(
     "ledger",
     LEDGER.columns
     | {
-        "stage": Column(pl.String, nullable=True, one_of=STAGES),
+        "split": Column(pl.String, nullable=True, one_of=("train", "validation"), holds="name"),  # null if dropped
         "score": Column(pl.Float64, nullable=True, least=1, most=10),  # the judges' mean
         "length": NAME,
     },

@@ -14,7 +14,7 @@ from corpusmill.core.errors import BuildError
 from corpusmill.core.tables.cleaned import EDIT_COUNTS, EDITS
 from corpusmill.core.text.columns import FileLookup
 from corpusmill.core.text.elision import elide
-from corpusmill.plugins import Plugin, built_in, plugins_of, returns_columns
+from corpusmill.plugins import Plugin, as_text, built_in, plugins_of, returns_columns
 from corpusmill.prepare.cleaning.boilerplate import remove_boilerplate
 from corpusmill.prepare.cleaning.line_rules import apply_line_rules, check_patterns
 from corpusmill.prepare.cleaning.menus import remove_menus
@@ -54,7 +54,7 @@ def clean_texts(
     counts: dict[str, pl.Series] = {}
 
     def edited(texts: pl.Series, plugin: Plugin) -> pl.Series:
-        result = plugin.apply(texts.to_frame("text"), "text", _as_text, pl.String)
+        result = plugin.apply(texts.to_frame("text"), "text", as_text, pl.String)
         new, columns = result["text"].fill_null(""), result.drop("text").to_dict()
         if not plugin.is_built_in:
             if taken := sorted(columns.keys() & {*EDITS.columns, *counts}):
@@ -113,9 +113,3 @@ def _redact_again(
     joined, more = redact(texts.gather(rows), privacy)
     totals = [own.clone().scatter(rows, own.gather(rows) + more[own.name]) for own in redactions]
     return texts.clone().scatter(rows, joined), pl.DataFrame(totals)
-
-
-def _as_text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"a cleaner must return a string, not {type(value).__name__}")
-    return value.encode().decode()  # refuses a lone surrogate

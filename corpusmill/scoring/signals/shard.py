@@ -33,9 +33,9 @@ class Measurer:
     file_limits: dict[str, dict[str, float | None]] = field(compare=False)
 
     @classmethod
-    def of(cls, settings: Signals, files: FileLookup) -> Self:
+    def of(cls, settings: Signals, files: FileLookup, section: str = "signals") -> Self:
         def entries_of(key: str) -> tuple[str, ...]:
-            return phrases.read_entries(f"signals.{key}", (f for name in getattr(settings, key) for f in files(name)))
+            return phrases.read_entries(f"{section}.{key}", (f for name in getattr(settings, key) for f in files(name)))
 
         standard = phrases.standard_ad_phrases() if "standard" in settings.ad_phrases else []
         entries = {
@@ -47,7 +47,7 @@ class Measurer:
         configs = read_configs(file for name in settings.fineweb2_files for file in files(name))
         stop_words = {language: file.stop_words for language, file in (BUILT_IN | configs).items() if file.stop_words}
         limits = {language: file.limits for language, file in configs.items()}
-        plugins = plugins_of("signals", settings, files)
+        plugins = plugins_of(section, settings, files)
         return cls(settings.prose_only, tuple(entries.items()), stop_words, plugins, limits)
 
 
