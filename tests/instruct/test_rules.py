@@ -152,7 +152,7 @@ def test_rules_and_plugins_decide_and_the_files_follow(built):
     assert "phone" not in exported and "casino" not in exported
     assert "mine.py" in built.run("git", "ls-files")
     page = (built.root / "reports/instruct/sft.md").read_text("utf-8")
-    assert "0 with a benchmark item" in page and "off\\_topic" in page
+    assert "0 with a benchmark item" in page and "about_casino" in page
 
 
 @pytest.mark.heavy
