@@ -11,9 +11,9 @@ import polars as pl
 from corpusmill.core.tables.verdicts import KEPT
 
 # These say only that an answer is bad. Any other fault, such as a user's rule, keeps it out of every file.
-_ANSWER_FAULTS = ("rejected_answer", "labelled_bad", "empty_answer", "cut_off", "refusal", "broken_format")
-_ANSWER_FAULTS += ("unclosed_thought", "missing_input", "model_identity", "redacted_answer")
-_ANSWER_FAULTS += ("wrong_language", "undeclared_tool", "invalid_arguments")
+_ANSWER_FAULTS = ["rejected_answer", "labelled_bad", "empty_answer", "cut_off", "refusal", "broken_format"]
+_ANSWER_FAULTS += ["unclosed_thought", "missing_input", "model_identity", "redacted_answer"]
+_ANSWER_FAULTS += ["wrong_language", "undeclared_tool", "invalid_arguments"]
 _MARGIN = 2  # points of the judges' mean, by which one of two kept answers must lead
 
 _REASON = pl.col("reason")

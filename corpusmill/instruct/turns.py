@@ -8,6 +8,7 @@ import polars as pl
 
 from corpusmill.core.tables.conversations import CONVERSATIONS
 from corpusmill.instruct.formats import Conversation, Message
+from corpusmill.instruct.reasoning import with_inline_reasoning
 
 _ROLE, _CONTENT, _EXTRA = (pl.element().struct.field(name) for name in ("role", "content", "extra"))
 _ESCAPES = {r"\\": "\\", r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"'}
@@ -55,5 +56,6 @@ def transcript(messages: Sequence[Message]) -> str:
         return [as_json(call["function"]) for call in turn.get("tool_calls", [])]
 
     return "\n\n".join(
-        f"{turn['role']}: " + "\n".join([turn["content"], *calls(turn)]).strip("\n") for turn in messages
+        f"{turn['role']}: " + "\n".join([turn["content"], *calls(turn)]).strip("\n")
+        for turn in map(with_inline_reasoning, messages)
     )

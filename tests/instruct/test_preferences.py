@@ -11,6 +11,7 @@ from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.instruct.export import Exporter
 from corpusmill.instruct.preferences import find_preferences
 from corpusmill.instruct.reading import check_source
+from corpusmill.instruct.turns import transcript
 from tests.instruct.sets import chat, imported, messages_of, pinned, stored, written
 
 ASKED, GOOD, BAD = chat("user", "Why?", "assistant", "So.", "assistant", "No.")["messages"]
@@ -146,6 +147,10 @@ def test_reasoning_may_be_written_into_the_answers(tmp_path):
     files, said = exported(tmp_path, [record], inline_reasoning=True), "<think>\nThink.\n</think>\n\nSo."
     assert files["train"][0]["messages"][1] == GOOD | {"content": said}
     assert (sides(files), labelled(files)) == ([(said, "No.")], {said: True, "No.": False})
+
+
+def test_people_who_read_a_conversation_see_its_reasoning():
+    assert transcript([GOOD | {"reasoning_content": "Think."}]) == "assistant: <think>\nThink.\n</think>\n\nSo."
 
 
 def test_an_answer_of_no_weight_is_only_ever_in_a_prompt(tmp_path):
