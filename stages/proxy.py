@@ -1,41 +1,39 @@
-"""One run of `proxies`: samples of the text -> tiny models -> an ablation's scores, or DoReMi's weights as a preset.
+"""One run of `proxies`: samples of the text -> small models -> an ablation's scores, or DoReMi's weights as a preset.
+Or the dataset -> the user's own trainer -> its metrics.
 
 Only numbers are published: the raw side's text is not redacted.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from corpusmill.config.proxy import Proxy
 from corpusmill.config.sources import Extract, Layout, domains_of
-from corpusmill.contamination.scan import StoredIndex, gather_hits, scan
+from corpusmill.contamination.items import benchmarks_of
 from corpusmill.core import fingerprint
 from corpusmill.core.errors import BuildError
 from corpusmill.core.files import write_bytes, write_json
 from corpusmill.core.final_text import FinalTexts
 from corpusmill.core.shards import Shard, Shards
 from corpusmill.core.tables.cleaned import TEXTS
-from corpusmill.core.tables.contamination import SHARD_HITS
 from corpusmill.core.tables.records import CATALOG, RECORDS
 from corpusmill.core.tables.rewrites import REWRITTEN
-from corpusmill.core.tables.tokens import CURVES, HELD_OUT_SCORES, ORDER
+from corpusmill.core.tables.tokens import CURVES, ORDER, TASK_SCORES, TRAINER_METRICS
 from corpusmill.core.tables.verdicts import KEPT, LEDGER
 from corpusmill.dataset.proxy import results
-from corpusmill.dataset.proxy.held_out import choose_held_out
-from corpusmill.dataset.proxy.runs import (
-    choose_device,
-    count_parameters,
-    learn_weights,
-    save_rows,
-    train_all,
-    train_side,
-)
-from corpusmill.dataset.proxy.sampling import Draw, draw_rows, in_proportion, scoring_rows
+from corpusmill.dataset.proxy.answers import NoAnswersError, right_answers
+from corpusmill.dataset.proxy.command import run_trainer
+from corpusmill.dataset.proxy.sampling import Draw, draw_rows, in_proportion
+from corpusmill.dataset.proxy.tasks import Tests, choose_answers, choose_held_out
+from corpusmill.dataset.proxy.vocabulary import count_bytes
 from corpusmill.pipeline.pinning import pin_source
 from corpusmill.pipeline.stage import Stage
+from corpusmill.review.committed import ProxyRun
+from corpusmill.review.display import show
+from corpusmill.review.proxies import proxy_table
 from corpusmill.sources.faults import describe_faults
 from corpusmill.sources.kinds import kind_of
 from corpusmill.sources.reading import read_source
@@ -44,37 +42,79 @@ from corpusmill.sources.record import Reading
 
 def run(stage: Stage) -> None:
     [(name, proxy)] = stage.config.proxies.items()
-    device = choose_device(proxy.gpu)
+    method = {"ablation": ablation, "doremi": doremi, "command": own_trainer}[proxy.method]
     with stage.scratch() as scratch:
-        if proxy.method == "ablation":
-            curves, metrics = ablation(stage, f"proxies.{name}.held_out", proxy, device, scratch)
-            files = []
-        else:
-            curves, metrics = doremi(stage, f"proxies.{name}", proxy, device, scratch)
-            files = [stage.store.put_file("mix.yaml", results.mix_preset(stage.config.mix, metrics).encode())]
-    metrics |= {"method": proxy.method, "seeds": proxy.seeds, "device": device}
-    metrics |= {"parameters": count_parameters(proxy), "tokens": proxy.steps * proxy.rows * proxy.length}
+        curves, metrics = method(stage, f"proxies.{name}", proxy, scratch)
+    metrics |= {"method": proxy.method, "seeds": proxy.seeds}
     write_json(stage.workspace.reports / "proxy" / f"{name}.json", metrics)
     write_bytes(stage.workspace.reports / "proxy" / f"{name}.csv", results.plot_csv(curves.read()).encode())
-    stage.publish(curves, files=files, metadata=metrics)
-    print(results.describe(metrics))
+    if proxy.method == "doremi":
+        preset = stage.store.put_file("mix.yaml", results.mix_preset(stage.config.mix, metrics).encode())
+        stage.publish(curves, files=[preset], metadata=metrics)
+        print(results.describe_weights(metrics["domains"]))
+    else:
+        stage.publish(curves, metadata=metrics)
+        show(proxy_table(name, cast(ProxyRun, metrics)))
 
 
-def ablation(stage: Stage, key: str, proxy: Proxy, device: str, scratch: Path) -> tuple[Shards, dict[str, Any]]:
-    """Train models on the cleaned and on the raw text, and score them on text that neither has seen."""
-    reading = Reading(Layout(), Extract(), scratch=scratch)
-    try:
-        records = read_source(stage, key, stage.files(str(proxy.held_out)), reading)
-        for line in describe_faults(key, records.scan()):
-            print(line)
-    except BuildError as error:
-        advice = "It has no settings of a source: save it in UTF-8, as plain text or with a field named `text`."
-        raise BuildError(f"{key} cannot be read. {advice}\n{error}") from None
-    parts = (shard.read()["text"] for shard in records.only("text"))
-    passages, items, patterns = choose_held_out(key, parts, proxy.held_out_bytes, stage.config.redact)
-    index = StoredIndex(("held_out",), (stage.store.put_table(items),), (stage.store.put_table(patterns),))
-    held_out = save_rows(scratch, scoring_rows(passages, proxy.length))
+def read_tests(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> Tests:
+    """The held-out texts, and the right answers of the evaluation sets."""
+    tasks = {}
+    for name, path in proxy.held_out_texts.items():
+        own_key = f"{key}.held_out" + f".{name}" * isinstance(proxy.held_out, dict)
+        try:
+            records = read_source(stage, own_key, stage.files(path), Reading(Layout(), Extract(), scratch=scratch))
+            for line in describe_faults(own_key, records.scan()):
+                print(line)
+        except BuildError as error:
+            advice = "It has no settings of a source: save it in UTF-8, as plain text or with a field named `text`."
+            raise BuildError(f"{own_key} cannot be read. {advice}\n{error}") from None
+        parts = (shard.read()["text"] for shard in records.only("text"))
+        tasks[name] = choose_held_out(own_key, parts, proxy.held_out_bytes, stage.config.redact)
+    for benchmark in benchmarks_of(proxy.scored(stage.config.evals), stage.files):
+        try:
+            pairs = right_answers(benchmark, proxy.answers.get(benchmark.name))
+            tasks[benchmark.name] = choose_answers(pairs, proxy.held_out_bytes)
+        except BuildError as error:
+            if not isinstance(error, NoAnswersError) or proxy.evals or benchmark.name in proxy.answers:
+                raise BuildError(f"{key}: {error}") from None
+            print(f"{key}: {error}")
+    if not tasks:
+        raise BuildError(f"{key} has nothing to score. Give it `held_out`, or an evaluation set with answers.")
+    return Tests.of(stage, tasks, stage.config.redact)
 
+
+def own_trainer(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Shards, dict[str, Any]]:
+    """Each seed's result is stored, under the dataset's checksums and all that the command reads."""
+    command, places = str(proxy.command), {"dataset": stage.workspace.dataset}
+    setup = [command, [stage.files(path) for path in proxy.files], stage.plan.command_code]
+    if "{tasks}" in command:
+        setup.append(tasks := read_tests(stage, key, proxy, scratch).file)
+        places["tasks"] = scratch / "tasks.jsonl"
+        tasks.read().write_ndjson(places["tasks"])
+
+    def train(seed: int, inputs: object) -> list[Shards]:
+        own = {"seed": seed, "metrics": scratch / f"metrics-{seed}.json"}
+        found = run_trainer(f"{key}.command", command, stage.workspace.root, places | own)
+        rows = [(seed, name, seed + 1, value) for name, value in sorted(found.items())]
+        return [stage.write(TRAINER_METRICS, pl.DataFrame(rows, TRAINER_METRICS.schema, orient="row"))]
+
+    inputs = [setup, read_manifest(stage.workspace.dataset_manifest)["files"]]
+    runs = [stage.once(train, [TRAINER_METRICS], seed=seed, inputs=inputs)[0] for seed in range(proxy.seeds)]
+    values = Shards(TRAINER_METRICS.name, [shard for one in runs for shard in one])
+    metrics = {}
+    for (name,), part in values.read().group_by("series", maintain_order=True):
+        if part.height < proxy.seeds:
+            raise BuildError(f"{key}.command gave '{name}' for only {part.height} of {proxy.seeds} seeds.")
+        metrics[name] = results.comparable(part["value"].to_list())
+    return values, {"metrics": metrics, "setup": fingerprint.of_value(setup)}
+
+
+def ablation(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Shards, dict[str, Any]]:
+    """Train models on the cleaned and on the raw text, and score them on tasks that neither has seen."""
+    from corpusmill.dataset.proxy.runs import choose_device, describe_model, save_rows, train_all, train_side
+
+    tests, device = read_tests(stage, key, proxy, scratch), choose_device(proxy.gpu)
     texts, documents = cleaned_text(stage)
     uses = stage.input("mix", ORDER).read().filter(pl.col("phase") != "val").group_by("phase", "row").len("times")
     sides = {"cleaned": (texts, uses.with_columns(documents[uses["row"]].select("row", "id", "bytes")))}
@@ -83,29 +123,32 @@ def ablation(stage: Stage, key: str, proxy: Proxy, device: str, scratch: Path) -
 
     runs, usage = [], {}
     for side, (texts, documents) in sides.items():
-        [hits] = stage.map(scan, texts, into=[SHARD_HITS], index=index)
-        overlaps = documents["row"].is_in(gather_hits(hits, texts)["row"].implode())
-        if overlaps.all():
-            raise BuildError(f"{key} overlaps all of the {side} text. Name other text, or lower `held_out_bytes`.")
-        draws = in_proportion(documents.filter(~overlaps), proxy.steps * proxy.rows)
+        unseen = tests.unseen(stage, texts, documents)
+        if unseen.is_empty():
+            raise BuildError(f"{key}: its tasks overlap all of the {side} text. Score other text, or less of it.")
+        draws, used = in_proportion(unseen, proxy.steps * proxy.rows), 0
         for seed in range(proxy.seeds):
-            rows = draw_rows(texts, draws, proxy.length, seed, stage.engine.run)
-            runs.append((seed, side, save_rows(scratch, np.concatenate(rows))))
+            rows = np.concatenate(draw_rows(texts, draws, proxy.length, seed, stage.engine.run))
+            runs.append((seed, side, save_rows(scratch, rows)))
+            used += count_bytes(rows)
         usage[side] = {
-            "epochs": round(proxy.tokens / sum(draw.supply for draw in draws), 4),
-            "overlapping_documents": documents["row"].filter(overlaps).n_unique(),
+            "epochs": round(used / proxy.seeds / sum(draw.supply for draw in draws), 4),
+            "overlapping_documents": documents["row"].n_unique() - unseen["row"].n_unique(),
         }
-    curves, scores = train_all(stage, train_side, runs, [CURVES, HELD_OUT_SCORES], proxy, device, held_out=held_out)
+    curves, scores = train_all(stage, train_side, runs, [CURVES, TASK_SCORES], proxy, device, tasks=tests.file)
     metrics = {side: found | usage.get(side, {}) for side, found in results.ablation_metrics(scores.read()).items()}
-    setup = fingerprint.of_value([held_out, proxy.training])  # scores are comparable where this is the same
-    return curves, {**metrics, "setup": setup, "held_out_bytes": passages.str.len_bytes().sum()}
+    setup = fingerprint.of_value([tests.file, proxy.training])  # scores are comparable where this is the same
+    scored = tests.file.read()["answer"].str.len_bytes().sum()
+    return curves, {**metrics, "setup": setup, "held_out_bytes": scored, **describe_model(proxy, device)}
 
 
-def doremi(stage: Stage, key: str, proxy: Proxy, device: str, scratch: Path) -> tuple[Shards, dict[str, Any]]:
+def doremi(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Shards, dict[str, Any]]:
     """Domain weights by DoReMi (Xie et al., 2023).
 
     Of the mixture's weights it reads only the zeros, so adopting the result trains nothing again.
     """
+    from corpusmill.dataset.proxy.runs import choose_device, describe_model, learn_weights, save_rows, train_all
+
     texts, documents = cleaned_text(stage)
     validation = stage.input("mix", ORDER).read().filter(phase="val")["row"]
     domain = pl.col("source").replace_strict(domains_of(stage.config.sources), default=None)
@@ -118,15 +161,17 @@ def doremi(stage: Stage, key: str, proxy: Proxy, device: str, scratch: Path) -> 
 
     count, domains = proxy.steps * proxy.rows, sizes["domain"].to_list()
     draws = [Draw(documents, count), *(Draw(documents.filter(domain=d), count // len(domains) + 1) for d in domains)]
-    runs = []
+    runs, device = [], choose_device(proxy.gpu)
     for seed in range(proxy.seeds):
         natural, *by_domain = draw_rows(texts, draws, proxy.length, seed, stage.engine.run)
         in_turns = np.stack(by_domain, axis=1).reshape(-1, proxy.length + 1)
         runs.append((seed, save_rows(scratch, natural), save_rows(scratch, in_turns)))
     update = {"domains": domains, "step_size": proxy.step_size, "smoothing": proxy.smoothing}
-    update["bytes_per_token"] = (sizes["bytes"] / sizes["tokens"]).to_list()
+    tokens_per_byte = pl.Series(rows.size / count_bytes(rows) for rows in by_domain)
+    update["token_ratios"] = (tokens_per_byte * sizes["bytes"] / sizes["tokens"]).to_list()
     [curves] = train_all(stage, learn_weights, runs, [CURVES], proxy, device, **update)
-    return curves, {"domains": results.doremi_metrics(curves.read(), dict(zip(domains, sizes["tokens"], strict=True)))}
+    weights = results.doremi_metrics(curves.read(), dict(zip(domains, sizes["tokens"], strict=True)))
+    return curves, {"domains": weights, **describe_model(proxy, device)}
 
 
 def cleaned_text(stage: Stage) -> tuple[Shards, pl.DataFrame]:

@@ -8,26 +8,45 @@ import polars as pl
 
 from corpusmill.config.load import format_params
 from corpusmill.config.mix import Mix
+from corpusmill.dataset.proxy.noise import resolution
 
 _POINTS = 200  # of a plotted curve, at most
 
 
 def spread(values: Sequence[float]) -> dict[str, float]:
-    """Over the seeds."""
-    measures = {"mean": fmean(values), "sd": stdev(values), "min": min(values), "max": max(values)}
+    """Over the seeds. One seed has no `sd`."""
+    measures = {"mean": fmean(values), "min": min(values), "max": max(values)}
+    measures |= {"sd": stdev(values)} if len(values) > 1 else {}
     return {name: round(value, 6) for name, value in measures.items()}
 
 
+def comparable(values: Sequence[float], runs: int = 2) -> dict[str, float]:
+    """With the smallest difference between two such runs that is not noise. For a difference, `runs` is 1."""
+    if len(values) == 1:
+        return spread(values)
+    return spread(values) | {"resolution": round(resolution(*[(stdev(values), len(values))] * runs), 6)}
+
+
 def ablation_metrics(scores: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    """A token is a byte, so perplexity is per byte. The two sides of a seed start from the same weights."""
-    bits = {side: part["bits_per_byte"] for (side,), part in scores.sort("seed").group_by("side", maintain_order=True)}
+    """Each task counts the same in `bits_per_byte`. The two sides of a seed start from the same weights."""
+    bits = {
+        side: part.sort("seed", "task").pipe(_task_columns)
+        for (side,), part in scores.group_by("side", maintain_order=True)
+    }
     metrics = {
-        side: {"bits_per_byte": spread(values.to_list()), "perplexity": spread((2**values).to_list())}
+        side: _by_task(values, 2) | {"perplexity": spread([2 ** fmean(row) for row in values.rows()])}
         for side, values in bits.items()
     }
-    if "raw" in bits:
-        metrics["difference"] = {"bits_per_byte": spread((bits["cleaned"] - bits["raw"]).to_list())}
-    return metrics
+    return metrics | ({"difference": _by_task(bits["cleaned"] - bits["raw"], 1)} if "raw" in bits else {})
+
+
+def _task_columns(scores: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({task: part["bits_per_byte"] for (task,), part in scores.group_by("task", maintain_order=True)})
+
+
+def _by_task(bits: pl.DataFrame, runs: int) -> dict[str, Any]:
+    tasks = {task.name: comparable(task.to_list(), runs) for task in bits}
+    return {"bits_per_byte": comparable([fmean(row) for row in bits.rows()], runs), "tasks": tasks}
 
 
 def doremi_metrics(curves: pl.DataFrame, tokens: Mapping[str, int]) -> dict[str, dict[str, Any]]:
@@ -54,20 +73,9 @@ def plot_csv(curves: pl.DataFrame) -> str:
     return points.sort("step", "series").select("step", "series", "value").write_csv(float_precision=4)
 
 
-def describe(metrics: Mapping[str, Any]) -> str:
-    """For the terminal."""
-
-    def written(value: Mapping[str, float]) -> str:
-        return f"{value['mean']:.3f} ± {value['sd']:.3f}"
-
-    lines = [
-        f"{domain}: {written(found['weight'])} of the tokens, from a natural share of {found['natural']:.3f}"
-        for domain, found in metrics.get("domains", {}).items()
-    ]
-    for side in filter(metrics.__contains__, ("cleaned", "raw")):
-        found = metrics[side]
-        lines.append(
-            f"{side}: {written(found['bits_per_byte'])} bits per byte, perplexity {written(found['perplexity'])}, "
-            f"after {found['epochs']:.3g} passes over its text"
-        )
-    return "\n".join(lines)
+def describe_weights(domains: Mapping[str, Any]) -> str:
+    return "\n".join(
+        f"{domain}: {found['weight']['mean']:.3f} ± {found['weight']['sd']:.3f} of the tokens, "
+        f"from a natural share of {found['natural']:.3f}"
+        for domain, found in domains.items()
+    )

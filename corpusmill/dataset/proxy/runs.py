@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
-from numpy.typing import NDArray
 
 from corpusmill.config.proxy import Proxy, Training
 from corpusmill.core import fingerprint
 from corpusmill.core.executor import Executor
-from corpusmill.core.shards import HashedFile, Shards
+from corpusmill.core.shards import HashedFile, Shard, Shards
 from corpusmill.core.tables.contract import Table
 from corpusmill.core.tables.tokens import CURVES
-from corpusmill.dataset.proxy.sampling import SEPARATOR
-from corpusmill.dataset.proxy.training import GPT, Learner, train_weights
+from corpusmill.dataset.proxy.model import GPT
+from corpusmill.dataset.proxy.tasks import scoring_rows
+from corpusmill.dataset.proxy.training import Learner, train_weights
+from corpusmill.dataset.proxy.vocabulary import Tokens
 from corpusmill.dataset.proxy.weights import DomainWeights
 
 
@@ -25,8 +26,9 @@ def choose_device(gpu: bool) -> str:
     return "cuda" if gpu and torch.cuda.is_available() else "cpu"
 
 
-def count_parameters(settings: Training) -> int:
-    return sum(part.numel() for part in GPT(settings.layers, settings.width, settings.length).parameters())
+def describe_model(settings: Training, device: str) -> dict[str, object]:
+    parameters = sum(part.numel() for part in GPT(settings.layers, settings.width, settings.length).parameters())
+    return {"device": device, "parameters": parameters, "tokens": settings.steps * settings.rows * settings.length}
 
 
 def train_all(
@@ -46,13 +48,17 @@ def train_all(
 
 
 def train_side(
-    seed: int, side: str, rows: HashedFile, *, held_out: HashedFile, settings: Training, device: str
+    seed: int, side: str, rows: HashedFile, *, tasks: Shard, settings: Training, device: str
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Train one model of an ablation. Returns its CURVES and HELD_OUT_SCORES."""
+    """Train one model of an ablation. Returns its CURVES and TASK_SCORES."""
     learner = Learner(settings, seed, device)
     curve = learner.train(_load(rows))
-    score = learner.bits_per_byte(_load(held_out), SEPARATOR)
-    scores = pl.DataFrame({"seed": [seed], "side": side, "bits_per_byte": score})
+    found = {
+        name: learner.bits(*scoring_rows(task, settings.length)) / task["answer"].str.len_bytes().sum()
+        for (name,), task in tasks.read().group_by("task", maintain_order=True)
+    }
+    scores = pl.DataFrame({"seed": seed, "side": side, "task": list(found), "bits_per_byte": list(found.values())})
+    scores = scores.cast({"seed": pl.Int64})
     return _curves(seed, pl.DataFrame({side: curve})), scores
 
 
@@ -62,7 +68,7 @@ def learn_weights(
     interleaved: HashedFile,
     *,
     domains: list[str],
-    bytes_per_token: list[float],
+    token_ratios: list[float],
     step_size: float,
     smoothing: float,
     settings: Training,
@@ -71,16 +77,16 @@ def learn_weights(
     """Learn DoReMi's weights, as CURVES. The reference model learns from the `natural` mixture."""
     reference, weights = Learner(settings, seed, device), DomainWeights(len(domains), step_size, smoothing)
     reference.train(_load(natural))
-    train_weights(Learner(settings, seed, device), reference, _load(interleaved), weights, bytes_per_token)
+    train_weights(Learner(settings, seed, device), reference, _load(interleaved), weights, token_ratios)
     return _curves(seed, pl.DataFrame(np.array(weights.history), domains, orient="row"))
 
 
-def save_rows(folder: Path, rows: NDArray[np.uint8]) -> HashedFile:
+def save_rows(folder: Path, rows: Tokens) -> HashedFile:
     np.save(path := folder / f"{uuid.uuid4().hex}.npy", rows)
-    return HashedFile("rows", rows.size, fingerprint.of_file(path), path)
+    return HashedFile("rows", rows.nbytes, fingerprint.of_file(path), path)
 
 
-def _load(rows: HashedFile) -> NDArray[np.uint8]:
+def _load(rows: HashedFile) -> Tokens:
     return np.asarray(np.load(rows.path, mmap_mode="r"))
 
 

@@ -4,24 +4,23 @@ Documents are cut into passages, and every passage is equally likely. So a book 
 still meets many documents. Only the shards that hold a chosen passage are read.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from corpusmill.core.shards import Shard, Shards
 from corpusmill.core.tables.tokens import PHASES
+from corpusmill.dataset.proxy.vocabulary import SEPARATOR, Tokens, encode
 
 Task = Callable[[], pl.DataFrame]
 Runner = Callable[[str, Sequence[Task]], list[pl.DataFrame]]
 
-SEPARATOR = 0xFF  # opens each passage; UTF-8 never uses it
 _ROWS_PER_PASSAGE = 4
-_SPARE = 1.1  # passages differ in size, so draw more than their mean size calls for
+_BYTES_PER_TOKEN = 4  # more than most text has
 
 
 @dataclass(frozen=True)
@@ -44,25 +43,30 @@ def in_proportion(documents: pl.DataFrame, rows: int) -> list[Draw]:
     return [Draw(draw.documents, int(count)) for draw, count in zip(whole, counts, strict=True) if count]
 
 
-def draw_rows(texts: Shards, draws: Sequence[Draw], length: int, seed: int, run: Runner) -> list[NDArray[np.uint8]]:
-    """The shuffled rows of each draw, whose text is repeated if it runs short. `run` is the engine's."""
+def draw_rows(texts: Shards, draws: Sequence[Draw], length: int, seed: int, run: Runner) -> list[Tokens]:
+    """The shuffled rows of each draw, whose text is repeated only if it runs short. `run` is the engine's."""
     generator = np.random.default_rng(seed)
-    chosen = pl.concat(_choose(draw, length, generator).with_columns(draw=number) for number, draw in enumerate(draws))
-    passages = pl.concat(run("passages", list(_cutting_tasks(texts, chosen)))).sort("place")
-    return [
-        generator.permutation(np.resize(_joined(passages.filter(draw=number)["passage"]), (draw.rows, length + 1)))
-        for number, draw in enumerate(draws)
-    ]
+    needed = [draw.rows * (length + 1) for draw in draws]
+    shares = [tokens * _BYTES_PER_TOKEN / draw.supply for tokens, draw in zip(needed, draws, strict=True)]
+    while True:
+        parts = (_choose(draw.documents, share, length, generator) for draw, share in zip(draws, shares, strict=True))
+        chosen = pl.concat(part.with_columns(draw=number) for number, part in enumerate(parts))
+        passages = pl.concat(run("passages", list(_cutting_tasks(texts, chosen)))).sort("place")
+        streams = [np.frombuffer(b"".join(passages.filter(draw=n)["tokens"]), np.uint16) for n in range(len(draws))]
+        short = [n for n, stream in enumerate(streams) if len(stream) < needed[n] and shares[n] < 1]
+        if not short:
+            shapes = ((draw.rows, length + 1) for draw in draws)
+            return [generator.permutation(np.resize(*pair)) for pair in zip(streams, shapes, strict=True)]
+        shares = [2 * share if number in short else share for number, share in enumerate(shares)]
 
 
-def _choose(draw: Draw, length: int, generator: np.random.Generator) -> pl.DataFrame:
-    """The document's `row`, and the `start` and `size` of each passage, in the order of use."""
-    size = _ROWS_PER_PASSAGE * length
-    documents = draw.documents.sort("id")[generator.permutation(draw.documents.height)]
+def _choose(documents: pl.DataFrame, share: float, length: int, generator: np.random.Generator) -> pl.DataFrame:
+    """The document's `row`, and the `start` and `size` of each of a `share` of the passages, in the order of use."""
+    size = _ROWS_PER_PASSAGE * length * _BYTES_PER_TOKEN
+    documents = documents.sort("id")[generator.permutation(documents.height)]
     passages = -(-documents["bytes"].to_numpy() // size)
     ends = np.cumsum(passages * documents["times"].to_numpy())
-    epochs = draw.rows * (length + 1) / draw.supply
-    count = min(ceil(ends[-1] * epochs * _SPARE) + 10, ends[-1])
+    count = min(ceil(ends[-1] * share) + 10, ends[-1])
     # Evenly spaced, so that no use of a passage is drawn twice.
     points = generator.permutation((np.arange(count) + generator.random()) * ends[-1] / count).astype(np.int64)
     places = np.searchsorted(ends, points, side="right")
@@ -79,16 +83,7 @@ def _cutting_tasks(texts: Shards, chosen: pl.DataFrame) -> Iterator[Task]:
 
 def _cut(shard: Shard, chosen: pl.DataFrame) -> pl.DataFrame:
     chosen = chosen.with_columns(text=shard.read()["text"].cast(pl.Binary).gather(chosen["row"]))
-    passages = chosen.select(pl.col("text").bin.slice("start", "size")).to_series().to_list()
-    return chosen.select("place", "draw", passage=pl.Series(passages, dtype=pl.Binary))  # a slice would hold its shard
-
-
-def scoring_rows(passages: pl.Series, length: int) -> NDArray[np.uint8]:
-    """Rows in which each byte of the `passages` is a target exactly once."""
-    stream = _joined(passages.cast(pl.Binary))
-    padded = np.pad(stream, (0, -(len(stream) - 1) % length), constant_values=SEPARATOR)
-    return np.lib.stride_tricks.sliding_window_view(padded, length + 1)[::length].copy()
-
-
-def _joined(passages: Iterable[bytes]) -> NDArray[np.uint8]:
-    return np.frombuffer(bytes([SEPARATOR]).join([b"", *passages]), np.uint8)
+    passages = chosen.select(pl.col("text").bin.slice("start", "size")).to_series()
+    opening = np.uint16(SEPARATOR).tobytes()
+    tokens = [opening + encode(passage.decode(errors="ignore")).tobytes() for passage in passages]  # a cut character
+    return chosen.select("place", "draw", tokens=pl.Series(tokens, dtype=pl.Binary))
