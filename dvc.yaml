@@ -206,9 +206,9 @@ stages:
   proxy:
     foreach: ${proxies}
     do:
-      desc: Train tiny models to score the data, or to learn the domains' weights
+      desc: Train small models, or your own, to score the data or to learn the domains' weights
       cmd: python -m corpusmill.run proxy@${key}
-      params: ["proxies.${key}", sources, redact, mix]
+      params: ["proxies.${key}", sources, evals, redact, mix]
       deps:
         - data/plan/proxy@${key}.json
         - data/extract
@@ -216,6 +216,7 @@ stages:
         - data/rewrite/manifest.json
         - data/retention/manifest.json
         - data/mix/manifest.json
+        - data/dataset/manifest.json
       outs: ["data/proxy/${key}"]
       metrics: [{"reports/proxy/${key}.json": {cache: false}}]
       plots: [{"reports/proxy/${key}.csv": {cache: false, template: conf/plots/proxy.json, x: step, y: value}}]

@@ -1,5 +1,6 @@
-"""The text that datatrove keeps: FineWeb's recipe for English and FineWeb-2's for Chinese. It runs in the peers' environment.
+"""The text that datatrove keeps: FineWeb's recipe for English and FineWeb-2's for Chinese.
 
+It runs in the peers' environment.
 The steps are those of datatrove's examples/fineweb.py and of huggingface/fineweb-2, with that repository's limits for
 cmn_Hani. The URL filter is left out, and lid.176 stands in for GlotLID, since both need a download.
 Usage: datatrove_corpus.py INPUT_FOLDER WORK_FOLDER LANGUAGE_MODEL. It writes WORK_FOLDER/kept/{en,zh}.
@@ -51,7 +52,9 @@ if __name__ == "__main__":
         filters.FineWebQualityFilter(),
         JsonlWriter(f"{work}/en/filtered"),
     )
-    run("en", *deduplicate("en", f"{work}/en/filtered", "en"), formatters.PIIFormatter(), JsonlWriter(f"{work}/kept/en"))
+    run(
+        "en", *deduplicate("en", f"{work}/en/filtered", "en"), formatters.PIIFormatter(), JsonlWriter(f"{work}/kept/en")
+    )
 
     chinese = filters.LanguageFilter(["zh"], language_threshold=0.692)
     run("zh-language", JsonlReader(f"{work}/not-english"), chinese, JsonlWriter(f"{work}/zh/all"))

@@ -60,8 +60,10 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
             from corpusmill.prepare.privacy.fields import check_comparable  # loads Polars
 
             check_comparable(f"filter.metadata.{name}", list(map(str, listed)), config.redact)
-    for name in config.proxies:
-        require(f"proxies.{name}", "torch", "torch")
+    for name, proxy in config.proxies.items():
+        proxy.check_tasks(f"proxies.{name}", config.evals)
+        if not proxy.command:
+            require(f"proxies.{name}", "torch", "torch")
 
     for folder in (workspace.output("synthesize"), workspace.output("extract"), workspace.reports / "proxy"):
         # Stages depend on these even if nothing writes there. DVC refuses a missing one and warns of an empty one.

@@ -29,9 +29,10 @@ from corpusmill.dataset.proxy.command import run_trainer
 from corpusmill.dataset.proxy.sampling import Draw, draw_rows, in_proportion
 from corpusmill.dataset.proxy.tasks import Tests, choose_answers, choose_held_out
 from corpusmill.dataset.proxy.vocabulary import count_bytes
+from corpusmill.pipeline.manifest import read_manifest
 from corpusmill.pipeline.pinning import pin_source
 from corpusmill.pipeline.stage import Stage
-from corpusmill.review.committed import ProxyRun
+from corpusmill.review.committed import Ablation
 from corpusmill.review.display import show
 from corpusmill.review.proxies import proxy_table
 from corpusmill.sources.faults import describe_faults
@@ -54,7 +55,7 @@ def run(stage: Stage) -> None:
         print(results.describe_weights(metrics["domains"]))
     else:
         stage.publish(curves, metadata=metrics)
-        show(proxy_table(name, cast(ProxyRun, metrics)))
+        show(proxy_table(name, cast(Ablation, metrics)))
 
 
 def read_tests(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> Tests:
@@ -87,7 +88,7 @@ def read_tests(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> Tests:
 def own_trainer(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Shards, dict[str, Any]]:
     """Each seed's result is stored, under the dataset's checksums and all that the command reads."""
     command, places = str(proxy.command), {"dataset": stage.workspace.dataset}
-    setup = [command, [stage.files(path) for path in proxy.files], stage.plan.command_code]
+    setup: list[object] = [command, [stage.files(path) for path in (command, *proxy.files)]]
     if "{tasks}" in command:
         setup.append(tasks := read_tests(stage, key, proxy, scratch).file)
         places["tasks"] = scratch / "tasks.jsonl"
@@ -99,7 +100,7 @@ def own_trainer(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Sh
         rows = [(seed, name, seed + 1, value) for name, value in sorted(found.items())]
         return [stage.write(TRAINER_METRICS, pl.DataFrame(rows, TRAINER_METRICS.schema, orient="row"))]
 
-    inputs = [setup, read_manifest(stage.workspace.dataset_manifest)["files"]]
+    inputs = [setup, stage.plan.pinned[command].programs, read_manifest(stage.workspace.dataset_manifest)["files"]]
     runs = [stage.once(train, [TRAINER_METRICS], seed=seed, inputs=inputs)[0] for seed in range(proxy.seeds)]
     values = Shards(TRAINER_METRICS.name, [shard for one in runs for shard in one])
     metrics = {}

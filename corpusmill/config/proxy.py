@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 from corpusmill.config.base import Files, Name, Section
 from corpusmill.config.contamination import EvalSet
 from corpusmill.config.sources import RecordFiles
-from corpusmill.core.errors import suggest
+from corpusmill.core.errors import BuildError, suggest
 
 # `small` is the fields' defaults.
 SIZES: dict[str, dict[str, float]] = {
@@ -67,8 +67,8 @@ class Proxy(Training):
     gpu: bool = True
     """Train on a GPU where there is one. Only a CPU gives identical results on every run."""
     command: str | None = None
-    """Your trainer, run in the workspace without a shell, once for each seed. It reads the folder `{dataset}` and writes
-    a JSON object of numbers to the file `{metrics}`. It may also use `{seed}` and `{tasks}`."""
+    """Your trainer, run in the workspace without a shell, once for each seed. It reads the folder `{dataset}` and
+    writes a JSON object of numbers to the file `{metrics}`. It may also use `{seed}` and `{tasks}`."""
     files: Annotated[list[str], Files()] = Field(default_factory=list)
     """Files or folders that the `command` reads but does not name. It runs again when they change."""
 
@@ -86,11 +86,11 @@ class Proxy(Training):
     def check_tasks(self, key: str, declared: dict[str, EvalSet]) -> None:
         for name in [*(self.evals or ()), *self.answers]:
             if name not in declared:
-                raise ValueError(f"{key}: there is no evaluation set '{name}'. {suggest(name, declared)}")
+                raise BuildError(f"{key}: there is no evaluation set '{name}'. {suggest(name, declared)}")
         if both := sorted(self.scored(declared).keys() & self.held_out_texts.keys()):
-            raise ValueError(f"{key}: '{both[0]}' names both a held-out text and an evaluation set")
+            raise BuildError(f"{key}: '{both[0]}' names both a held-out text and an evaluation set.")
         if self.method == "ablation" and not self.held_out and not self.scored(declared):
-            raise ValueError(f"{key}: an ablation needs `held_out`, the path of good text, or an evaluation set")
+            raise BuildError(f"{key}: an ablation needs `held_out`, the path of good text, or an evaluation set.")
 
     @model_validator(mode="before")
     @classmethod

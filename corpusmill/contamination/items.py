@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -89,32 +89,62 @@ def describe(benchmark: Benchmark) -> str:
     return "; ".join([f"{len(items):,} item{'s' * (len(items) != 1)}", *found])
 
 
+def read_fields(benchmark: Benchmark) -> Iterator[tuple[Roles, list[Fields]]]:
+    """The whole records of each file. `fields` picks the question, but hides no choice or passage."""
+    with _naming(benchmark):
+        for file, named in _files(benchmark):
+            if records := [record for _, record in named]:
+                roles = _roles(file, records, _given(benchmark, file))
+                with suppress(BuildError):  # only `fields` tells which is the question
+                    roles = _roles(file, records, ())._replace(questions=roles.questions)
+                yield roles, records
+
+
+def is_passage(field: str) -> bool:
+    return bool(_PASSAGE.search(field))
+
+
 def _read(benchmark: Benchmark) -> tuple[list[Item], Roles, list[str]]:
     """As `read_items`, plus the names of the files that gave no item."""
     items: list[Item] = []
-    used, unread, room = Roles([], [], []), [], MAX_CHARACTERS
-    wanted = _wanted_by(benchmark)
-    try:
-        for file in unpacked(file for file in benchmark.files if not is_excluded(file.name, benchmark.exclude)):
-            if is_excluded(file.name, benchmark.exclude):
-                continue
-            records = []
-            for number, row in read_file(file, wanted) or ():
-                if record := _flatten(row):
-                    records.append((f"{file.name}:{number}", record))
-                if (room := room - sum(len(text) for texts in record.values() for text in texts)) < 0:
-                    raise BuildError(f"it has over {MAX_CHARACTERS:,} characters. Name only its test files in `path`.")
+    used, unread = Roles([], [], []), []
+    with _naming(benchmark):
+        for file, records in _files(benchmark):
             if records:
-                items += _items(file.name, records, () if ending_of(file.name) == "txt" else benchmark.fields, used)
+                items += _items(file, records, _given(benchmark, file), used)
             else:
-                unread.append(file.name)
+                unread.append(file)
         if not any(item.questions for item in items):
             raise BuildError("it has no items with text.")
+    return items, used, unread
+
+
+def _files(benchmark: Benchmark) -> Iterator[tuple[str, list[tuple[str, Fields]]]]:
+    room, wanted = MAX_CHARACTERS, _wanted_by(benchmark)
+    for file in unpacked(file for file in benchmark.files if not is_excluded(file.name, benchmark.exclude)):
+        if is_excluded(file.name, benchmark.exclude):
+            continue
+        records = []
+        for number, row in read_file(file, wanted) or ():
+            if record := _flatten(row):
+                records.append((f"{file.name}:{number}", record))
+            if (room := room - sum(len(text) for texts in record.values() for text in texts)) < 0:
+                raise BuildError(f"it has over {MAX_CHARACTERS:,} characters. Name only its test files in `path`.")
+        yield file.name, records
+
+
+def _given(benchmark: Benchmark, file: str) -> Sequence[str]:
+    return () if ending_of(file) == "txt" else benchmark.fields
+
+
+@contextmanager
+def _naming(benchmark: Benchmark) -> Iterator[None]:
+    try:
+        yield
     except BuildError as error:
         raise BuildError(f"{benchmark.section}.{benchmark.name}: {error}") from None
     except RecursionError:
         raise BuildError(f"{benchmark.section}.{benchmark.name}: a record nests too deeply.") from None
-    return items, used, unread
 
 
 def _wanted_by(benchmark: Benchmark) -> Wanted:
@@ -147,7 +177,7 @@ def _items(file: str, records: list[tuple[str, Fields]], given: Sequence[str], u
         for names, found in zip(used, one, strict=True):
             names += [name for name in found if name not in names]
     for (item, record), one in zip(records, roles, strict=True):
-        passages = list(filter(_PASSAGE.search, one.others))
+        passages = list(filter(is_passage, one.others))
         fields = one.questions, one.choices, [name for name in one.others if name not in passages], passages
         if any(parts := [[text for name in names for text in record.get(name, [])] for names in fields]):
             yield Item(item, *parts)

@@ -18,9 +18,10 @@ from corpusmill.pipeline.paths import TEMPLATE, Workspace
 if TYPE_CHECKING:
     from corpusmill.config.model import Config
 
-# Files that belong in git with params.yaml: plugins, word and block lists, tokenizers and chat templates.
+# Files that belong in git with params.yaml: plugins, word and block lists, tokenizers, chat templates and trainers.
 _SETTINGS = re.compile(
     r"(clean|signals|screen\.custom|pack|sources|tokenizer|harm\.block_lists)\.|instruct\..*\.(template|tokenizer)$"
+    r"|proxies\.[^.]*\.files\."
     r"|synthesis\..*\.prompt$|instruct\.[^.]+\.(clean|signals|screen)\."
 )
 _DVC_BLOCK = "# Written by corpusmill: DVC tracks, and so deletes, only the names that a build uses.", "# End"

@@ -1,5 +1,7 @@
 """Makes a stage's plan: pins the files that its parameters name, and hashes its code."""
 
+import os
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -11,6 +13,7 @@ from corpusmill.config.first_pass import first_pass_of
 from corpusmill.config.generation import synthesis_of
 from corpusmill.config.model import Config
 from corpusmill.config.pack import Pack
+from corpusmill.config.proxy import Proxy
 from corpusmill.config.references import file_references
 from corpusmill.config.sources import Source
 from corpusmill.core import fingerprint
@@ -26,6 +29,7 @@ from corpusmill.pipeline.paths import TEMPLATE, Workspace
 from corpusmill.pipeline.pinning import pin, pin_source
 from corpusmill.pipeline.plan import FirstPass, Listing, Plan
 from corpusmill.plugins import BUILT_IN, Plugin, built_in, plugin_of, plugins_of
+from corpusmill.sources.programs import command_version
 
 _pin_once = cache(pin)
 
@@ -50,14 +54,15 @@ def make_plan(workspace: Workspace, node: Node, config: Config, workers: Workers
         for place, reference, marker in file_references(parameters[key], key) if key != "sources" else ():
             references[place] = reference
             pinned[reference] = _generated(workspace, node, reference) or _pin_once(workspace, place, reference, marker)
+        if isinstance(parameters[key], Proxy) and (command := parameters[key].command):
+            references[f"{key}.command"], pinned[command] = command, _pin_command(workspace, command)
         plugins += plugins_of(key, parameters[key], lambda reference: pinned[reference].files)
     script = workspace.script(node.name)
     if not script.exists():
         raise BuildError(f"dvc.yaml has a stage '{node.name}', but there is no stages/{script.name}.")
     is_installed = script.parent == TEMPLATE / "stages"
     imports = imports_of([] if is_installed else [script], workspace.root, plugins)
-    files = (HashedFile(path.name, path.stat().st_size, fingerprint.of_file(path), path) for path in imports.files)
-    own_code = tuple(sorted(files, key=lambda file: (file.name, file.digest)))
+    own_code = _hashed(imports.files)
     own_libraries = {name: fingerprint.version_of(name) for name in imports.distributions}
     own = [[file.digest for file in own_code], own_libraries]
 
@@ -93,6 +98,20 @@ def _first_pass(workspace: Workspace, node: Node, config: Config, workers: Worke
     digest = fingerprint.of_value([plan.as_json() for plan in plans])
     own_code = frozenset(file.path for plan in plans for file in plan.own_code)
     return FirstPass(config.model_dump(mode="json"), stages, digest, own_code)
+
+
+def _hashed(paths: Iterable[Path]) -> tuple[HashedFile, ...]:
+    files = (HashedFile(path.name, path.stat().st_size, fingerprint.of_file(path), path) for path in paths)
+    return tuple(sorted(files, key=lambda file: (file.name, file.digest)))
+
+
+def _pin_command(workspace: Workspace, command: str) -> Listing:
+    """The files that it names, the user's files that its Python scripts import, and its program and libraries."""
+    named = [path for word in shlex.split(command)[1:] if os.path.isfile(path := workspace.root / word)]  # noqa: PTH113
+    imports = [imports_of([path], path.parent) for path in named if path.suffix == ".py"]
+    libraries = {name: fingerprint.version_of(name) for one in imports for name in sorted(one.distributions)}
+    programs = fingerprint.of_value([command_version(command, workspace.root), libraries])
+    return Listing(_hashed({*named, *(path for one in imports for path in one.files)}), programs)
 
 
 def _generated(workspace: Workspace, node: Node, reference: str) -> Listing | None:

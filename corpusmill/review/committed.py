@@ -55,24 +55,28 @@ class BuildRecord(Provenance):
 
 class SeedStatistics(TypedDict):
     mean: float
-    sd: float
+    sd: NotRequired[float]  # a user's trainer may run with one seed
 
 
 class ProxyScores(TypedDict):
-    bits_per_byte: SeedStatistics
-    perplexity: SeedStatistics
+    bits_per_byte: SeedStatistics  # the mean of the tasks
+    tasks: NotRequired[dict[str, SeedStatistics]]  # 0.2.0 had none
 
 
 class Ablation(TypedDict):
-    """What reports read of a proxy run. `raw` and `difference` are there if it also trained on uncleaned text."""
+    """What reports read of a proxy run. `raw` and `difference` are there if it also trained on uncleaned text.
 
-    cleaned: ProxyScores
+    A user's own trainer has only `metrics`, `setup` and `seeds`.
+    """
+
+    cleaned: NotRequired[ProxyScores]
     raw: NotRequired[ProxyScores]
-    difference: NotRequired[dict[str, SeedStatistics]]
+    difference: NotRequired[ProxyScores]
+    metrics: NotRequired[dict[str, SeedStatistics]]
     setup: str  # scores can be compared only where this hash is the same
     seeds: int
-    parameters: int
-    tokens: int
+    parameters: NotRequired[int]
+    tokens: NotRequired[int]
 
 
 class DatasetRecord(TypedDict):

@@ -5,7 +5,6 @@ from typing import TypeVar, cast
 
 from corpusmill.core.metadata import Sums
 from corpusmill.review.changes import KINDS, Example, counts_line
-from corpusmill.review.committed import Ablation
 from corpusmill.review.diff import (
     BuildName,
     Causes,
@@ -33,8 +32,8 @@ from corpusmill.review.display import (
     signed,
     size,
 )
+from corpusmill.review.proxies import change_line, change_table
 from corpusmill.review.settings import change_lines
-from corpusmill.review.summaries import judgement, spread
 
 Figures = TypeVar("Figures", bound=Mapping[str, object])
 
@@ -85,8 +84,8 @@ def _headline(comparison: Comparison) -> Iterator[Cell]:
         if total["tokens"]["before"] and (moves := _largest_moves(table or {})):
             yield f"{kind}, in tokens: {moves}"
     for name, sides in comparison["proxies"].items():
-        if sides["after"]:
-            yield _proxy(name, sides["before"], sides["after"])
+        if sides["after"] and (line := change_line(name, sides["before"], sides["after"])):
+            yield line
     if comparison["mixture"] is None:
         yield Span("The mixtures are not compared: a build stopped at the retention stage.", "faint")
     if comparison["budgets"] and comparison["passed"]:
@@ -102,19 +101,6 @@ def _largest_moves(classes: Mapping[str, Sides[Kept]]) -> str:
         f"{name} {'+' if new > old else '−'}{amount(abs(new - old))} ({growth(old, new)})"
         for name, old, new in gains[:_MOST_MOVES] + losses[:_MOST_MOVES]
     )
-
-
-def _proxy(name: str, old: Ablation | None, new: Ablation) -> Cell:
-    perplexity = " → ".join(spread(run["cleaned"]["perplexity"]) for run in (old, new) if run)
-    bits = " → ".join(spread(run["cleaned"]["bits_per_byte"]) for run in (old, new) if run)
-    line: list[str | Span] = [f"Proxy model {name}: perplexity per byte {perplexity}, bits per byte {bits}"]
-    if old and old["setup"] != new["setup"]:
-        return [*line, " (not comparable: its settings or its held-out text changed)"]
-    if old:
-        was, now = ((run["cleaned"]["bits_per_byte"], run["seeds"]) for run in (old, new))
-        found = judgement(now[0]["mean"] - was[0]["mean"], was, now)
-        line += [" (", Span(found, "up" if found == "better" else "down" if found == "worse" else "faint"), ")"]
-    return line
 
 
 def _basis(documents: DocumentChanges) -> str:
@@ -187,6 +173,9 @@ def _example(example: Example) -> Cell:
 
 
 def _grids(comparison: Comparison) -> Iterator[Grid]:
+    for name, runs in comparison["proxies"].items():
+        if runs["after"]:
+            yield change_table(name, runs["before"], runs["after"])
     rows: list[list[Cell]] = [
         [name, _counts(sides, "documents"), _difference(sides), _counts(sides, "fail"), _counts(sides, "only")]
         for name, sides in _changed(comparison["rules"], "documents")

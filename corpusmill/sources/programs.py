@@ -32,8 +32,12 @@ def find_tesseract() -> Tesseract | None:
 def pdf_programs(layout: Layout, root: Path) -> str | None:
     """A hash of those that would read a source's PDFs. Commands are run in `root`."""
     if layout.pdf_converter:
-        return fingerprint.of_value(list(_versions(layout.pdf_converter, root)))
+        return command_version(layout.pdf_converter, root)
     return fingerprint.of_value(repr(find_tesseract())) if layout.ocr else None
+
+
+def command_version(command: str, root: Path) -> str:
+    return fingerprint.of_value(list(_versions(command, root)))
 
 
 def _versions(command: str, root: Path) -> Iterator[str]:

@@ -18,9 +18,21 @@ from tests.workspace import REPOSITORY, Workspace
 
 pytestmark = pytest.mark.heavy
 
-TINY = {"seeds": 2, "layers": 1, "width": 32, "length": 32, "tokens": 25_000, "learning_rate": 0.02, "gpu": False}
-DOREMI = TINY | {"method": "doremi", "width": 64, "tokens": 100_000, "learning_rate": 0.006}
+TINY = {"seeds": 2, "layers": 1, "width": 32, "length": 32, "tokens": 12_000, "learning_rate": 0.02, "gpu": False}
+DOREMI = TINY | {"method": "doremi", "width": 64, "tokens": 50_000, "learning_rate": 0.006}
 HELD_OUT = prose.documents(12, seed=1)
+QUIZ = [{"query": text[:200], "choices": ["no", text[200:230]], "gold": 1} for text in prose.documents(20, seed=3)]
+TRAINER = """
+import json, pathlib, sys
+from scale import SCALE
+
+dataset, tasks, seed, metrics = sys.argv[1:]
+with open("calls.txt", "a") as calls:
+    calls.write(seed)
+size, items = pathlib.Path(dataset, "train.bin").stat().st_size, pathlib.Path(tasks).read_text().splitlines()
+pathlib.Path(metrics).write_text(json.dumps({"size": size * SCALE, "seen": {"seed": -int(seed), "items": len(items)}}))
+"""
+OWN = {"command": "python own/train.py {dataset} {tasks} {seed} {metrics}", "seeds": 2}
 
 
 def noise(draw, words):
@@ -40,10 +52,16 @@ def built(tmp_path_factory):
     planted = [f"{noise(draw, 200)}\n{HELD_OUT[2]}" for _ in range(3)]
     workspace.write_jsonl("noise.jsonl", [*(noise(draw, 100) for _ in range(60)), *planted])
     workspace.write_jsonl("held_out.jsonl", HELD_OUT)
+    workspace.write_jsonl("quiz.jsonl", QUIZ)
+    workspace.write_jsonl("prompts.jsonl", [{"prompt": text} for text in prose.documents(3, seed=4)])
+    (workspace.root / "own").mkdir()
+    (workspace.root / "own/train.py").write_text(TRAINER)
+    (workspace.root / "own/scale.py").write_text("SCALE = 1")
     workspace.set(
         {
+            "evals": {"quiz": {"path": "quiz.jsonl"}, "prompts": {"path": "prompts.jsonl"}},
             "sources": {"web": {"path": "pages"}, "noise": {"path": "noise.jsonl"}},
-            "proxies": {"check": {"held_out": "held_out.jsonl", **TINY}, "weights": DOREMI},
+            "proxies": {"check": {"held_out": "held_out.jsonl", **TINY}, "weights": DOREMI, "own": OWN},
             "pack": {"layout": "best_fit", "length": 96},
             "extract.html": "resiliparse",  # fixed rules, so that the two sides stay as planned
             "rewrite.repeated": "line",
@@ -65,10 +83,23 @@ def test_an_ablation_sees_what_boilerplate_costs(built):
     found = metrics(built, "check")
     assert found["cleaned"]["bits_per_byte"]["max"] < found["raw"]["bits_per_byte"]["min"] < 8
     assert 0 < found["cleaned"]["bits_per_byte"]["sd"] < -found["difference"]["bits_per_byte"]["mean"]
-    assert found["held_out_bytes"] == sum(len(text) for text in HELD_OUT)
+    assert list(found["cleaned"]["tasks"]) == ["held_out", "quiz"]  # the prompts have no answers
+    answers = [f" {item['choices'][1].strip()}" for item in QUIZ]
+    assert found["held_out_bytes"] == sum(map(len, HELD_OUT + answers))
     # Only the raw side has the footer, and the two repeats of a line that `rewrite` removed.
     assert [found[side]["overlapping_documents"] for side in ("cleaned", "raw")] == [2, 5]
     assert "cleaned.perplexity.mean" in built.dvc("metrics", "show", "reports/proxy/check.json")
+
+
+def test_a_users_trainer_runs_again_only_when_what_it_reads_changes(built):
+    size, found = (built.root / "data/dataset/train.bin").stat().st_size, metrics(built, "own")["metrics"]
+    assert {name: one["mean"] for name, one in found.items()} == {"size": size, "seen.seed": -0.5, "seen.items": 20}
+    built.set({"proxies.own.seeds": 3})
+    built.dvc("repro", "--single-item", "preflight", "proxy@own")
+    assert (built.root / "calls.txt").read_text() == "012"
+    (built.root / "own/scale.py").write_text("SCALE = 2")
+    built.dvc("repro", "--single-item", "preflight", "proxy@own")
+    assert metrics(built, "own")["metrics"]["size"]["mean"] == 2 * size
 
 
 def test_training_again_from_nothing_gives_the_same_bytes(built):
@@ -126,19 +157,36 @@ def test_the_score_is_in_bits_and_the_model_cannot_see_ahead():
     import torch
 
     from corpusmill.config.proxy import Training
-    from corpusmill.dataset.proxy.sampling import SEPARATOR, scoring_rows
     from corpusmill.dataset.proxy.training import Learner
+    from corpusmill.dataset.proxy.vocabulary import SIZE
 
-    settings = Training(layers=1, width=32, length=16, tokens=20_000, learning_rate=0.02)
+    settings = Training(layers=1, width=32, length=16, tokens=20_000, learning_rate=0.05)
     learner, generator = Learner(settings, 0, "cpu"), np.random.default_rng(0)
-    learner.train(generator.integers(97, 101, (settings.steps * settings.rows, 17), np.uint8))
-    four_letters = pl.Series([bytes(generator.integers(97, 101, 5000, np.uint8)).decode()])
-    assert 2 <= learner.bits_per_byte(scoring_rows(four_letters, 16), SEPARATOR) < 2.05
+    four = np.array([97, 98, 99, SIZE - 1], np.uint16)  # of both levels of the softmax
+    learner.train(generator.choice(four, (settings.steps * settings.rows, 17)))
+    assert 1.99 <= learner.bits(generator.choice(four, (300, 17)), np.tile([4, 14], (300, 1))) / 3000 < 2.05
 
-    rows = np.full((2, 17), 97, np.uint8)
+    rows = np.full((2, 17), 97, np.uint16)
     rows[1, 10:] = 98
     losses = learner.token_losses(rows)
     assert torch.allclose(losses[0, :9], losses[1, :9], atol=1e-6)
+
+    endings = torch.stack([torch.full((SIZE,), 97), torch.arange(SIZE)], dim=1)
+    assert (-learner.model(endings)).exp().sum().item() == pytest.approx(1, abs=1e-3)
+
+
+def test_the_fused_loss_has_the_gradients_of_the_plain_one():
+    import torch
+
+    from corpusmill.dataset.proxy.model import _CrossEntropy
+
+    torch.manual_seed(0)
+    state, weight = torch.randn(9, 5, requires_grad=True), torch.randn(7, 5, requires_grad=True)
+    targets, shares = torch.randint(7, (9,)), torch.rand(9)
+    plain = torch.nn.functional.cross_entropy(state @ weight.T, targets, reduction="none")
+    fused = _CrossEntropy.apply(state, weight, targets)
+    torch.testing.assert_close(fused, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(losses @ shares, (state, weight)) for losses in (fused, plain)))
 
 
 def test_doremi_gives_more_tokens_where_a_token_holds_less():
@@ -151,8 +199,8 @@ def test_doremi_gives_more_tokens_where_a_token_holds_less():
     text[1::2] += 128  # the same language in other letters
     reference, found = Learner(settings, 0, "cpu"), []
     reference.train(text)
-    for bytes_per_token in ([3, 1], [1, 3]):
+    for token_ratios in ([3, 1], [1, 3]):
         weights = DomainWeights(2, 1, 0.001)
-        train_weights(Learner(settings, 0, "cpu"), reference, text, weights, bytes_per_token)
+        train_weights(Learner(settings, 0, "cpu"), reference, text, weights, token_ratios)
         found.append(np.mean(weights.history, axis=0)[0])
     assert found[0] < 0.4 < 0.6 < found[1]

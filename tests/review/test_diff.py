@@ -219,16 +219,22 @@ def test_dvc_compares_the_metrics_and_plots(reviewed):
 
 @pytest.mark.parametrize(
     ("mean", "setup", "verdict"),
-    [(2.9, "a", "(better)"), (3.1, "a", "(worse)"), (2.99, "a", "within the spread"), (2.0, "b", "not comparable")],
+    [
+        (2.9, "a", "3 ± 0.02 → 2.9 ± 0.02 (better); worse on stories"),
+        (3.1, "a", "(worse); better on stories"),
+        (2.96, "a", "(within the spread"),
+        (2.0, "b", "not comparable"),
+    ],
 )
 def test_a_proxy_models_change_is_held_against_its_seeds(clone, command, mean, setup, verdict):
     def ran(mean, setup):
-        scores = {"bits_per_byte": {"mean": mean, "sd": 0.02}, "perplexity": {"mean": 2**mean, "sd": 0.1}}
-        run = {"setup": setup, "seeds": 3, "cleaned": scores}
+        tasks = {"stories": {"mean": 5 - mean, "sd": 0.001}} if setup == "a" else {}
+        scores = {"bits_per_byte": {"mean": mean, "sd": 0.02}, "tasks": tasks}
+        run = {"setup": setup, "seeds": 3, "cleaned": scores, "parameters": 10**5, "tokens": 10**6}
         edit_record(clone, "dataset.json", lambda record: record.update(ablations={"tiny": run}))
 
     ran(3.0, "a")
     clone.commit()
     ran(mean, setup)
-    assert f"bits per byte 3 ± 0.02 → {mean:g} ± 0.02" in (text := command("diff", where=clone))
-    assert verdict in text
+    assert verdict in (text := " ".join(command("diff", where=clone).split()))
+    assert "0.045" in text  # the smallest difference that three seeds resolve

@@ -50,8 +50,15 @@ CURVES = Table(
     per_document=False,
 )
 
-HELD_OUT_SCORES = Table(
-    "held_out_scores",
-    {"seed": Column(pl.Int64, least=0), "side": NAME, "bits_per_byte": Column(pl.Float64, least=0)},
+TASK_SCORES = Table(
+    "task_scores",
+    {"seed": Column(pl.Int64, least=0), "side": NAME, "task": NAME, "bits_per_byte": Column(pl.Float64, least=0)},
+    per_document=False,
+)
+
+# What a user's own trainer reports. It is plotted as CURVES are, with one step for each seed.
+TRAINER_METRICS = Table(
+    "trainer_metrics",
+    {**CURVES.columns, "value": Column(pl.Float64)},
     per_document=False,
 )

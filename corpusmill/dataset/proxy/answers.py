@@ -59,7 +59,9 @@ def _ask(record: Fields, roles: Roles, field: str) -> _Asked:
     passages = [name for name in roles.others if is_passage(name) and name != field]
     context = "\n".join(text for name in passages + roles.questions for text in record.get(name, []))
     texts = [text for name in roles.choices for text in record.get(name, [""])]
-    return _Asked(context, dict(zip(record.get("choices.label") or map(str, range(99)), texts, strict=False)), record[field][0])
+    return _Asked(
+        context, dict(zip(record.get("choices.label") or map(str, range(99)), texts, strict=False)), record[field][0]
+    )
 
 
 def _resolved(asked: Sequence[_Asked]) -> list[str | None]:

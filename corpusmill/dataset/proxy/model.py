@@ -28,7 +28,9 @@ class GPT(nn.Module):
         for block in self.blocks:
             state = block(state)
         state, targets = self.norm(state), rows[:, 1:]
-        state, targets = (state.flatten(0, 1), targets.flatten()) if scored is None else (state[scored], targets[scored])
+        state, targets = (
+            (state.flatten(0, 1), targets.flatten()) if scored is None else (state[scored], targets[scored])
+        )
         losses = _CrossEntropy.apply(state, self.common, targets.clamp(max=COMMON))
         [chinese] = torch.where(targets >= COMMON)
         if len(chinese):
