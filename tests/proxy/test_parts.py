@@ -129,7 +129,7 @@ def test_answers_in_tables_after_passages_and_in_chinese(tmp_path):
     assert answers_in(tmp_path, chinese, "set.csv") == [("最热的是", "火"), ("最冷的是", "冰")]
     item = {"passage": "The fire was lit at dusk.", "query": "When?", "verdict": "At dusk"}
     assert answers_in(tmp_path, [item], field="Verdict") == [("The fire was lit at dusk.\nWhen?", " At dusk")]
-    with pytest.raises(BuildError, match="quiz cannot be scored: none of its fields .* passage, query, verdict"):
+    with pytest.raises(BuildError, match=r"quiz cannot be scored: none of its fields .* passage, query, verdict"):
         answers_in(tmp_path, [item])
     with pytest.raises(BuildError, match="Did you mean 'verdict'"):
         answers_in(tmp_path, [item], field="verdcit")
