@@ -1,5 +1,6 @@
 """Reading order: cuts a page into columns wherever text runs on both sides of an empty gutter."""
 
+from bisect import bisect, bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
@@ -14,7 +15,7 @@ _MAX_DEPTH = 4
 def columns_of(runs: list[Run], depth: int = 0) -> Iterator[Rows]:
     """The parts of a page in reading order, each a single column."""
     rows = rows_of(runs)
-    cuts = [(gutter, _bands(rows, gutter)) for gutter in _gutters(runs)] if depth < _MAX_DEPTH else []
+    cuts = [(gutter, _bands(rows, gutter)) for gutter in _distinct(runs, _gutters(runs))] if depth < _MAX_DEPTH else []
     gutter, bands = max(cuts, key=lambda cut: sum(len(band) for is_cut, band in cut[1] if is_cut), default=(0, []))
     if not any(is_cut for is_cut, _ in bands):
         yield from [rows] if rows else []
@@ -34,6 +35,15 @@ def _gutters(runs: list[Run]) -> list[int]:
     return [edge for edge, _ in edges.most_common() if first_end < edge < last_start][:8]
 
 
+def _distinct(runs: list[Run], gutters: list[int]) -> list[int]:
+    """One of those that have the same runs on each side."""
+    lefts, rights = sorted(run.left for run in runs), sorted(run.right for run in runs)
+    first: dict[tuple[int, int], int] = {}
+    for gutter in gutters:
+        first.setdefault((bisect_left(lefts, gutter), bisect(rights, gutter)), gutter)
+    return list(first.values())
+
+
 def _sides(runs: list[Run], gutter: float) -> tuple[list[Run], list[Run]]:
     return [run for run in runs if run.left < gutter], [run for run in runs if run.left >= gutter]
 
@@ -51,7 +61,7 @@ def _bands(rows: Rows, gutter: float) -> list[tuple[bool, Rows]]:
 
 def _are_columns(left: list[Run], right: list[Run]) -> bool:
     """Tell columns of text from the cells of a table, which are also side by side."""
-    if not left or not right or all(run.width < _LONG * run.size / 2 for run in left + right):
+    if not left or not right or sum(run.right - run.left > _LONG * run.size / 2 for run in left + right) < 2:
         return False
     flowing = sorted([_flow(left), _flow(right)])
     if flowing[0] >= 1 and flowing[1] >= 2:
@@ -64,7 +74,9 @@ def _are_columns(left: list[Run], right: list[Run]) -> bool:
 
 def _flow(side: list[Run]) -> int:
     """How many lines fill the side and go on in the next one."""
-    width = max(run.right for run in side) - min(run.left for run in side)
+    width = max([run.right for run in side]) - min([run.left for run in side])
+    if width < _LONG * min([run.size for run in side]):
+        return 0
     return sum(
         line[-1].right - line[0].left > max(0.7 * width, _LONG * line[0].size)
         and len(line) <= 2

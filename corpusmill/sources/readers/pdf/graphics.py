@@ -20,8 +20,10 @@ def read_graphics(page: Any, frame: Frame) -> tuple[list[Rule], list[Rule], list
         item = object_at(page.raw, index)
         if (kind := kind_of(item)) in _DRAWN and (bounds := bounds_of(item)):
             left, bottom, right, top = bounds
-            (x0, x1), (y0, y1) = map(sorted, zip(frame.place(left, bottom), frame.place(right, top), strict=True))
-            is_figure = min(x1 - x0, y1 - y0) >= 3 and y1 - y0 < 0.6 * frame.height  # and no background
+            x0, x1, y0, y1 = left - frame.box[0], right - frame.box[0], frame.box[3] - top, frame.box[3] - bottom
+            if frame.turns:
+                (x0, x1), (y0, y1) = map(sorted, zip(frame.place(left, bottom), frame.place(right, top), strict=True))
+            is_figure = x1 - x0 >= 3 and 3 <= y1 - y0 < 0.6 * frame.height  # and no background
             if kind == pdfium.FPDF_PAGEOBJ_FORM:
                 shapes += [Shape(y0, y1, x0, x1, pdfium.FPDFFormObj_CountObjects(item))] if is_figure else []
             elif y1 - y0 < 3 < x1 - x0:

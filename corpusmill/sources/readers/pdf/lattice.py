@@ -1,12 +1,14 @@
 """Tables whose cells are boxed in by ruled lines, as word processors draw them."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from corpusmill.sources.joining import join_lines
 from corpusmill.sources.readers.pdf.runs import FIGURE, Grid, Rule, Run, merged, rows_of
 
+_PLACE = attrgetter("place")
 _NEAR = 3  # points
 _MAX_LINES = 15  # in a cell; a box with more holds a column of text
 
@@ -54,15 +56,23 @@ def _distinct(places: Iterable[float]) -> list[float]:
     return kept
 
 
+def _last_before(rules: list[Rule], place: float, along: float, default: float) -> float:
+    """The place of the nearest line before a point that passes it. `rules` is sorted by place."""
+    for index in reversed(range(bisect_left(rules, place, key=_PLACE))):
+        if rules[index].start <= along <= rules[index].end:
+            return rules[index].place
+    return default
+
+
 def _grid(runs: list[Run], floors: list[Rule], sides: list[Rule], xs: list[float]) -> Grid | None:
     ys = _distinct([sides[0].start, *(rule.place for rule in floors)])
     if len(xs) < 3 or len(ys) < 3 or len(runs) < 4:
         return None
     cells = defaultdict(list)
+    floors, sides = sorted(floors, key=_PLACE), sorted(sides, key=_PLACE)
     for run in runs:  # a cell that spans several is known by the lines that really pass it
         x, y = (run.left + run.right) / 2, run.baseline - run.size / 3
-        above = max((rule.place for rule in floors if rule.place < y and rule.start <= x <= rule.end), default=ys[0])
-        beside = max((rule.place for rule in sides if rule.place < x and rule.start <= y <= rule.end), default=xs[0])
+        above, beside = _last_before(floors, y, x, ys[0]), _last_before(sides, x, y, xs[0])
         cells[bisect(ys, above), bisect(xs, beside)].append(run)
     lines = {place: [merged(row).text for row in rows_of(held)] for place, held in cells.items()}
     rows, columns = (sorted({place[axis] for place in cells}) for axis in (0, 1))

@@ -44,8 +44,9 @@ def read_runs(page: Any, across: Sequence[Rule], down: Sequence[Rule] = ()) -> t
         pieces = with_signs_on_line(with_scripts_in_order(_pieces(layer.raw, box, down)))
         if bars := sorted((rule for rule in across if rule.end - rule.start < _LONGEST_BAR), key=attrgetter("place")):
             pieces = flattened(pieces, bars)
+        heights = [Frame(box, turns).height for turns in range(4)]
         for turns, run in _runs(pieces, down):
-            if -run.size < run.baseline < Frame(box, turns).height + run.size:
+            if -run.size < run.baseline < heights[turns] + run.size:
                 turned[turns].append(run)
     finally:
         layer.close()
@@ -53,8 +54,7 @@ def read_runs(page: Any, across: Sequence[Rule], down: Sequence[Rule] = ()) -> t
     runs, blocks = turned[frame.turns], []
     left, right = min((run.left for run in runs), default=0), max((run.right for run in runs), default=0)
     for turns in (turns for turns in range(4) if turns != frame.turns):
-        height = Frame(box, turns).height
-        inside = [run for run in turned[turns] if 0.08 < run.baseline / height < 0.92]
+        inside = [run for run in turned[turns] if 0.08 < run.baseline / heights[turns] < 0.92]
         if (
             sum(len(run.text) for run in inside if len(run.text) >= 25) > 60
             or sum(len(row) > 2 for row in rows_of(inside)) > 2
@@ -119,7 +119,7 @@ def _face(font: bytes, size: float) -> tuple[float, bool, bool]:
 
 def _pieces(layer: Any, box: Box, down: Sequence[Rule]) -> list[Piece]:
     """Asks PDFium about the ends of each word, and about its font only where the line or font changes."""
-    text, level, style, hidden = characters_of(layer), None, None, dict[bytes, bool]()
+    text, level, style, hidden = characters_of(layer), box, None, dict[bytes, bool]()
     pieces: list[Piece] = []
 
     def is_uneven(other: Box) -> bool:
@@ -139,7 +139,13 @@ def _pieces(layer: Any, box: Box, down: Sequence[Rule]) -> list[Piece]:
 
     for start, end, first, last in _phrases(layer, text, are_joined=not down):
         word, (_, top, _, bottom), is_initial = text[start:end], first, False
-        if level != (level := (top, bottom)) or not style or style.turns:
+        is_same = level[1] == top and level[3] == bottom
+        if (
+            not style
+            or style.turns
+            or not (is_same or (_are_alike(level, first) and font_of(layer, start) == style.font))
+        ):
+            level = first
             is_initial = top - bottom > max(15, 2 * (last[1] - last[3])) and word[1:].rstrip(",").isalpha()
             is_initial = is_initial and not signs_of(font_of(layer, start))
             style = _style(layer, start + is_initial, box, hidden)
@@ -154,7 +160,7 @@ def _pieces(layer: Any, box: Box, down: Sequence[Rule]) -> list[Piece]:
             or whole.text != word
             or (last[3] != bottom and is_uneven(last))
             or (
-                not word.isalpha()
+                not (word.isalpha() or (word[-1].isdigit() and FIGURE.fullmatch(word)))
                 and any(
                     is_uneven(character_box(layer, start + at.start())) for at in _MAY_HIDE_SCRIPT.finditer(word, 1)
                 )
@@ -176,7 +182,7 @@ def _pieces(layer: Any, box: Box, down: Sequence[Rule]) -> list[Piece]:
             else:
                 is_apart = word[place - 1 : place + 1].isdigit() and left - before[2] > 0.4 * own.size
                 is_apart &= not own.turns and not own.is_hidden
-            if is_apart or (not own.is_slanted and (is_crossed or _level(own) != _level(parts[-1][1]))):
+            if is_apart or (not own.is_slanted and (is_crossed or _are_apart(own, parts[-1][1]))):
                 parts.append((place, own, not is_apart))
         for (place, own, is_attached), stop in zip(parts, [*(part[0] for part in parts[1:]), len(word)], strict=True):
             pieces.append(piece(start + place, start + stop, boxes[place], boxes[stop - 1], own, is_attached))
@@ -193,11 +199,17 @@ def _phrases(layer: Any, text: str, are_joined: bool) -> Iterator[tuple[int, int
         start, end = word.span()
         first = character_box(layer, start)
         last = character_box(layer, end - 1) if end - start > 1 else first
-        left, top, _, bottom = first
-        is_plain = are_joined and last[3] == bottom and last[1] == top and word[0].isalpha()
-        if is_plain and is_open and held and text[held[1] : start] == " ":
-            _, high, right, low = held[3]
-            if high == top and low == bottom and 0.1 * (top - bottom) < left - right < 0.4 * (top - bottom):
+        is_plain = are_joined and _are_alike(first, last)
+        if is_plain and not word[0].isalpha():
+            is_plain = (
+                word[0][:-1].isalpha() and text[end - 1] in ",.;:" and _are_alike(last, character_box(layer, end - 2))
+            )
+        if is_plain and is_open and held and start == held[1] + 1 and text[start - 1] == " ":
+            before, height = held[3], first[1] - first[3]
+            if 0.1 * height < first[0] - before[2] < 0.48 * height and (
+                (before[1] == first[1] and before[3] == first[3])
+                or (_are_alike(before, first) and font_of(layer, start) == font_of(layer, start - 2))
+            ):
                 held = held[0], end, held[2], last
                 continue
         if held:
@@ -207,8 +219,16 @@ def _phrases(layer: Any, text: str, are_joined: bool) -> Iterator[tuple[int, int
         yield held
 
 
-def _level(style: Style) -> tuple[int, float, object]:
-    return round(style.baseline), style.size, signs_of(style.font)
+def _are_alike(one: Box, other: Box) -> bool:
+    """Whether two characters may be in one font and line. A tall letter or a tail stretches its box a little."""
+    rise, drop = one[1] - other[1], one[3] - other[3]
+    return (rise == 0 and -0.2 < drop < 0.2) or (drop == 0 and -0.2 < rise < 0.2)
+
+
+def _are_apart(one: Style, other: Style) -> bool:
+    return one is not other and (
+        (round(one.baseline), one.size, signs_of(one.font)) != (round(other.baseline), other.size, signs_of(other.font))
+    )
 
 
 def _is_wide_figure(word: str, first: Box, last: Box) -> bool:
@@ -222,7 +242,8 @@ def _runs(stream: list[Piece], down: Sequence[Rule]) -> Iterator[tuple[int, Run]
     start = end = baseline = size = 0.0
     for piece in stream:
         word, left, right, style, is_attached, _ = piece
-        reach, gap = max(style.size, size), max(left - end, start - right)
+        reach = style.size if style.size > size else size
+        gap = left - end if left - end > start - right else start - right
         # A small number that opens a line and stands a little apart may be the number of the line.
         is_margin = len(pieces) == 1 and pieces[0].text.isdecimal() and gap > 0.45 * reach and size < 0.9 * style.size
         if (
@@ -246,11 +267,12 @@ def _runs(stream: list[Piece], down: Sequence[Rule]) -> Iterator[tuple[int, Run]
             else:
                 touches = abs(gap) < 0.06 * reach and not _overhangs(pieces[-1], word)
                 pieces.append(piece._replace(is_attached=True) if touches else piece)
-            start, end = min(start, left), max(end, right)
+            start, end = start if start < left else left, end if end > right else right
             if style.size > size:  # it began with a superscript
                 baseline, size = style[:2]
         else:
-            yield from [(pieces[0].style.turns, _finished(pieces, start, end))] if pieces else []
+            if pieces:
+                yield pieces[0].style.turns, _finished(pieces, start, end)
             pieces, start, end, baseline, size = [piece], left, right, style.baseline, style.size
     yield from [(pieces[0].style.turns, _finished(pieces, start, end))] if pieces else []
 
@@ -267,6 +289,9 @@ def _are_spaced(before: str, word: str) -> bool:
 
 def _finished(pieces: list[Piece], left: float, right: float) -> Run:
     """A run has the baseline and size of most of its characters, and is bold if nearly all are."""
+    if len(pieces) == 1 and math.isfinite(right - left):  # as are most cells of a table
+        text, _, _, main, _, is_spaced = pieces[0]
+        return Run(text, left, right, main.baseline, main.size, main.bold, main.is_code, None, main.font, is_spaced)
     weights: dict[Style, int] = {}
     for piece in pieces:
         weights[piece.style] = weights.get(piece.style, 0) + len(piece.text)

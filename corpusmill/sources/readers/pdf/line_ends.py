@@ -8,7 +8,7 @@ from corpusmill.sources.joining import join_lines
 from corpusmill.sources.readers.pdf.runs import Run
 
 _WORDS = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
-_BROKEN = re.compile(r"(?<![^\W\d_])([^\W\d_]+)-\n([^\W\d_]+)")
+_BROKEN = re.compile(r"(?<![^\W\d_])([^\W\d_]++)-\n([^\W\d_]+)")
 _FIRST_PARTS = {
     "self",
     "well",

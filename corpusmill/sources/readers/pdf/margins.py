@@ -29,7 +29,8 @@ def strip_margins(pages: Sequence[tuple[list[Run], float]], body_size: float) ->
     """Remove headers and footers from the pages, each of which is given with its height. They are recognised by
     repeating on other pages, apart from the page number. On a single page, position and size decide.
     """
-    edges = [[list(_edges(rows_of(runs), height, way)) for way in (1, -1)] for runs, height in pages]
+    laid_out = ((rows_of(runs), height) for runs, height in pages)
+    edges = [[list(_edges(rows, height, way)) for way in (1, -1)] for rows, height in laid_out]
     pages_with = Counter(
         key
         for page, sides in enumerate(edges)

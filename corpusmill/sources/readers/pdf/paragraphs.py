@@ -21,7 +21,7 @@ _NUMBERED = re.compile(r"\d{1,2}((?:\.\d{1,2})*)\.? ")
 _NOT_HEADING = re.compile(CAPTION.pattern + r"|.*(?:[,，。]$|[=@]|(?:\. ?){4})")
 _OPENS_CAPTION = re.compile(CAPTION.pattern + r"[\d.]*(?::|\. [A-Z])")
 _FLOATS = 20  # blocks that may stand between the two parts of a paragraph: footnotes, captions, tables
-_LEADERS = re.compile(r"(?: ?[.·…]){5,} ?")
+_LEADERS = re.compile(r" ?[.·…](?: ?[.·…]){4,} ?")
 
 
 @dataclass

@@ -14,6 +14,7 @@ from corpusmill.sources.readers.pdf.runs import Rule
 _NOTE = re.compile(f"^{RAISE}(\\d{{1,3}}){END_SCRIPT} ?(?=[A-Z][a-z]{{2}}|[AI] |We |In |http|[\u4e00-\u9fff])")
 _ONE_TERM = re.compile(r"[\d.,]*\d|[∂d]?[^\W\d_](?:[_^](?:\w+|\{[^{}]*\}))*[!′]?|\([^()]*\)|√(?:\w|\([^()]*\))")
 _UNREADABLE = "\ufffd"
+_WIDEST = 150  # points from the start of a denominator to the last word of its numerator
 _MOST_PIECES = 60  # over and under one bar
 
 
@@ -106,7 +107,7 @@ def flattened(pieces: list[Piece], bars: Sequence[Rule]) -> list[Piece]:
                 style = max((one.style for one in inside), key=attrgetter("size"))
                 done[-1] = last._replace(text=root, right=bar.end - 1, style=style)
                 continue
-        elif done and piece.left < last.right and (bar := _bar_between(last, piece, bars)):
+        elif done and last.left - _WIDEST < piece.left < last.right and (bar := _bar_between(last, piece, bars)):
             start = len(done) - len(_along(bar, done[:-_MOST_PIECES:-1]))
             parts = done[start:] + _along(bar, pieces[place : place + _MOST_PIECES])
             stop = place + len(parts) - (len(done) - start)

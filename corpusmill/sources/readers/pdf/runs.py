@@ -103,16 +103,16 @@ def rows_of(runs: Iterable[Run]) -> Rows:
     rows: Rows = []
     main = None
     for run in sorted(runs, key=attrgetter("baseline")):
-        if main and (drop := run.baseline - main.baseline) < main.size and drop < _reach(run.size, main.size):
+        if main and (drop := run.baseline - main.baseline) < main.size and (drop < 0.5 or drop < _reach(run, main)):
             rows[-1].append(run)
-            main = run if run.width > main.width else main
+            main = run if run.right - run.left > main.right - main.left else main
         else:
             rows.append([main := run])
     return [sorted(row, key=attrgetter("left")) if len(row) > 1 else row for row in rows]
 
 
-def _reach(size: float, other: float) -> float:
-    return 0.55 * min(max(size, other), 1.5 * min(size, other))
+def _reach(run: Run, other: Run) -> float:
+    return 0.55 * min(max(run.size, other.size), 1.5 * min(run.size, other.size))
 
 
 def pitch_of(code: Run) -> float:
