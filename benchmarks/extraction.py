@@ -15,9 +15,8 @@ from resiliparse.extract.html2text import extract_plain_text
 from benchmarks.harness import DATA
 from benchmarks.pages import GOLD_SETS, real_pages
 from corpusmill.sources.readers.html.charsets import to_utf8
-from corpusmill.sources.readers.html.choosing import choose_blocks
-from corpusmill.sources.readers.html.extraction import extract_html
-from corpusmill.sources.readers.html.markdown import write_markdown
+from corpusmill.sources.readers.html.extraction import extract_html, main_text
+from corpusmill.sources.readers.html.parsing import parse_page
 from scripts.boosting import fold_of
 from scripts.label_pages import label_page
 from scripts.train_extractor import peer_text, train
@@ -39,8 +38,8 @@ def quality() -> None:
         model = train([example for example in examples if fold_of(example.site, _FOLDS, 0) != fold])
         for index, example in enumerate(examples):
             if fold_of(example.site, _FOLDS, 0) == fold:
-                chosen = choose_blocks(model, example.outline, example.metadata)
-                texts["corpusmill"][index] = write_markdown(example.outline, chosen)
+                parsed = parse_page(to_utf8(pages[index].content))
+                texts["corpusmill"][index] = main_text(parsed, example.metadata, model)[0]
 
     score = runpy.run_path(str(DATA.parent / "tools" / "score_extraction.py"))["score"]
     groups = {name: [page for page in pages if page.collection == name] for name in GOLD_SETS}
@@ -60,9 +59,9 @@ def quality() -> None:
             )
             for found in texts.values()
         ]
-        print(f"{group:14}{len(members):6}", *(f"{value:12.3f}" for value in scores[group]))
+        print(f"{group:14}{len(members):6}", *(f"{value:12.4f}" for value in scores[group]))
     means = (sum(values) / len(values) for values in zip(*map(scores.get, GOLD_SETS), strict=True))
-    print(f"{'mean of the sets':20}", *(f"{value:12.3f}" for value in means))
+    print(f"{'mean of the sets':20}", *(f"{value:12.4f}" for value in means))
 
 
 def speed() -> None:

@@ -20,6 +20,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import escape
 
 import orjson
 
@@ -123,6 +124,46 @@ def _epub(path: Path, scale: int) -> int:
     return 2 * scale * sum(len(chapter.encode()) for chapter in chapters)
 
 
+def _jats(path: Path, scale: int) -> int:
+    """Articles of web text, with a citation and an exponent in each paragraph, a table and 40 references."""
+    path.mkdir()
+    marks = ' (10<sup>6</sup> <italic>m</italic>) [<xref ref-type="bibr" rid="r1">1</xref>]'
+    table = f"<table-wrap><table>{('<tr>' + '<td>12.5</td>' * 6 + '</tr>') * 20}</table></table-wrap>"
+    references = "<ref><mixed-citation><surname>Lee</surname> <source>Tides</source></mixed-citation></ref>" * 40
+    texts, size = web_text.documents(0), 0
+    for number in range(200 * scale):
+        sections = (
+            "<sec><title>Part</title>"
+            + "".join(f"<p>{escape(line)}{marks}</p>" for line in text.split("\n"))
+            + "</sec>"
+            for text in islice(texts, 8)
+        )
+        size += (path / f"{number}.nxml").write_bytes(
+            f"<article><front><article-meta><title-group><article-title>{number}</article-title></title-group>"
+            f"</article-meta></front><body>{''.join(sections)}{table}</body>"
+            f"<back><ref-list>{references}</ref-list></back></article>".encode()
+        )
+    return size
+
+
+def _reddit(path: Path, scale: int) -> int:
+    """Threads of 19 comments, each a line of web text, among 50 short fields as in the real dumps."""
+    lines = (line for text in web_text.documents(0) for line in text.split("\n"))
+    usual = {"author": "someone", "score": 1, "created_utc": 1_600_000_000} | {
+        f"other_field_{n}": None for n in range(50)
+    }
+    with path.open("wb") as file:
+        for number, line in enumerate(islice(lines, 20_000 * scale)):
+            thread = f"t3_{number - number % 20:x}"
+            own = (
+                {"body": line, "link_id": thread, "parent_id": thread}
+                if number % 20
+                else {"title": "A", "selftext": line}
+            )
+            file.write(orjson.dumps(usual | own | {"id": f"{number:x}"}) + b"\n")
+        return file.tell()
+
+
 def _in_data(*patterns: str) -> list[Path]:
     return [path.resolve() for pattern in patterns for path in sorted(DATA.glob(pattern))]
 
@@ -143,6 +184,8 @@ _INPUTS: dict[str, Callable[[Path, int], int]] = {
     "small-files.zip": _zip,
     "wiki.xml": _wiki,
     "posts.xml": _posts,
+    "reddit.jsonl": _reddit,
+    "jats": _jats,
     "code": partial(_copies, files=lambda: sorted(Path(json.__file__).parents[1].glob("*.py"))),
     "books": partial(_copies, files=partial(_in_data, "books/*")),
     "epub": _epub,
@@ -166,7 +209,7 @@ def _measure(path: Path) -> None:
 
     folder, names, _ = list_files(path)
     files = [HashedFile(name, (folder / name).stat().st_size, name, folder / name) for name in names]
-    reading = Reading(Layout(ocr=None), Extract())
+    reading = Reading(Layout(ocr=None, kind="reddit" if path.stem == "reddit" else None), Extract())
     next(record for record in read_file(files[0], None, reading) if record.text or len(files) > 1)
     checked(RECORDS, RECORDS.empty(), "Benchmark")
     started = sum(os.times()[:4])  # with the processes that read PDFs

@@ -30,6 +30,7 @@ CASES = {
     "$$b \\tag{2}$$\n\nBy (2).",
     r"\begin{tabular}{ll}\multirow{2}{*}{A} & 1 \\ & 2\end{tabular}": "| A | 1 |\n| --- | --- |\n| A | 2 |",
     r"\section{A\label{a}}See \ref{a}.\keywords{tides \and ports}": "## 1 A\n\nSee 1.\n\nKeywords: tides, ports",
+    r"The `ferry's end', $a'$": "The ‘ferry's end’, $a'$",
     r"\ifx\a\b The rest stays.": "The rest stays.",
     r"\unknown{12}{34} \section{A}\appendix\section{B}": "12 34\n\n## 1 A\n\n## A B",
 }

@@ -109,3 +109,8 @@ def test_a_damaged_file_spoils_no_other(tmp_path):
 def test_text_is_as_shown_without_user_names(tmp_path, body, shown):
     [text] = outcomes(write(tmp_path / "a.jsonl", jsonl(comment("c1", body), submission())), kind="reddit")
     assert text.partition("## Comment 1\n\n")[2] == shown
+
+
+def test_a_post_that_a_moderator_let_through_later_is_kept(tmp_path):
+    restored = submission(removed_by_category="automod_filtered", _meta={"was_initially_deleted": True})
+    assert outcomes(write(tmp_path / "a.jsonl", jsonl(restored)), kind="reddit") == ["# Tanks & taps\n\nHow big?"]

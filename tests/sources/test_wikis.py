@@ -252,7 +252,8 @@ def test_a_dump_of_html(tmp_path):
         <table class="infobox"><tr><td><figure>Map</figure></td></tr></table>
         <p>It holds <span typeof="mw:Transclusion" data-mw='{"a":"<b>"}'>10<sup>6</sup> litres</span>.<sup
         class="mw-ref reference"><a href="#n">[1]</a></sup></p></section>
-        <section><h2>Use</h2><ul><li>Water</li></ul></section><section><h2>See also</h2><p>Tank</p></section>"""
+        <section><h2>Use</h2><ul><li>Water</li></ul></section><section><h2>See also</h2><p>Tank</p></section>
+        <section><h2>Elsewhere</h2><ul><li><a rel="mw:ExtLink nofollow" href="//a.example">Site</a></ul></section>"""
     variants = json.dumps({"twoway": [{"l": "zh-tw", "t": "巨集"}, {"l": "zh-cn", "t": "宏"}]})
     chinese = f"<p>这个<span typeof='mw:LanguageVariant' data-mw-variant='{variants}'></span>很长，语言難学。</p>"
     lines = html_page(1, english) + html_page(2, chinese, "zh") + html_page(3, "<p>Talk</p>", namespace=1) + "{\n"
@@ -266,4 +267,15 @@ def test_a_dump_of_html(tmp_path):
     assert read(path).select("url", "licence").row(0) == (
         "https://en.wikipedia.org/wiki/Page_1",
         "CC-BY-SA-4.0",
+    )
+
+
+def test_the_links_that_end_an_article_go_in_any_language():
+    page = (
+        "Ferja går.\n==Ruter==\n* [http://a.example Nord]\n==Soge==\nHo er gamal.\n==Båtar==\n* [[Ørn]] (1901)\n"
+        "==Bakgrunnsstoff==\n{{commons}}\n* [http://a.example Heimeside]\n* Lie: ''Ferjer''. ISBN 82-00\n"
+        "==Kjelder==\n<references/>\n{{spire}}\n[[Kategori:Ferjer]]"
+    )
+    assert wikitext_to_markdown(page, language="nn", hidden=["kategori"]).text == (
+        "Ferja går.\n\n## Ruter\n\n- Nord\n\n## Soge\n\nHo er gamal.\n\n## Båtar\n\n- Ørn (1901)"
     )

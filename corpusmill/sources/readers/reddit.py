@@ -151,7 +151,8 @@ def _fault(fields: dict[str, Any], author: str, text: str) -> str | None:
     if gone := _TAKEN_DOWN.fullmatch(text):
         return gone[1].lower()
     later = fields["_meta"] if isinstance(fields.get("_meta"), dict) else {}  # from Arctic Shift's second visit
-    removal = fields.get("removed_by_category")
+    # The text of a post that came back is restored, but its other fields are those of the first visit.
+    removal = None if later.get("was_initially_deleted") else fields.get("removed_by_category")
     if later.get("was_deleted_later"):
         removal = later.get("removal_type") or "deleted"
     if removal and removal != "null":

@@ -11,7 +11,7 @@ from corpusmill.sources.readers.html.charsets import to_utf8
 from corpusmill.sources.readers.html.choosing import choose_blocks
 from corpusmill.sources.readers.html.markdown import write_markdown
 from corpusmill.sources.readers.html.metadata import Metadata, read_metadata
-from corpusmill.sources.readers.html.model import load_model
+from corpusmill.sources.readers.html.model import Model, load_model
 from corpusmill.sources.readers.html.parsing import Parsed, UnreadablePage, convert_html, cut_page, parse_page
 from corpusmill.sources.readers.html.slimming import MAX_DEPTH
 
@@ -31,14 +31,19 @@ def extract_page(html: bytes, url: str | None, settings: Extract) -> tuple[str, 
     page = parse_page(html)
     metadata = read_metadata(page.tree, url)
     if settings.html == "corpusmill":
-        outline = cut_page(page)
-        text, omitted = drop_holes(write_markdown(outline, choose_blocks(load_model(), outline, metadata)))
-        if len(text) < _SHORTEST_ARTICLE and len(stated := _stated_article(page)) > 2 * _SHORTEST_ARTICLE:
-            text, omitted = convert_html(stated)
+        text, omitted = main_text(page, metadata, load_model())
         return text, metadata, omitted
     if page.slim.too_deep:  # the others parse the page as it came, in quadratic time
         raise UnreadablePage("page_too_deep", f"its tags are nested more than {MAX_DEPTH} deep")
     return _by_library(html.decode(), settings), metadata, 0
+
+
+def main_text(page: Parsed, metadata: Metadata, model: Model) -> tuple[str, int]:
+    outline = cut_page(page)
+    text, omitted = drop_holes(write_markdown(outline, choose_blocks(model, outline, metadata)))
+    if len(text) < _SHORTEST_ARTICLE and len(stated := _stated_article(page)) > 2 * _SHORTEST_ARTICLE:
+        return convert_html(stated)
+    return text, omitted
 
 
 def _stated_article(page: Parsed) -> str:

@@ -70,6 +70,7 @@ _HIDDEN = ("thebibliography", "tikzpicture", "picture", "pspicture", "fileconten
 _THEOREMS = ("theorem", "lemma", "proposition", "corollary", "definition", "remark", "example", "conjecture")
 _NAMED_REFERENCES = ("autoref", "cref", "Cref")
 _UNNUMBERED = re.compile(r"\\no(?:number|tag)\b")
+_SINGLE_QUOTED = re.compile(r"(‘[^‘’]{,200}?)'(?!\w)")
 _MAX_DEPTH = 30  # of environments and arguments; each level reads its text once more
 _LINE, _REFERENCE = "\x01", "\x02"
 
@@ -94,7 +95,7 @@ def latex_to_markdown(source: str) -> Paper:
     if match := re.search(r"\\(?:icml)?title(?![a-zA-Z])", source):
         (scanner := Scanner(source[match.end() :])).option()
         title = " ".join(writer.finish(writer.write(scanner.argument())).split()) or None
-    text, omitted = drop_holes(writer.finish(text))
+    text, omitted = drop_holes(writer.finish(_SINGLE_QUOTED.sub(r"\1’", text)))
     if title and HOLE in title:
         title, omitted = None, omitted + 1
     return Paper(f"# {title}\n\n{text}" if title and text else text, title, omitted)

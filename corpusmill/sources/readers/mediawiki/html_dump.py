@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import orjson
+from selectolax.lexbor import LexborHTMLParser
 
 from corpusmill.config.licences import spdx_id
 from corpusmill.core.shards import HashedFile
@@ -25,6 +26,7 @@ _NOT_TEXT = (
     ".navbox,.sidebar,.infobox,.infobox_v2,.infobox_v3,.ambox,.bandeau-container,.sistersitebox,.mw-editsection,.toc,"
     ".gallery,.thumb,figure,#coordinates,[role=navigation],[role=note]"
 )
+_OUTWARD = 'a[rel~="mw:ExtLink"], a.external, cite, .mw-magiclink-isbn'
 # Parsoid leaves the element of -{ }- empty, and puts its text in an attribute.
 _VARIANT = re.compile(r"""<(?:span|div)\b[^<>]*?\bdata-mw-variant=(?:'([^']*+)'|"([^"]*+)")[^<>]*+></(?:span|div)>""")
 _HEADING = re.compile(r"^(?:(`{3,})(?s:.*?)(?:^\1$|\Z)|(#{1,6}) (.*))", re.M)
@@ -67,12 +69,23 @@ def _article(position: int, page: Any) -> Record:
         tree = parse_page(_with_variants(source, script).encode(errors="replace")).tree
         for node in reversed(tree.css(_NOT_TEXT)):
             node.decompose(recursive=False)
+        _drop_closing_links(tree)
         markdown, omitted = convert_html(tree.html or "")
     except UnreadablePage as fault:
         return record._replace(error=fault.reason)
     text = join_sections(without_apparatus(_sections(markdown)))
     text = text and f"# {title}\n\n{text}"
     return record._replace(text=in_script(text, script) if is_chinese else text, omitted=omitted)
+
+
+def _drop_closing_links(tree: LexborHTMLParser) -> None:
+    """As `without_closing_links` does in wikitext."""
+    for section in reversed(tree.css("body > section")[1:]):
+        if any(node.text().strip() for node in section.css("p, table")):
+            break
+        items = section.css("li")
+        if 4 * sum(bool(item.css_first(_OUTWARD)) for item in items) >= 3 * len(items) > 0:
+            section.decompose(recursive=False)
 
 
 def _with_variants(source: str, script: Script) -> str:

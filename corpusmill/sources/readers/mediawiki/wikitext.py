@@ -26,7 +26,12 @@ from corpusmill.core.text.markdown_writer import (
 )
 from corpusmill.sources.readers.mediawiki.chinese import Script, choose_variant, favoured_script, in_script
 from corpusmill.sources.readers.mediawiki.expansion import MAX_DEPTH, NOTHING, UNKNOWN, TooDeepError, close_gaps, expand
-from corpusmill.sources.readers.mediawiki.sections import Section, join_sections, without_apparatus
+from corpusmill.sources.readers.mediawiki.sections import (
+    Section,
+    join_sections,
+    without_apparatus,
+    without_closing_links,
+)
 from corpusmill.sources.readers.mediawiki.tables import parse_table, without_holes
 
 
@@ -113,6 +118,7 @@ class _Page:
 
     def write(self, text: str) -> str:
         text = _COMMENT_LINE.sub("", _NOT_WIKITEXT.sub(self._not_wikitext, text)).replace(_COMMENT, "")
+        text = text if self._language == "en" else without_closing_links(text)
         text = expand(text, self._language, self._script, self.stash)
         text = _innermost_first(_VARIANT_MARKUP, self._variant, text, "-{")
         text = _WEB_LINK.sub(lambda link: link[1] or NOTHING, "".join(_PLAIN_LINK.split(text)))

@@ -101,6 +101,7 @@ def _serve(pipe: Connection) -> NoReturn:
     """Ends when the pipe does. It holds none of its parent's files, which would keep their locks and pipes open."""
     try:
         gc.freeze()
+        gc.set_threshold(20_000)  # a page makes thousands of tuples, and few cycles
         faulthandler.disable()
         os.closerange(3, pipe.fileno())
         os.closerange(pipe.fileno() + 1, max(map(int, os.listdir("/dev/fd"))) + 1)  # noqa: PTH208
