@@ -1,0 +1,40 @@
+"""Labels, distils and filters short real pages, then rephrases and mixes them, with the model at URL. Keeps WORK."""
+
+import gzip
+import json
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+
+from benchmarks.harness import DATA, run
+from corpusmill.config.load import format_params, read_params
+
+
+def short_pages(name: str, count: int) -> list[str]:
+    with gzip.open(DATA / name, "rt", encoding="utf-8") as lines:
+        return [line for line in lines if 400 < len(json.loads(line)["text"].encode()) < 800][:count]
+
+
+if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("url")
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--labels", type=int, default=60)
+    parser.add_argument("--rephrase", type=int, default=12)
+    options = parser.parse_args()
+    work = options.work
+    run(sys.executable, "-m", "corpusmill", "init", work)
+    pages = short_pages("webtext/dclm-pool.jsonl.gz", 10 * options.labels) + short_pages("webtext/hplt-zh.jsonl.gz", 60)
+    (work / "web.jsonl").write_text("".join(pages), encoding="utf-8")
+    params = read_params(work / "params.yaml")
+    params["llms"] = {"real": {"url": options.url, "model": "real", "concurrency": 4, "timeout": 1200}}
+    params["synthesis"] = {
+        "grades": {"kind": "label", "llm": "real", "count": options.labels, "max_tokens": 120},
+        "rephrased": {"kind": "rephrase", "llm": "real", "count": options.rephrase, "max_tokens": 400},
+    }
+    params["sources"] = {"web": {"path": "web.jsonl"}, "rephrased": {"path": "synthesis:rephrased", "profile": "prose"}}
+    params["classifier"]["labels"] = ["synthesis:grades"]
+    params["filter"] |= {"min_quality": None, "top_quality": 0.5}
+    params["mix"]["weights"] = {"web": 0.7, "rephrased": 0.3}
+    (work / "params.yaml").write_text(format_params(params), encoding="utf-8")
+    print(run("dvc", "repro", cwd=work).output)
