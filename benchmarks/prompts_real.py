@@ -9,10 +9,12 @@ from pathlib import Path
 from benchmarks.harness import DATA, run
 from corpusmill.config.load import format_params, read_params
 
+RUBRIC = "5: It explains something well. 3: It has some facts. 0: It is advertising."
+
 
 def short_pages(name: str, count: int) -> list[str]:
     with gzip.open(DATA / name, "rt", encoding="utf-8") as lines:
-        return [line for line in lines if 400 < len(json.loads(line)["text"].encode()) < 800][:count]
+        return [line for line in lines if 300 < len(json.loads(line)["text"].encode()) < 600][:count]
 
 
 if __name__ == "__main__":
@@ -20,7 +22,7 @@ if __name__ == "__main__":
     parser.add_argument("url")
     parser.add_argument("work", type=Path)
     parser.add_argument("--labels", type=int, default=60)
-    parser.add_argument("--rephrase", type=int, default=12)
+    parser.add_argument("--rephrase", type=int, default=16)
     options = parser.parse_args()
     work = options.work
     run(sys.executable, "-m", "corpusmill", "init", work)
@@ -29,8 +31,17 @@ if __name__ == "__main__":
     params = read_params(work / "params.yaml")
     params["llms"] = {"real": {"url": options.url, "model": "real", "concurrency": 4, "timeout": 1200}}
     params["synthesis"] = {
-        "grades": {"kind": "label", "llm": "real", "count": options.labels, "max_tokens": 120},
-        "rephrased": {"kind": "rephrase", "llm": "real", "count": options.rephrase, "max_tokens": 400},
+        # At the default temperature of 0, a tiny model gives every page one grade.
+        "grades": {
+            "kind": "label",
+            "llm": "real",
+            "count": options.labels,
+            "rubric": RUBRIC,
+            "temperature": 1,
+            "max_tokens": 120,
+            "where": {"language": "en"},
+        },
+        "rephrased": {"kind": "rephrase", "llm": "real", "count": options.rephrase, "max_tokens": 250},
     }
     params["sources"] = {"web": {"path": "web.jsonl"}, "rephrased": {"path": "synthesis:rephrased", "profile": "prose"}}
     params["classifier"]["labels"] = ["synthesis:grades"]
