@@ -50,7 +50,7 @@ def counted(url: str) -> dict[str, float]:
 def measure(work: Path, url: str, count: int) -> None:
     run(sys.executable, "-m", "corpusmill", "init", work)
     with ProcessPoolExecutor(1) as pool:
-        pool.submit(write_pages, work / "web.jsonl", count * 3 // 2).result()
+        pool.submit(write_pages, work / "web.jsonl", count * 6 // 5).result()
     configure(work, url, count)
     run("dvc", "repro", "synthesize@grades", cwd=work)
     params = read_params(work / "params.yaml")

@@ -30,6 +30,8 @@ from tests.instruct.sets import pinned
         ("Boil it for 10 minutes.", "## Step 1: Boil\n1. Wait ten minutes.\n2) Then step 3.\n**Question 4:** Why?"),
         ("人口１５０万，建于二〇〇八年。", "它建于2008年，有一百五十万人。"),
         ("共有三萬五千人。", "第一步：千万要记住，十分重要的是有3.5万人。"),
+        ("It ran in 1997-98, from 10:00.", "It ran from 1997 to 1998, starting at 10 a.m."),
+        ("2019.03.05 规定：（1）早起；②早睡。", "2019年3月5日的规定是早睡早起。"),
         ("It cost $5M.", "It cost five million dollars."),
     ],
 )

@@ -41,6 +41,8 @@ _NUMBERINGS = (
     r"第 ?(?:\d{1,2}|[一二三四五六七八九十]{1,3}) ?(?:步|部分)",
     r"tep(?<=\b[Ss]tep) \d{1,2}\b",
     r"\[\^?\d{1,3}\]",
+    r"\(\d\)",
+    r":00\b",  # of a full hour
     r"https?://[!-~]+",
 )
 _NUMBERING = list(map(re.compile, _NUMBERINGS))
@@ -48,6 +50,8 @@ _IN_DIGITS = re.compile(
     r"([0-9](?:[0-9]{0,2}(?:,[0-9]{3})+(?![0-9])|[0-9]*)(?:\.[0-9]+)?)"
     rf"(?:[ -]?[多余]?((?i:{'|'.join(_SCALES | _HAN_SCALES)}))(?![米克瓦卡帕分])|((?i:{'|'.join(_SHORT_SCALES)}))\b)?"
 )
+_DOTTED_DATE = re.compile(r"\.(?<=\d{4}\.)(\d\d?)\.(?=\d)")
+_SHORT_YEAR = re.compile(r"[-–/'’](?:(?<=\d{4}[-–])|(?<=\d/)|(?<=\s['’]))(\d\d)(?![\d/-])")  # 1997-98, 3/5/19 or '98
 _HAN_NUMBER = re.compile(f"[{''.join([*_HAN_DIGITS, *_HAN_POWERS])}]{{1,20}}")
 # Not 十分, 千万不要 or 百姓, or a guess such as 三四十.
 _LARGE_HAN_NUMBER = re.compile(r"(?:[一二两三四五六七八九][十百千万亿]|十[一二三四五六七八九万亿]).*|[一二][九〇零]..")
@@ -62,18 +66,22 @@ def compare_numbers(original: str, rewritten: str) -> tuple[float, int]:
 
 
 def _normalised(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("萬", "万").replace("億", "亿").replace("兩", "两")
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", re.sub("[①-⒛]", " ", text))
+        text = text.replace("萬", "万").replace("億", "亿").replace("兩", "两")
+    return _DOTTED_DATE.sub(r"-\1-", text)
 
 
 def _required(text: str) -> set[Number]:
     text = f"\n{text}\n"
     for pattern in _NUMBERING:
         text = pattern.sub(" ", text)
-    found = set[Number]()
+    found, years = set[Number](), set(_SHORT_YEAR.findall(text))
     for digits, scale, short_scale in set(_IN_DIGITS.findall(text)):
         power = _SCALES.get(scale.lower()) or _HAN_SCALES.get(scale, 0)
         powers = {power, _SHORT_SCALES.get(short_scale.lower(), power)}
-        found.add(frozenset(Decimal(f"{digits.replace(',', '')}e{power}") for power in powers))
+        forms = [digits, f"19{digits}", f"20{digits}"] if digits in years else [digits.replace(",", "")]
+        found.add(frozenset(Decimal(f"{form}e{power}") for form in forms for power in powers))
     lower = text.lower()
     spelt = [*_in_english(lower)] if any(sign in lower for sign in _SIGNS_OF_LARGE) else []
     if not text.isascii():
