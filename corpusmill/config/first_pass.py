@@ -20,6 +20,9 @@ def first_pass_of(config: Config, name: str) -> Config:
     for generated in (own for own, source in config.sources.items() if synthesis_of(source.path)):
         for by_source in (values["sources"], values["filter"]["by_source"], values["screen"]["by_source"]):
             by_source.pop(generated, None)
+        for field in config.sources[generated].layout.metadata:  # a rule on a field that no document has is refused
+            if not any(field in source.metadata for source in config.sources.values() if not synthesis_of(source.path)):
+                values["filter"]["metadata"].pop(field, None)
     if config.synthesis[name].kind != "label":
         labels = set(map(synthesis_of, config.classifier.labels))
         values["synthesis"] = {own: job for own, job in values["synthesis"].items() if own in labels}

@@ -72,6 +72,8 @@ def text_of(reply: Reply) -> str:
         raise Unusable(reply.finish)
     if not (text := _THINKING.sub("", reply.text).strip()):
         raise Unusable("empty")
+    if text.startswith("<think>"):  # and it never ends
+        raise Unusable("cut_off")
     return text
 
 

@@ -129,6 +129,7 @@ def test_a_long_document_is_rephrased_in_parts_in_its_language_and_each_style(tm
         ("The document says that it was built in 1889, 330 metres high.", "mentions_document"),
         ("这座塔建于1889年，高330米，非常有名。", "wrong_language"),
         ("1889, 330.", "too_short"),
+        ("<think>It was built in 1889 and is 330 metres high, so", "cut_off"),
         ("I'm sorry, but I cannot help with that.", "refusal"),
     ],
 )
@@ -195,12 +196,17 @@ def test_labels_are_of_documents_that_no_rule_on_quality_has_seen():
             "sources": {"web": {"path": "web.jsonl"}, "new": {"path": "synthesis:new"}},
             "synthesis": {"grades": {"kind": "label", "llm": "local"}, "new": {"kind": "rephrase", "llm": "local"}},
             "classifier": {"labels": ["synthesis:grades"]},
-            "filter": {"top_quality": 0.1, "by_source": {"web": {"min_quality": 0.7}, "new": {"min_words": 5}}},
+            "filter": {
+                "top_quality": 0.1,
+                "metadata": {"model": {"none_of": ["old"]}},
+                "by_source": {"web": {"min_quality": 0.7}, "new": {"min_words": 5}},
+            },
         }
     )
     grades, new = first_pass_of(config, "grades"), first_pass_of(config, "new")
     assert (grades.filter.min_quality, grades.filter.top_quality, grades.filter.by_source) == (None, None, {})
     assert ([*new.sources], [*new.synthesis], new.filter.top_quality) == (["web"], ["grades"], 0.1)
+    assert not new.filter.metadata
 
 
 def test_answers_keep_their_earlier_turns_and_reasoning_and_are_labelled_where_the_answer_is_known(tmp_path):
