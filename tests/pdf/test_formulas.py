@@ -76,10 +76,11 @@ def test_a_lost_formula_takes_the_sentence_around_it():
     assert pdf_to_markdown(pypdfium2.PdfDocument(pdf(page)), None).text == "It is early.\n\nIt is late."
 
 
-def test_all_that_stands_over_the_caption_of_a_figure_is_part_of_it():
+@pytest.mark.parametrize("shapes", [ARROWS, ["150 580 30 45 re f"]], ids=["lines", "bar"])
+def test_all_that_stands_over_the_caption_of_a_figure_is_part_of_it(shapes):
     caption = "Figure 1: The height of the tide."
     numbers = cells([["11", "12", "13"], ["21", "22", "23"], ["31", "32", "33"]], [170, 220, 270])
-    assert between_prose(*ARROWS, *numbers, text(200, 275, "Hour"), text(150, 289, caption)) == (caption, 1)
+    assert between_prose(*shapes, *numbers, text(200, 275, "Hour"), text(150, 289, caption)) == (caption, 1)
 
 
 def test_prose_after_a_listing_stays_in_its_place():

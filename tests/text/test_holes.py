@@ -21,6 +21,7 @@ from corpusmill.core.text.holes import HOLE, drop_holes
         ("It rained. The fares are:\n\n- @\n- @\n\nEnd.", "It rained.\n\nEnd.", 2),
         ("It rained. The speed is\n\n@ (3)\n\nwhere t is time. It cleared.", "It rained.\n\nIt cleared.", 1),
         ("下雨了。票价如下：\n\n@\n\n天晴了。", "下雨了。\n\n天晴了。", 1),
+        ("Speed of boats\n\nIt is\n\n@\n\n@\n\nEnd.", "Speed of boats\n\nEnd.", 2),
         ("Nothing is lost.\n", "Nothing is lost.\n", 0),
     ],
 )

@@ -39,7 +39,7 @@ def drop_holes(markdown: str) -> tuple[str, int]:
     if HOLE not in markdown:
         return markdown, 0
     kept: list[str] = []  # the blank lines before each block, and the block
-    count, end, gap, is_emptied, is_open = 0, 0, "", False, False
+    count, end, gap, is_emptied, is_open, may_lead = 0, 0, "", False, False, False
     for block in _BLOCK.finditer(markdown):
         blank_lines, end = markdown[end : block.start()], block.end()
         text, lost = _without_holes(block[0]) if HOLE in block[0] else (block[0], 0)
@@ -50,9 +50,9 @@ def drop_holes(markdown: str) -> tuple[str, int]:
         is_emptied = not text and (is_emptied or bool(blank_lines)) and not block[0].startswith("#")
         if text:
             kept += gap, text
-            gap = ""
-        elif is_emptied and kept and markdown[end : end + 1] in ("", "\n") and _leads_on(kept[-1], is_bare):
-            kept[-1] = _without_holes(kept[-1].rstrip() + HOLE)[0]
+            gap, may_lead = "", True
+        elif is_emptied and may_lead and markdown[end : end + 1] in ("", "\n") and _leads_on(kept[-1], is_bare):
+            kept[-1], may_lead = _without_holes(kept[-1].rstrip() + HOLE)[0], False
             if not kept[-1]:
                 del kept[-2:]
         is_open = is_bare

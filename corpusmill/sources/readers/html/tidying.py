@@ -30,8 +30,10 @@ def complete_lines(text: Bytes, blocks: Rows, chosen: NDArray[np.bool_]) -> None
         is_next_line = index > 0 and blocks[index]["breaks"] == 1
         if not (is_next_line and _runs_on(text, blocks, index)):
             first = index
-        elif chosen[index] != chosen[index - 1]:
-            chosen[first : index + 1] = True
+        elif chosen[index - 1]:
+            chosen[index] = True
+        elif chosen[index]:
+            chosen[first:index] = True
         last_kept = last_kept if is_next_line else -1
         if chosen[index]:
             if 0 <= last_kept < index - 1:

@@ -17,7 +17,7 @@ _EITHER = re.compile("notes|sources|literatur|[注註][释釋解]|出典", re.IG
 _PROSE = re.compile(r"^(?![-*#:; ]|\d+\. )(?:.{40}|.{10}.*。|\x03\d+\x03$)", re.M)  # a paragraph, a table or a listing
 _TOP_HEADING = re.compile(r"\n(?===[^=\n][^\n]*==[ \t]*\n)")
 # An item that points outside the wiki, or is only a template, such as a citation.
-_OUTWARD = re.compile(r"[*#]+ *(?:.*(?:\[(?:https?:)?//|\bISBN\b)|\{\{[^{}]*\}\}\W*$)")
+_OUTWARD = re.compile(r"[*#]++ *+(?:.*(?:\[(?:https?:)?//|\bISBN\b)|\{\{[^{}]*\}\}\W*$)")
 _NO_TEXT = re.compile(r"\W*$|[=|}]|\{\{[^}]*+(?:\}\}\W*)?$|\[\[[^\]:]*+:[^\]]*+\]\]\W*$")
 
 Section = tuple[int, str, str]  # the level, the heading and the body; the opening has level 0

@@ -27,6 +27,7 @@ _ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 _TEX_LIGATURES = dict(zip("\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f", "ﬀﬁﬃﬄﬀﬁﬂﬃﬄ", strict=True))
 _TEX_LIGATURE = re.compile("[\x0b\x0c\x0e\x0f\x1b-\x1f](?:(?=[a-z]{2})|(?<=[a-z]{2}.))")
 _CONTROLS = re.compile("[\x00\x01\x03-\x08\x0e-\x1b]")
+_BLANK = re.compile("[\t\x0b\x0c\x1c-\x1f]")  # in TeX's font of large signs, these are tall bars and brackets
 _PRIVATE = re.compile("[\uf020-\uf0ff]+")
 _SPACED = re.compile(f"(?<={WIDE.pattern}) (?={WIDE.pattern})")
 
@@ -84,6 +85,7 @@ def characters_of(layer: Any) -> str:
         text = text if len(text) == count else "".join(map(chr, units[:count]))  # a surrogate pair has two indexes
     else:
         text = "".join(chr(min(pdfium.FPDFText_GetUnicode(layer, index), 0x10FFFF)) for index in range(count))
+    text = _BLANK.sub(lambda found: "\ufffd" if LARGE_FONT.search(font_of(layer, found.start())) else found[0], text)
     text = _CONTROLS.sub("\ufffd", _TEX_LIGATURE.sub(lambda found: _TEX_LIGATURES[found[0]], text))
     text = _PRIVATE.sub(lambda found: _symbols(layer, found), text)
     return _place_accents(layer, text) if _ACCENT.search(text) else text

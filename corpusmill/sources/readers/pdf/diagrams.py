@@ -42,7 +42,7 @@ def has_prose(runs: list[Run]) -> bool:
 def _drawings(shapes: list[Shape]) -> list[Shape]:
     """The bounds of each group of shapes at about one height. One shape alone is an ornament."""
     groups: list[Shape] = []
-    for shape in sorted(shapes):
+    for shape in sorted(shape for shape in shapes if shape.parts):
         if groups and shape.top < (last := groups[-1]).bottom + _NEAR:
             sides = min(last.left, shape.left), max(last.right, shape.right)
             groups[-1] = Shape(last.top, max(last.bottom, shape.bottom), *sides, last.parts + shape.parts)
@@ -89,7 +89,7 @@ def _prose(rows: Rows) -> list[Run]:
 
 
 def _is_frame(shape: Shape, prose: list[Run]) -> bool:
-    return shape.parts == 1 and any(
+    return shape.parts <= 1 and any(
         shape.top < run.baseline < shape.bottom and shape.left < run.left and run.right < shape.right for run in prose
     )
 

@@ -30,7 +30,7 @@ def read_graphics(page: Any, frame: Frame) -> tuple[list[Rule], list[Rule], list
                 across.append(Rule(x0 - 1, x1 + 1, (y0 + y1) / 2))
             elif x1 - x0 < 3 < y1 - y0:
                 down.append(Rule(y0 - 1, y1 + 1, (x0 + x1) / 2))
-            elif is_figure and pdfium.FPDFPath_CountSegments(item) != _RECTANGLE:
-                shapes.append(Shape(y0, y1, x0, x1, 1))
+            elif is_figure:
+                shapes.append(Shape(y0, y1, x0, x1, int(pdfium.FPDFPath_CountSegments(item) != _RECTANGLE)))
     down.sort(key=attrgetter("place"))
     return (across, down, shapes) if len(across) + len(down) < _MAX_RULES else ([], [], shapes)

@@ -134,12 +134,13 @@ def _pieces(layer: Any, box: Box, down: Sequence[Rule]) -> list[Piece]:
             left, right = left - box[0], right - box[0]
         if style.is_slanted:  # a heading that leans over the next column belongs to the one where it starts
             right = min(right, left + style.size)
-        word = write(text[start:end]) if (write := signs_of(style.font)) else text[start:end]
+        word = text[start:end]
+        word = write(word) if (write := signs_of(style.font)) and " " not in word else word
         return Piece(word, left, right, style, is_attached, text[end : end + 1] == " ")
 
     for start, end, first, last in _phrases(layer, text, are_joined=not down):
         word, (_, top, _, bottom), is_initial = text[start:end], first, False
-        is_same = level[1] == top and level[3] == bottom
+        is_same = level[1] == top and level[3] == bottom and not (style and signs_of(style.font))
         if (
             not style
             or style.turns
@@ -173,7 +174,7 @@ def _pieces(layer: Any, box: Box, down: Sequence[Rule]) -> list[Piece]:
         parts: list[tuple[int, Style, bool]] = []  # where each starts, and whether it is attached
         known, boxes = {(top, bottom): style}, [character_box(layer, index) for index in range(start, end)]
         for place, (left, high, _, low) in enumerate(boxes):
-            if style.turns or (high, low) not in known:
+            if style.turns or signs_of(style.font) or (high, low) not in known:
                 known[high, low] = _style(layer, start + place, box, hidden) or style
             own, before = known[high, low], boxes[place - 1]
             # PDFium puts no space where the gap is made by letter spacing, or between slanted headings.

@@ -12,7 +12,7 @@ from corpusmill.sources.readers.pdf.characters import LARGE_FONT, signs_of
 from corpusmill.sources.readers.pdf.runs import Rule
 
 _NOTE = re.compile(f"^{RAISE}(\\d{{1,3}}){END_SCRIPT} ?(?=[A-Z][a-z]{{2}}|[AI] |We |In |http|[\u4e00-\u9fff])")
-_ONE_TERM = re.compile(r"[\d.,]*\d|[∂d]?[^\W\d_](?:[_^](?:\w+|\{[^{}]*\}))*[!′]?|\([^()]*\)|√(?:\w|\([^()]*\))")
+_ONE_TERM = re.compile(r"[\d.,]*\d|[∂d]?[^\W\d_](?:[_^](?:[^\W_]++|\{[^{}]*\}))*+[!′]?|\([^()]*\)|√(?:\w|\([^()]*\))")
 _UNREADABLE = "\ufffd"
 _WIDEST = 150  # points from the start of a denominator to the last word of its numerator
 _MOST_PIECES = 60  # over and under one bar

@@ -69,7 +69,10 @@ class Rule(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """The bounds of a curve, a slanted line or an embedded drawing, and the number of objects in it."""
+    """The bounds of a path or an embedded drawing, and the number of objects in it.
+
+    A rectangle counts as none, since it may as well shade a cell.
+    """
 
     top: float
     bottom: float
