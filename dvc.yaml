@@ -178,7 +178,7 @@ stages:
   report:
     desc: Write the HTML report and the dataset card
     cmd: python -m corpusmill.run report
-    params: [report, proxies, sources, redact, filter, screen, mix]
+    params: [report, budgets, proxies, sources, redact, filter, screen, mix]
     deps:
       - data/plan/report.json
       - data/plan/upstream.json  # with the next two, every parameter of the build
@@ -196,6 +196,7 @@ stages:
       - data/mix/manifest.json
       - data/pack/manifest.json
       - data/dataset/manifest.json
+      - data/instruct
       - reports/proxy
     outs: [data/report]
     metrics:

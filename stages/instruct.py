@@ -11,7 +11,7 @@ from corpusmill.config.dedup import Dedup, MinHash
 from corpusmill.config.instruct import ConversationFields
 from corpusmill.contamination.decisions import as_drops
 from corpusmill.contamination.items import benchmarks_of
-from corpusmill.contamination.scan import StoredIndex, gather_hits, store_index
+from corpusmill.contamination.scan import StoredIndex, gather_hits, store_found_items, store_index
 from corpusmill.core.errors import BuildError
 from corpusmill.core.files import write_bytes, write_json
 from corpusmill.core.metadata import AuditMetadata, MeasureMetadata
@@ -59,7 +59,7 @@ def run(stage: Stage) -> None:
     measurer = Measurer.of(settings.signals, stage.files, f"{key}.signals")
     stored["signals"] = measure_set(stage, stored, roles, steps.languages, measurer)
     tokens, counts = steps.tokenize(conversations)
-    embeddings, (index, hits) = steps.embed(conversations), steps.find_benchmarks(conversations)
+    embeddings, (index, hits, items) = steps.embed(conversations), steps.find_benchmarks(conversations)
     documents = catalog.read("id", "source", "error").hstack(traits.read()).hstack(counts.read())
     documents = documents.with_columns(length=length_class(pl.col("tokens"))).with_row_index("row")
     sheets = stage.files(settings.ratings.path) if settings.ratings.path else []
@@ -108,7 +108,7 @@ def run(stage: Stage) -> None:
         files = exporter.finish(steps.name)
         found["audit"] = steps.audit(files, index)
         metadata = MeasureMetadata(file_limits=measurer.file_limits)
-        stage.publish(*stored.values(), counts, embeddings, *narrow, files=files, metadata=metadata)
+        stage.publish(*stored.values(), counts, embeddings, items, *narrow, files=files, metadata=metadata)
     show(*report.blocks(steps.name, found), report.files_written(exporter.records))
     digest = Manifest.read(stage.workspace.manifest(stage.name)).digest
     whole: report.SetReport = {
@@ -165,11 +165,12 @@ class Steps:
         key, encoder = f"{self.key}.select.embedding", tuple(self.stage.files(self.settings.select.embedding))
         return self.stage.map(embed, conversations, into=[tables.EMBEDDINGS], key=key, encoder=encoder)[0]
 
-    def find_benchmarks(self, conversations: Shards) -> tuple[StoredIndex, pl.DataFrame]:
+    def find_benchmarks(self, conversations: Shards) -> tuple[StoredIndex, pl.DataFrame, Shards]:
         sets = benchmarks_of(self.config.evals, self.stage.files)
         index = store_index(self.stage, sets, self.config.overlap, self.config.redact)
         [found] = self.stage.map(scan_conversations, conversations if sets else [], into=[SHARD_HITS], index=index)
-        return index, gather_hits(found, conversations)
+        hits = gather_hits(found, conversations)
+        return index, hits, store_found_items(self.stage, sets, index, hits)
 
     def find_copies(self, catalog: Shards, conversations: Shards, verdicts: pl.DataFrame) -> pl.DataFrame:
         stage, checks, minhash = self.stage, self.settings.checks, MinHash()

@@ -1,7 +1,7 @@
 """Cleaned text and evaluation sets -> where each document holds a benchmark item. One pass serves all the sets."""
 
 from corpusmill.contamination.items import benchmarks_of
-from corpusmill.contamination.scan import count_hits, gather_hits, scan, store_index
+from corpusmill.contamination.scan import count_hits, gather_hits, scan, store_found_items, store_index
 from corpusmill.core.metadata import OverlapMetadata
 from corpusmill.core.tables.cleaned import TEXTS
 from corpusmill.core.tables.contamination import HITS, SHARD_HITS
@@ -10,9 +10,8 @@ from corpusmill.pipeline.stage import Stage
 
 def run(stage: Stage) -> None:
     texts = stage.input("clean", TEXTS).only("text")
-    index = store_index(
-        stage, benchmarks_of(stage.config.evals, stage.files), stage.config.overlap, stage.config.redact
-    )
+    benchmarks = benchmarks_of(stage.config.evals, stage.files)
+    index = store_index(stage, benchmarks, stage.config.overlap, stage.config.redact)
     [found] = stage.map(scan, texts if index.names else [], into=[SHARD_HITS], index=index)
     hits = gather_hits(found, texts)
     counts = count_hits(index, hits)
@@ -21,4 +20,5 @@ def run(stage: Stage) -> None:
             f"{name}: items found: {count['items_found']:,} of {count['items']:,}; too short to match: "
             f"{count['too_short']:,}; documents that hold one: {count['documents']:,}"
         )
-    stage.publish(stage.write(HITS, hits), *index.tables(), metadata=OverlapMetadata(benchmarks=counts))
+    items = store_found_items(stage, benchmarks, index, hits)
+    stage.publish(stage.write(HITS, hits), items, *index.tables(), metadata=OverlapMetadata(benchmarks=counts))

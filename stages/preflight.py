@@ -65,7 +65,7 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
         if not proxy.command:
             require(f"proxies.{name}", "torch", "torch")
 
-    for folder in (workspace.output("synthesize"), workspace.output("extract"), workspace.reports / "proxy"):
+    for folder in (*map(workspace.output, ("synthesize", "extract", "instruct")), workspace.reports / "proxy"):
         # Stages depend on these even if nothing writes there. DVC refuses a missing one and warns of an empty one.
         write_bytes(folder / ".gitignore", b"/.gitignore\n")
     refuse_foreign_files(workspace, plans)

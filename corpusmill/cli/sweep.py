@@ -9,7 +9,7 @@ from corpusmill.core.errors import BuildError
 from corpusmill.core.files import write_bytes
 from corpusmill.pipeline.paths import Workspace
 from corpusmill.review.builds import Build
-from corpusmill.review.report.drawing import render_lines
+from corpusmill.review.html.templates import render_lines
 from corpusmill.review.revisions import experiments
 from corpusmill.review.sweep import chart, compare_experiments, grids, has_results
 

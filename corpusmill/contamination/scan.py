@@ -14,10 +14,12 @@ from corpusmill.core.errors import BuildError
 from corpusmill.core.executor import Executor
 from corpusmill.core.metadata import BenchmarkCounts
 from corpusmill.core.shards import Shard, Shards
-from corpusmill.core.tables.contamination import HITS, ITEMS, PATTERNS
+from corpusmill.core.tables.contamination import FOUND_ITEMS, HITS, ITEMS, PATTERNS
 
 if TYPE_CHECKING:
     from corpusmill.contamination.search import Index
+
+_ITEM_CHARACTERS = 3000
 
 
 def index_benchmark(benchmark: Benchmark, settings: Overlap, redaction: Redact) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -89,6 +91,26 @@ def gather_hits(found: Shards, documents: Shards) -> pl.DataFrame:
         hits_from(first, hits.read()) for hits, (_, first) in zip(found, documents.spans(), strict=False) if hits.rows
     )
     return pl.concat([HITS.empty(), *frames])
+
+
+def store_found_items(
+    executor: Executor, benchmarks: Sequence[Benchmark], index: StoredIndex, hits: pl.DataFrame
+) -> Shards:
+    """Only the sets that have a hit are read again."""
+    found = {name: own["item"].unique().sort().to_list() for (name,), own in hits.group_by("benchmark")}
+    sets = [(one, items) for one, items in zip(benchmarks, index.items, strict=True) if one.name in found]
+    columns = [one for one, _ in sets], [items for _, items in sets], [found[one.name] for one, _ in sets]
+    return executor.map(_found_items, *columns, into=[FOUND_ITEMS])[0]
+
+
+def _found_items(benchmark: Benchmark, stored: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """`stored` is the set's ITEMS, whose names are redacted as those of the hits are."""
+    from corpusmill.prepare.privacy.redaction import redact
+
+    items, places = read_items(benchmark)[0], stored["item"].is_in(names).arg_true()
+    parts = ([*item.questions, *item.choices, *item.others, *item.passages] for item in map(items.__getitem__, places))
+    texts = redact(pl.Series(map("\n".join, parts), dtype=pl.String), Redact())[0].str.head(_ITEM_CHARACTERS)
+    return stored[places].select(benchmark=pl.lit(benchmark.name), item="item", text=texts)
 
 
 def count_hits(index: StoredIndex, hits: pl.DataFrame) -> dict[str, BenchmarkCounts]:

@@ -129,7 +129,7 @@ def _two_judges(scored: pl.DataFrame, compared: pl.DataFrame, one: str, other: s
 def assess_ratings(ratings: pl.DataFrame, out_of_date: int, judgements: pl.DataFrame) -> RatingsReport:
     """People's means against the judges' means, which are rescaled from 1-10 to 1-5."""
     judged = judgements.group_by("row").agg(pl.mean(*CRITERIA)).with_columns(overall=SCORE)
-    rated = ratings.with_columns(overall=pl.mean_horizontal(RATED))
+    rated = ratings.with_columns(overall=pl.mean_horizontal("overall", pl.mean_horizontal(RATED)))
     figures: dict[str, RatingAgreement] = {}
     for name, own in zip((*RATED, "overall"), (*CRITERIA, "overall"), strict=True):
         both = (

@@ -6,7 +6,7 @@ import polars as pl
 
 from corpusmill.config.instruct import InstructionSet, Label, Select
 from corpusmill.core.shards import Shards
-from corpusmill.core.tables.conversations import CRITERIA, RATED, SET_LEDGER
+from corpusmill.core.tables.conversations import CRITERIA, GRADED, SET_LEDGER
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.instruct.agreement import OUTCOME, SCORE
 from corpusmill.instruct.diversity import vectors_of
@@ -18,7 +18,7 @@ _SAFE = 6  # with no limit set, reports still hide text that scores lower
 def with_scores(documents: pl.DataFrame, judgements: pl.DataFrame, ratings: pl.DataFrame) -> pl.DataFrame:
     """Adds the judges' mean `score` and CRITERIA, and people's mean `rating` and `lowest_rating`."""
     means = judgements.group_by("row").agg(pl.mean(*CRITERIA), score=SCORE.mean())
-    rated = ratings.select("row", rating=pl.mean_horizontal(RATED), lowest_rating=pl.min_horizontal(RATED))
+    rated = ratings.select("row", rating=pl.mean_horizontal(GRADED), lowest_rating=pl.min_horizontal(GRADED))
     return documents.join(means, "row", "left", maintain_order="left").join(rated, "row", "left", maintain_order="left")
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import HashedFile
-from corpusmill.core.tables.conversations import RATED, RATINGS
+from corpusmill.core.tables.conversations import GRADED, RATED, RATINGS
 from corpusmill.instruct.turns import from_frame, transcript
 from corpusmill.sources.kinds import kind_of
 from corpusmill.sources.record import Role, Wanted
@@ -40,9 +40,9 @@ def read_ratings(files: Sequence[HashedFile], documents: pl.DataFrame, key: str)
         rows = [row for file in unpacked(files) for row in _rated(file)]
     except BuildError as error:
         raise BuildError(f"{key}: {error}") from None
-    given = pl.DataFrame(rows, {"tag": pl.String, **dict.fromkeys(RATED, pl.Int64)}, orient="row")
+    given = pl.DataFrame(rows, {"tag": pl.String, **dict.fromkeys(GRADED, pl.Int64)}, orient="row")
     current = given.join(documents.select("row", TAG), on="tag")
-    means = current.group_by("row").agg(pl.mean(*RATED)).sort("row")
+    means = current.group_by("row").agg(pl.mean(*GRADED)).sort("row")
     return means.cast(RATINGS.schema), given.height - current.height
 
 
@@ -53,9 +53,9 @@ def _rated(file: HashedFile) -> Iterator[tuple[Any, ...]]:
     for line, row in refuse_faults(file.name, rows) if kind_of(file.name) == "csv" else ():
         cells = {_bare(name): cell.strip() for name, cell in row.items()}
         columns.update(cells)
-        if "id" in cells and any(written := [cells.get(name, "") for name in RATED]):
+        if "id" in cells and any(written := [cells.get(name, "") for name in GRADED]):
             yield _checked(f"{file.name}, line {line}", cells["id"].lower(), written)
-    if not columns >= {"id", *RATED}:
+    if not (columns >= {"id", *RATED} or columns >= {"id", "overall"}):
         raise BuildError(
             f"{file.name} is not a CSV file with the columns id, {', '.join(RATED)}. Save the sheet as CSV."
         )
@@ -66,13 +66,13 @@ def _bare(name: str) -> str:
 
 
 def _role_of(name: str) -> Role:
-    return Role.MAIN if _bare(name) == "id" else Role.KNOWN if _bare(name) in RATED else Role.NONE
+    return Role.MAIN if _bare(name) == "id" else Role.KNOWN if _bare(name) in GRADED else Role.NONE
 
 
 def _checked(place: str, tag: str, written: list[str]) -> tuple[Any, ...]:
     if not re.fullmatch(r"[\da-f]{20}/\d+", tag):
         raise BuildError(f"{place}: {tag[:40]!r} is not an id that `corpusmill rate` wrote. Put it back.")
-    for name, cell in zip(RATED, written, strict=True):
+    for name, cell in zip(GRADED, written, strict=True):
         if cell and not _RATING.fullmatch(cell):
             raise BuildError(f"{place}: {name} is {cell[:40]!r}. Write a whole number from 1 to 5, or nothing.")
     return tag, *(int(cell[0]) if cell else None for cell in written)

@@ -3,5 +3,5 @@
 - What the stages write: `funnel`, `histograms`, `committed`, `instruct_report`, and the HTML and card in `report`.
 - Reading a build back: `builds`, `revisions`, `documents`, `thresholds`, `settings`, `excerpts`.
 - The commands: `diff` (with `changes`, `budgets` and `instruct_diff`), `explain`, `preview`, `sweep`, `estimate`.
-- Showing results: `display`, `summaries`, `diff_view`, `explain_view`.
+- Showing results: `display`, `summaries`, `diff_view`, `explain_view`; as pages, `html`.
 """

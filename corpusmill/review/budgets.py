@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from corpusmill.config.load import parse_config
 from corpusmill.config.report import Budgets
 from corpusmill.core.errors import suggest
-from corpusmill.core.metadata import Balance
+from corpusmill.core.metadata import Balance, Funnel, Parameters
 from corpusmill.review.builds import Build
 from corpusmill.review.display import counted, growth, measure, percent
 
@@ -20,11 +20,12 @@ class BudgetCheck:
 
 def check_budgets(before: Build, after: Build) -> list[BudgetCheck]:
     budgets = parse_config({"budgets": after.declared.get("budgets", {})}).budgets
-    return [*_retention(budgets, after), *_tokens(budgets, before, after), *_contamination(budgets, after)]
+    retention = retention_checks(budgets, after.retention, after.record["parameters"]["sources"])
+    return [*retention, *_tokens(budgets, before, after), *_contamination(budgets, after)]
 
 
-def _retention(budgets: Budgets, build: Build) -> Iterator[BudgetCheck]:
-    sources, balances = build.record["parameters"]["sources"], build.retention["sources"]
+def retention_checks(budgets: Budgets, retention: Funnel, sources: Parameters) -> Iterator[BudgetCheck]:
+    balances = retention["sources"]
     if budgets.min_retention is not None:
         names = [name for name in sources if not (sources[name]["reference"] or name in budgets.min_source_retention)]
         names.sort(key=lambda name: _share(balances.get(name)))
@@ -38,7 +39,7 @@ def _retention(budgets: Budgets, build: Build) -> Iterator[BudgetCheck]:
             yield _at_least(key, name, balances.get(name), minimum)
     for name, minimum in budgets.min_language_retention.items():
         if minimum is not None:
-            yield _at_least(f"min_language_retention.{name}", name, build.retention["languages"].get(name), minimum)
+            yield _at_least(f"min_language_retention.{name}", name, retention["languages"].get(name), minimum)
 
 
 def _share(balance: Balance | None) -> float:

@@ -98,7 +98,7 @@ def to_metric_markdown(grid: Grid) -> str:
 
 
 def plain(cell: Cell) -> str:
-    return "".join(printable(span if isinstance(span, str) else span.text) for span in _spans(cell))
+    return "".join(printable(span if isinstance(span, str) else span.text) for span in spans(cell))
 
 
 def visible(text: str) -> str:
@@ -109,14 +109,14 @@ def printable(text: str) -> str:
     return visible(re.sub(r"\s+", " ", text))
 
 
-def _spans(cell: Cell) -> Sequence[str | Span]:
+def spans(cell: Cell) -> Sequence[str | Span]:
     return [f"{cell:,}"] if isinstance(cell, int) else cell if isinstance(cell, list) else [cell]
 
 
 def _rich_text(cell: Cell) -> "Text":
     from rich.text import Text
 
-    parts = (printable(s) if isinstance(s, str) else (printable(s.text), _COLOURS[s.style]) for s in _spans(cell))
+    parts = (printable(s) if isinstance(s, str) else (printable(s.text), _COLOURS[s.style]) for s in spans(cell))
     return Text.assemble(*parts)
 
 
@@ -144,7 +144,7 @@ def _markdown_rows(grid: Grid) -> list[str]:
 
 
 def _markdown_cell(cell: Cell) -> str:
-    return "".join(_escaped(span) if isinstance(span, str) else _styled(span) for span in _spans(cell)).strip()
+    return "".join(_escaped(span) if isinstance(span, str) else _styled(span) for span in spans(cell)).strip()
 
 
 def _styled(span: Span) -> str:

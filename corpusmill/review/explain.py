@@ -279,9 +279,7 @@ def _text_and_removed_lines(
     """Also fills in the `passage` of the first hits and cuts."""
     texts, rewritten = build.table("clean", "texts"), build.table("rewrite", "rewritten")
     stored = texts.take([row])
-    was_whole_page = "whole_page" in stored and stored["whole_page"].item() is not None  # 0.2.0 has no such column
-    elided = stored["whole_page" if was_whole_page else "unedited"]
-    cleaned, unedited = stored["text"].item(), restore(elided, stored["text"]).item()
+    cleaned, unedited = stored["text"].item(), before_edits(stored)
     final = FinalTexts(texts, rewritten).take([row])[0] if cuts else cleaned
     content = cleaned.encode()
     spans: list[Passage] = [*hits, *cuts]
@@ -291,6 +289,12 @@ def _text_and_removed_lines(
         passage = content[span["start"] : span["end"]].decode(errors="ignore")
         span["passage"] = shortened(passage, _PASSAGE) if passage in cleaned else None
     return start_and_end(final, length), [shortened(line, _PASSAGE) for line in _lost_lines(unedited, cleaned)]
+
+
+def before_edits(stored: pl.DataFrame) -> str:
+    """One row of TEXTS, with the lines that cleaning removed."""
+    was_whole_page = "whole_page" in stored and stored["whole_page"].item() is not None  # 0.2.0 has no such column
+    return str(restore(stored["whole_page" if was_whole_page else "unedited"], stored["text"]).item())
 
 
 def _lost_lines(before: str, after: str) -> Iterator[str]:

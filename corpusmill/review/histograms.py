@@ -18,11 +18,11 @@ from corpusmill.review.thresholds import Threshold
 
 Numbers = NDArray[np.integer | np.floating]
 
-_TAIL = 0.005  # the share at each end that goes into the outer bins
+_TAIL = 0.005  # the share at each end that may lie beyond the axis
 _WIDE = 50  # the ratio of highest to lowest from which the scale is logarithmic
 _FINEST_STEP = 1e-6
 
-Judged = Mapping[str, frozenset[str]]  # for each signal, its sources; an empty set means all
+Judged = Mapping[str, frozenset[str]]  # for each signal, its sources
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Histogram:
     whole: bool  # each bin holds the same number of whole numbers
     kept: list[int]
     dropped: list[int]
+    below: tuple[int, int] = (0, 0)  # the kept and the dropped values that no bin holds
+    above: tuple[int, int] = (0, 0)
 
     def position(self, value: float) -> float:
         """From 0 at `low` to 1 at `high`."""
@@ -45,16 +47,30 @@ class Histogram:
         scaled = self.low + position * (self.high - self.low)
         return 10**scaled if self.logarithmic else scaled
 
+    def edges(self) -> NDArray[np.float64]:
+        """Where each bin starts, and where the last ends. They are rounded, so that they can be shown in full."""
+        even = np.linspace(self.low, self.high, len(self.kept) + 1)
+        if self.logarithmic:
+            return np.array([float(f"{10**power:.3g}") if power else 0 for power in even])
+        return even.round(9)
+
     def count(self, values: Numbers, kept: NDArray[np.bool_], times: Numbers | None = None) -> Numbers:
-        """For each bin in turn, its dropped and its kept values."""
+        """The dropped and the kept values: below the axis, in each bin in turn, and above it."""
         bins, scaled = len(self.kept), values.astype(np.float64)
         if self.logarithmic:
             scaled = np.log10(np.maximum(scaled, 1))
-        places = np.clip((scaled - self.low) * (bins / (self.high - self.low)) + 1e-6, 0, bins - 1).astype(np.intp)
-        return np.bincount(places * 2 + kept, times, bins * 2).astype(np.int64)
+        # As in a rule, a stored 0.3 is the nearest Float32 and equals an edge of 0.3.
+        edges = self.edges().astype(np.float32 if values.dtype == np.float32 else np.float64)
+        if not self.whole:
+            edges[-1] = np.nextafter(edges[-1], edges.dtype.type(np.inf))
+        nearest = np.clip((scaled - self.low) * (bins / (self.high - self.low)) + 0.5, 0, bins).astype(np.intp)
+        places = nearest + (values >= edges[nearest])
+        return np.bincount(places * 2 + kept, times, bins * 2 + 4).astype(np.int64)
 
     def filled(self, counts: Numbers) -> Self:
-        return replace(self, kept=counts[1::2].tolist(), dropped=counts[::2].tolist())
+        kept, dropped = counts[1::2].tolist(), counts[::2].tolist()
+        below, above = (kept[0], dropped[0]), (kept[-1], dropped[-1])
+        return replace(self, kept=kept[1:-1], dropped=dropped[1:-1], below=below, above=above)
 
 
 def spread(values: Numbers) -> pl.DataFrame:
@@ -121,8 +137,12 @@ def signal_histograms(
     bounds: Mapping[str, Sequence[Threshold]],
     bins: int,
     show_limits: bool = False,
+    unlimited: Judged | None = None,
 ) -> dict[str, Histogram]:
-    """A histogram of each column that `bounds` names and that has values, over the sources that its rules apply to."""
+    """A histogram of each column that `bounds` names and that has values, over the sources that its rules apply to.
+
+    `unlimited` has the sources of the columns whose rules are off.
+    """
     types: dict[str, pl.DataType] = {}
     columns = [ledger.only("source", "bytes", "stage")]
     for table in tables:
@@ -130,6 +150,7 @@ def signal_histograms(
             types |= own
             columns.append(table.only(*own))
     judged = {name: frozenset(source for bound in bounds[name] for source in bound.sources) for name in types}
+    judged |= {name: sources for name, sources in (unlimited or {}).items() if name in types}
     blocks = aligned_blocks(*columns)
 
     spreads = fold(shuffle, _find_ranges, blocks, reducers={"spreads": _merged}, judged=judged)["spreads"]
@@ -150,8 +171,7 @@ def _values(block: pl.DataFrame, judged: Judged) -> Iterator[tuple[str, Numbers,
     """Each signal's values in a block, and which of those are kept."""
     kept, has_text = block["stage"].is_null().to_numpy(), (block["bytes"] > 0).to_numpy()
     of_sources = {
-        sources: has_text & block["source"].is_in(list(sources)).to_numpy() if sources else has_text
-        for sources in set(judged.values())
+        sources: has_text & block["source"].is_in(list(sources)).to_numpy() for sources in set(judged.values())
     }
     for column in (column for column in map(block.get_column, judged) if column.null_count() < len(column)):
         values = column.to_numpy()  # a null becomes NaN

@@ -8,7 +8,7 @@ import polars as pl
 
 from corpusmill.config.redact import Redact
 from corpusmill.core.errors import BuildError
-from corpusmill.core.tables.conversations import CRITERIA, RATED
+from corpusmill.core.tables.conversations import CRITERIA
 from corpusmill.instruct.agreement import OUTCOME
 from corpusmill.instruct.formats import Message
 from corpusmill.instruct.turns import from_frame, transcript
@@ -154,8 +154,12 @@ def explain_conversation(build: Build, id_or_prefix: str, show_harmful: bool = F
         if len(rows) > 1:
             raise BuildError(f"{len(rows)} conversations of {name} have an id with this prefix. Give a longer one.")
         if rows:
-            return cast(ConversationHistory, {"set": name} | _stored(manifest, rows[0], show_harmful))
+            return conversation_history(manifest, name, rows[0], show_harmful)
     return None
+
+
+def conversation_history(manifest: Manifest, name: str, row: int, show_harmful: bool) -> ConversationHistory:
+    return cast(ConversationHistory, {"set": name} | _stored(manifest, row, show_harmful))
 
 
 def _stored(manifest: Manifest, row: int, show_harmful: bool) -> dict[str, object]:
@@ -197,7 +201,7 @@ def explanation_blocks(values: ConversationHistory, full: bool = False) -> Itera
     if values["wins"] or values["losses"]:
         lines.append(f"Against other answers to its prompt: {values['wins']} won, {values['losses']} lost")
     for rated in values["ratings"]:
-        lines.append("Rated by people: " + ", ".join(f"{name} {rated[name]:g}" for name in RATED if rated[name]))
+        lines.append("Rated by people: " + ", ".join(f"{name} {mean:g}" for name, mean in rated.items() if mean))
     yield Notes(["Conversation ", Span(values["id"], "code")], lines)
     if judgements := values["judgements"]:
         rows: list[list[Cell]] = [

@@ -1,12 +1,12 @@
 """What other thresholds would keep. It runs the build's own rule engine over the stored signals."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice, product
 from math import prod
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import polars as pl
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -34,10 +34,14 @@ _MOST_COLUMNS = 6
 
 
 @dataclass(frozen=True)
-class _Narrowed(Policy):
+class Narrowed(Policy):
     """Only some of the rules. For the others, the failures that the build stored still hold."""
 
     keys: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, policy: Policy, keys: Iterable[str]) -> Self:
+        return cls(policy.settings, policy.sources, policy.file_limits, sorted(keys))
 
     def limits(self, language: str, source: str) -> Limits:
         return {key: limit for key, limit in super().limits(language, source).items() if key in self.keys}
@@ -106,30 +110,35 @@ def _overridden(workspace: Workspace, declared: Parameters, trial: Trial) -> dic
 
 def preview(build: Build, trials: Sequence[Trial]) -> Preview:
     """Each trial is applied over params.yaml. `built` has the same figures for the build as it is."""
-    tried = [policies_of(_parameters(build, trial), build.record["file_limits"]) for trial in trials]
+    tried = [policies_with(build, trial) for trial in trials]
     stages = ["filter"]
     if any(key.startswith("screen.") for trial in trials for key in trial):
         stages.append("screen")
     references = [name for name, source in build.record["parameters"]["sources"].items() if source["reference"]]
     ledger = with_survival(build.table("retention", "ledger").read(*FOLLOWED), stages, references)
-    columns = join_columns([table.scan() for table in judged_shards(build.manifest)])
-    failures = build.table("filter", "failures").read("row", "rule")
     results: list[TrialOutcome] = []
     for trial, policies in zip(trials, tried, strict=True):
-        policy = policies["filter"]
-        again = _Narrowed(policy.settings, policy.sources, policy.file_limits, _affected(build, policy))
-        still_failing = failures.filter(~pl.col("rule").is_in(again.keys))["row"].unique().sort()
-        passes = decide(columns, again).verdicts["stage"].is_null().scatter(still_failing, False)
-        if "screen" in stages:
-            # Only what passes the filter is screened, and counts towards a top share.
-            rows = passes.arg_true()
-            survivors = columns.with_row_index().filter(pl.col("index").is_in(rows.implode()))
-            dropped = decide(survivors, policies["screen"]).verdicts["stage"].is_not_null()
-            passes = passes.scatter(rows.filter(dropped), False)
+        passes = passing(build, policies, stages)
         shadowed = {key: found for key in trial if (found := shadows(key, policies, build.groups))}
         results.append({"values": trial, **outcome_of(ledger.with_columns(passes=passes)), "shadowed_by": shadowed})
     built = outcome_of(ledger.with_columns(passes="passed"))
     return {"records": ledger.height, "stages": stages, "stale": build.staleness(), "built": built, "trials": results}
+
+
+def passing(build: Build, policies: Mapping[str, Policy], stages: Sequence[str], without: str = "") -> pl.Series:
+    """Whether each record passes these stages. `without` is a rule of the last one to leave out."""
+    columns = join_columns([table.scan() for table in judged_shards(build.manifest)])
+    changed, ignored = _affected(build, policies["filter"]), without if "screen" not in stages else ""
+    failures = build.table("filter", "failures").scan().filter(~pl.col("rule").is_in([*changed, ignored]))
+    passes = decide(columns, Narrowed.of(policies["filter"], set(changed) - {ignored})).verdicts["stage"].is_null()
+    passes = passes.scatter(failures.select(pl.col("row").unique().sort()).collect()["row"], False)
+    if "screen" not in stages:
+        return passes
+    # Only what passes the filter is screened, and counts towards a top share.
+    rows, screen = passes.arg_true(), policies["screen"]
+    survivors = columns.with_row_index().filter(pl.col("index").is_in(rows.implode()))
+    verdicts = decide(survivors, Narrowed.of(screen, screen.settings.rules.keys() - {without})).verdicts
+    return passes.scatter(rows.filter(verdicts["stage"].is_not_null()), False)
 
 
 def _affected(build: Build, policy: Policy) -> list[str]:
@@ -150,6 +159,10 @@ def with_limits(build: Build, trial: Trial, limits: str) -> dict[str, Any]:
         flags = " ".join(f"-S {key}={setting(value)}" for key, value in trial.items())
         raise BuildError(f"Only limits can be previewed, and this changes {others[0]}. Build it: dvc exp run {flags}")
     return tried
+
+
+def policies_with(build: Build, trial: Trial) -> dict[str, Policy]:
+    return policies_of(_parameters(build, trial), build.record["file_limits"])
 
 
 def _parameters(build: Build, trial: Trial) -> Parameters:

@@ -1,5 +1,6 @@
 """The experiments of one commit side by side, from their committed reports."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 from typing import TypedDict
@@ -10,9 +11,9 @@ from corpusmill.review.builds import Build
 from corpusmill.review.committed import Summary
 from corpusmill.review.display import Cell, Grid, Span, amount, growth, percent, setting, shortened
 from corpusmill.review.funnel import summary
+from corpusmill.review.html.charts import Lines
 from corpusmill.review.instruct_report import SetReport
-from corpusmill.review.report.drawing import Lines
-from corpusmill.review.settings import UNSET, changed_settings
+from corpusmill.review.settings import UNSET, SettingChange, changed_settings
 
 _MOST_KEYS = 4  # a preset changes dozens
 _MOST_SOURCES = 7
@@ -50,6 +51,7 @@ def compare_experiments(baseline: Build, experiments: Sequence[Build]) -> Sweep:
     builds = [baseline, *experiments] if has_results(baseline) else list(experiments)
     changes = [list(changed_settings(builds[0].parameters, build.parameters)) for build in builds]
     first = {change["key"]: change["before"] for own in changes for change in own}
+    first = {key: first[key] for key in _most_telling_first(changes)}
     rows: list[SweepRow] = [
         {
             "name": build.name,
@@ -68,6 +70,16 @@ def compare_experiments(baseline: Build, experiments: Sequence[Build]) -> Sweep:
     ]
     rows.sort(key=lambda row: ([_order(value) for value in row["values"].values()], not row["baseline"], row["name"]))
     return {"keys": list(first), "experiments": rows}
+
+
+def _most_telling_first(changes: Sequence[Sequence[SettingChange]]) -> list[str]:
+    """A swept key takes many values. After it come the keys that were set by themselves, and not by a preset."""
+    values, company = defaultdict(set), dict[str, int]()
+    for own in changes:
+        for change in own:
+            values[change["key"]].add(repr(change["after"]))
+            company[change["key"]] = min(len(own), company.get(change["key"], len(own)))
+    return sorted(values, key=lambda key: (-len(values[key]), company[key]))
 
 
 def _kept(build: Build) -> Kept:

@@ -13,6 +13,7 @@ from corpusmill.core.shards import Shards
 from corpusmill.core.tables.scores import SCREEN_SCORES
 from corpusmill.core.tables.verdicts import FILTER_INPUTS
 from corpusmill.pipeline.manifest import Manifest
+from corpusmill.review.display import measure, setting
 from corpusmill.scoring.rules.cutoffs import cutoffs_for
 from corpusmill.scoring.rules.policy import Policy
 
@@ -26,6 +27,8 @@ class Threshold:
     limit: float
     documents: int  # that it applies to
     sources: frozenset[str]
+    key: str = ""  # the parameter that set it
+    setting: float | None = None  # the share or percentile that came to `limit`
 
 
 def judged_shards(manifest: Callable[[str], Manifest]) -> list[Shards]:
@@ -47,21 +50,29 @@ def policies_of(parameters: Parameters, file_limits: FileLimits) -> dict[str, Po
 def thresholds(policy: Policy, groups: Groups, cutoffs: Sequence[Cutoff]) -> dict[str, list[Threshold]]:
     """The thresholds on each column. Those that apply to most documents come first."""
     rules = policy.settings.rules
-    documents, sources = Counter[tuple[str, float]](), defaultdict(set)
+    documents, sources = Counter[tuple[str, float, str, float | None]](), defaultdict(set)
     for source, language, count in groups:
-        for key, setting in policy.limits(language, source).items():
-            if rules[key].test != "one_of" and policy.settings.covers(key, language):
-                is_value = rules[key].unit == "value"
-                for limit in [setting] if is_value else cutoffs_for(cutoffs, policy, key, language, source):
-                    documents[key, limit] += count
-                    sources[key, limit].add(source)
+        for name, (given, key) in policy.origins(language, source).items():
+            if given is not None and rules[name].test != "one_of" and policy.settings.covers(name, language):
+                is_value = rules[name].unit == "value"
+                for limit in [given] if is_value else cutoffs_for(cutoffs, policy, name, language, source):
+                    documents[bound := (name, limit, key, None if is_value else given)] += count
+                    sources[bound].add(source)
     by_column = defaultdict(list)
-    for (key, limit), count in sorted(documents.items(), key=lambda item: (-item[1], item[0])):
-        name = key if policy.settings.stage == "filter" else f"{policy.settings.stage}.{key}"
-        by_column[rules[key].column].append(
-            Threshold(name, rules[key].test, limit, count, frozenset(sources[key, limit]))
-        )
+    for bound, count in sorted(documents.items(), key=lambda item: (-item[1], item[0][:3])):
+        name, limit, key, share = bound
+        rule = name if policy.settings.stage == "filter" else f"{policy.settings.stage}.{name}"
+        found = Threshold(rule, rules[name].test, limit, count, frozenset(sources[bound]), key, share)
+        by_column[rules[name].column].append(found)
     return dict(by_column)
+
+
+def requirement(bound: Threshold, column: str) -> str:
+    """A share is stated as its key takes it, and then as the score that it came to."""
+    limit = f"{'≥' if bound.test == 'least' else '≤'} {measure(bound.limit)}"
+    if bound.setting is not None:
+        return f"{bound.key} = {setting(bound.setting)}, so {column} {limit}"
+    return f"{bound.key} {limit}"
 
 
 def signal_names(rules: Mapping[str, Rule]) -> list[str]:

@@ -33,6 +33,7 @@ LEDGER = pl.DataFrame(
     }
 ).cast({"text_hash": pl.UInt64, "bytes": pl.Int64})
 KEPT = LEDGER["stage"].is_null()
+USES = pl.Series(np.arange(SIZE) % 3) * KEPT
 
 
 def rows(*numbers, **columns):
@@ -65,21 +66,34 @@ def census(block_rows, **settings):
         published=pl.when(pl.int_range(SIZE) < 700).then(date(1999, 1, 1)),
         licence=pl.lit(None, pl.String),
     )
-    with in_blocks(block_rows, LEDGER, catalog, pl.DataFrame({"cluster_size": np.arange(SIZE) % 700})) as tables:
-        return take_census(*tables, Report(**settings))
+    clusters = pl.DataFrame({"cluster_size": np.arange(SIZE) % 700 * KEPT.to_numpy()})
+    scores = pl.DataFrame({"topic": "Games", "quality": 0.25, "spam": np.arange(SIZE) % 2, "no_prose": 0, "wall": 0})
+    used = LEDGER.with_row_index("row").select("row", "tokens", phase=pl.lit("train"))
+    order = pl.concat([used.filter(USES > 0), used.filter(USES > 1), used.filter(KEPT & (USES == 0))[:9]]).with_columns(
+        phase=pl.when(pl.int_range(pl.len()) >= USES.sum()).then(pl.lit("val")).otherwise("phase")
+    )
+    redactions, hits = pl.DataFrame({"redactions": [2] * SIZE}), rows(KEPT.arg_true()[7])
+    with in_blocks(block_rows, LEDGER, catalog, clusters, scores, redactions, order, hits) as tables:
+        return take_census(*tables[:3], tables[3:6], *tables[6:], Report(**settings))
 
 
-def test_the_census_counts_each_kept_document_once_and_draws_the_same_whatever_the_blocks():
+def test_the_census_counts_what_is_trained_on_and_draws_the_same_whatever_the_blocks():
     found, whole = census(400), census(SIZE)
     tokens = Counter()
     for number in KEPT.arg_true():
-        tokens[HOSTS[number]] += LEDGER["tokens"][number] if number % 9 else 0
+        tokens[HOSTS[number]] += LEDGER["tokens"][number] * USES[number] if number % 9 else 0
     assert found.hosts.largest == sorted(tokens.items(), key=lambda host: (-host[1], host[0]))[:10]
     assert (found.hosts.count, found.hosts.tokens) == (len(+tokens), tokens.total())
-    assert found.months.rows() == [(KEPT[:700].sum(), 1999 * 12), (KEPT[700:].sum(), 2020 * 12 + 1)]
+    assert found.months.rows() == [((USES[:700] > 0).sum(), 1999 * 12), ((USES[700:] > 0).sum(), 2020 * 12 + 1)]
+    assert found.shares["tokens"].sum() == (LEDGER["tokens"] * USES).sum()
+    assert found.totals["junk"].item() == (USES[1::2] > 0).sum()
     assert found.omissions.sort("source").rows() == [("code", 525, 1050), ("web", 1725, 3450)]
     assert found.to_read.equals(whole.to_read)
-    assert Counter(found.to_read["part"]) == {"kept": 100, "dropped": 10, "cluster": 8}
+    parts = Counter(found.to_read["part"])
+    assert [parts[name] for name in ("kept", "benchmark", "cluster", "original")] == [100, 1, 8, 8]
+    assert (USES[found.to_read.filter(part="kept")["row"]] > 0).all()
+    few = census(400, kept_documents=1, dropped_documents=1).to_read
+    assert few.filter(pl.col("part").is_in(["kept", "source", "dropped"])).select("source", "reason").n_unique() == 6
     assert set(census(400, kept_documents=0, dropped_documents=0).to_read["part"]) == {"cluster"}
 
 
@@ -89,8 +103,11 @@ def test_a_signals_histogram_covers_all_but_the_tails_of_the_sources_that_are_ju
     bounds = {"x": [Threshold("min_x", "least", 0.5, 1, frozenset({"web"}))], "empty": []}
     with in_blocks(400, LEDGER, signals.cast({"empty": pl.Float32})) as (shuffle, ledger, table):
         [found] = signal_histograms(shuffle, ledger, [table], bounds, 20).values()
-    judged, bins = values[700:2500], len(found.kept)
-    places = [min(int(found.position(value) * bins + 1e-6), bins - 1) for value in judged]
-    assert found.kept == np.bincount(places, KEPT[700:2500], bins).tolist()
-    assert found.dropped == np.bincount(places, ~KEPT[700:2500], bins).tolist()
+    judged, kept = values[700:2500], KEPT[700:2500].to_numpy()
+    assert found.kept == np.histogram(judged[kept], found.edges())[0].tolist()
+    assert found.dropped == np.histogram(judged[~kept], found.edges())[0].tolist()
+    assert (sum(found.below), sum(found.above)) == (
+        (judged < found.edges()[0]).sum(),
+        (judged > found.edges()[-1]).sum(),
+    )
     assert found.value(0) <= np.sort(judged)[9] <= np.sort(judged)[-10] <= found.value(1)

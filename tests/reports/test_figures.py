@@ -11,8 +11,8 @@ from corpusmill.core.errors import BuildError
 from corpusmill.review.display import Grid, Span, amount, growth, measure, percent, size, to_markdown
 from corpusmill.review.funnel import check_accounts, funnel, tally
 from corpusmill.review.histograms import empty_histogram, spread
-from corpusmill.review.report.drawing import columns
-from corpusmill.review.report.page import proxy_items
+from corpusmill.review.html.charts import columns
+from corpusmill.review.report.checklist import proxy_items
 from corpusmill.review.summaries import mixture_alerts
 from corpusmill.review.thresholds import thresholds
 from corpusmill.scoring.rules.policy import Policy
@@ -65,9 +65,10 @@ def test_a_histogram_counts_every_value_where_it_belongs(values, limits):
     kept = np.arange(len(values)) % 3 > 0
     empty = empty_histogram(spread(values), values.dtype.kind == "i", 20, limits)
     counts = empty.filled(empty.count(values, kept))
-    assert (sum(counts.kept), sum(counts.dropped)) == (kept.sum(), (~kept).sum())
-    index = min(int(counts.position(values[0]) * len(counts.kept)), len(counts.kept) - 1)
-    assert any(counts.dropped[max(index - 1, 0) : index + 2])
+    drawn = columns(counts).columns
+    assert (sum(bar.kept for bar in drawn), sum(bar.dropped for bar in drawn)) == (kept.sum(), (~kept).sum())
+    for place, edge in enumerate(counts.edges()[:-1], 1):
+        assert sum(bar.kept + bar.dropped for bar in drawn[:place]) == (values < edge).sum()
     assert all(0 <= place <= 1 for place, _ in columns(counts).ticks)
 
 

@@ -1,14 +1,10 @@
-import os
 import re
-import shutil
 
 import pytest
 import yaml
 
-from tests.review.corpus import EMAIL, HARMFUL_WORD, PHONE
-
-FLAGS = "--headless --disable-gpu --no-first-run --disable-quic --disable-sync"
-FLAGS += " --disable-background-networking --disable-component-update"
+from tests import browsers
+from tests.review.corpus import EMAIL, HARMFUL_WORD, PHONE, QUESTION
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +16,8 @@ def test_the_report_has_the_builds_figures_and_no_markup_or_personal_data_from_d
     page = (folder / "report.html").read_text()
     assert f"<dd>{reviewed.after['kept'].sum():,}</dd>" in page
     assert page.count('data-part="kept"') == 100
-    assert 'title="≥ 0.7, ≥ 0.5"><code>alpha_ratio ≥ 0.7' in page
+    assert "<code>filter.alpha_ratio ≥ 0.7<" in page
+    assert "<code>filter.by_language.zh.alpha_ratio ≥ 0.5<" in page
     assert "&lt;img src=x" in page
     assert page.count("<script") == page.count("</script") == 1
     assert not re.search(r'<(img|link|iframe)|href="[^#]|url\(|@import', page)
@@ -47,22 +44,40 @@ def test_topics_formats_and_page_scores_are_reported(reviewed, folder):
         kept, dropped = (reviewed.after.filter(kept=side, **{kind: name}) for side in (True, False))
         sizes = kept.height, dropped.height, kept["tokens"].sum(), dropped["tokens"].sum()
         assert " | ".join(f"{size:,}" for size in sizes) in card
-        assert "".join(f'<td class="number">{size:,}</td>' for size in sizes) in page
+        assert re.search("".join(f"<td[^>]*>{size:,}</td>" for size in sizes), page)
     content = page.partition('id="content"')[2].partition("</section>")[0]
     assert all(f"Histogram of {name}" in content for name in ("spam", "no_prose", "wall", "quality"))
     median = float(re.search(r"Median about ([\d.]+)", page)[1])
     assert median == pytest.approx(reviewed.after.filter("kept")["quality"].median(), abs=0.03)
 
 
+def test_a_benchmarks_item_stands_beside_the_passage_and_masked_values_are_called_out(folder):
+    page = (folder / "report.html").read_text()
+    [article] = re.findall(r"<article[^>]* data-matched>.*?</article>", page, re.DOTALL)
+    assert "Item <code>quiz.jsonl:1</code> of quiz" in article
+    assert article.count(f"<mark>{QUESTION[:-1]}") == 2
+    assert "hide real values that the dataset has (phone)" in article
+    assert "Not redacted: phone" in page
+
+
+def test_each_rules_toll_on_each_source_is_stated_and_has_an_example(reviewed, folder):
+    page = (folder / "report.html").read_text()
+    drops = reviewed.after.filter(kept=False).group_by("source", "stage", "reason").len()
+    assert drops["source"].n_unique() == 2
+    for source, stage, reason, count in drops.iter_rows():
+        assert re.search(rf'group={stage}.{reason}&amp;source={source}">(?s:.*?)"number">{count:,}<', page)
+        assert f'data-reason="{stage}.{reason}" data-source="{source}"' in page
+
+
+def test_a_rule_that_is_off_names_its_key_and_counts_only_the_sources_that_it_would_judge(folder):
+    page = (folder / "report.html").read_text()
+    assert "filter.max_urls is off" in page
+    assert "Histogram of longest_line" not in page  # there is no code
+
+
 @pytest.fixture(scope="module")
 def chromium():
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    with browsers.chromium() as driver:
         yield driver
 
 
@@ -77,7 +92,7 @@ def shown(browser):
 
 
 def choose(browser, group):
-    browser.find_element("css selector", f"option[value='{group}']").click()
+    browser.find_element("css selector", f"#group option[value='{group}']").click()
 
 
 @pytest.mark.heavy
@@ -108,10 +123,23 @@ def test_documents_are_listed_by_reason_and_harmful_text_waits_to_be_asked_for(r
 
 
 @pytest.mark.heavy
+def test_links_lead_to_examples_and_back_restores_the_choice(reviewed, browser):
+    browser.find_element("css selector", "a[href='#group=filter.min_characters&source=junk']").click()
+    chosen = [article.text for article in shown(browser)]
+    assert chosen
+    assert all(re.match(r"filter.min_characters.*\sjunk\s", text, re.DOTALL) for text in chosen)
+    browser.get("about:blank")
+    browser.back()
+    assert [article.text for article in shown(browser)] == chosen
+    browser.find_element("id", "search").send_keys("404")
+    assert {mark.text for mark in browser.find_elements("css selector", "article:not([hidden]) mark")} == {"404"}
+    assert f"{len(chosen)} of the {len(chosen)} in this sample" in browser.find_element("id", "count").text
+
+
+@pytest.mark.heavy
 @pytest.mark.parametrize("width", [360, 1400])
 def test_the_page_fits_the_window_and_opens_with_the_checklist(browser, width):
-    size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    browsers.resize(browser, width)
     choose(browser, "")
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
     items = browser.find_elements("css selector", ".checklist li")

@@ -34,5 +34,8 @@ SHARD_HITS = Table("shard_hits", {"document": Column(pl.UInt32), **_HIT}, per_do
 
 HITS = Table("hits", {"row": ROW, **_HIT}, per_document=False, invariants=NOT_EMPTY)  # sorted by row and start
 
+# The items that some document holds, for people to read beside it. Builds of 0.2.0 lack this table.
+FOUND_ITEMS = Table("found_items", {"benchmark": NAME, "item": Column(pl.String), "text": TEXT}, per_document=False)
+
 # The passages that `rewrite` must take out, margins included.
 CUTS = Table("cuts", {"row": ROW, **SPAN}, per_document=False, invariants=NOT_EMPTY)

@@ -8,6 +8,7 @@ from corpusmill.core.tables.verdicts import LEDGER
 STAGES = ("extract", "filter", "decontaminate", "dedup", "judge", "select")
 CRITERIA = ("accuracy", "helpfulness", "safety", "fluency")
 RATED = ("accuracy", "helpfulness", "safety", "format")
+GRADED = (*RATED, "overall")  # a sheet has the criteria, and the browser gives one grade
 
 # `extra` is a JSON object of a turn's other keys, such as `tool_calls`.
 _TURN = pl.Struct({"role": pl.String, "content": pl.String, "extra": pl.String})
@@ -82,7 +83,7 @@ COMPARISONS = Table(
 # The mean of people's ratings of each conversation that has any.
 RATINGS = Table(
     "ratings",
-    {"row": ROW, **{name: Column(pl.Float64, nullable=True, least=1, most=5) for name in RATED}},
+    {"row": ROW, **{name: Column(pl.Float64, nullable=True, least=1, most=5) for name in GRADED}},
     per_document=False,
 )
 

@@ -79,6 +79,12 @@ LEDGER = Table(
 # The documents that the report shows, redacted and cut to length.
 EXCERPTS = Table(
     "excerpts",
-    {"row": ROW, "url": Column(pl.String, nullable=True), "text": TEXT},
+    {
+        "row": ROW,
+        "url": Column(pl.String, nullable=True),
+        "text": TEXT,
+        "masked": Column(pl.Boolean),  # it has placeholders where the dataset has real values
+        "matches": TEXT,  # the benchmark items that it holds, as JSON
+    },
     per_document=False,
 )

@@ -19,7 +19,7 @@ _MOST_LANGUAGES = 20
 
 def dataset_card(described: Description, bounds: Mapping[str, list[Threshold]]) -> str:
     dataset, total = described.dataset, described.retention["total"]
-    tokens = total["kept"]["tokens"]
+    tokens = described.training_tokens
     languages = [name for name, count in described.languages if count >= tokens / 100 and name != "und"]
     metadata = {"language": languages, "license": _licence(described), "task_categories": ["text-generation"]}
     opening = (
@@ -72,7 +72,7 @@ def _sources(described: Description) -> Grid:
 
 def _shares(kind: str, caption: str, sizes: list[tuple[str, int]], total: int) -> Grid:
     rows: list[list[Cell]] = [[Span(name, "code"), tokens, percent(tokens, total)] for name, tokens in sizes]
-    return Grid(f"{kind}s", caption, [kind, "Kept tokens", "Share"], rows)
+    return Grid(f"{kind}s", caption, [kind, "Training tokens", "Share"], rows)
 
 
 def _limits(bounds: Mapping[str, list[Threshold]]) -> Grid:

@@ -1,16 +1,17 @@
 """What the report and the dataset card describe: the build's results, sums over its documents and a random sample."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypedDict
 
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
+from corpusmill.config.pages import JUNK
 from corpusmill.config.report import Report
-from corpusmill.core.blocks import AlignedBlock, Frames, Reducers, aligned_blocks, fold, part_count, sums
+from corpusmill.core.blocks import AlignedBlock, Frames, aligned_blocks, fold, part_count, rows_by_block, sums
 from corpusmill.core.metadata import (
     AuditMetadata,
     BenchmarkCounts,
@@ -22,33 +23,49 @@ from corpusmill.core.metadata import (
 )
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
-from corpusmill.core.tables.verdicts import KEPT
-from corpusmill.dataset.mixing.randomness import id_hash, uniform
 from corpusmill.review.committed import Ablation
 from corpusmill.review.display import Cell, Grid
 from corpusmill.review.funnel import UNITS, tally, training_tokens
+from corpusmill.review.report.sample import ORIGINS, candidates, finished_sample, sample_reducers
 
-_CLUSTERS, _HOSTS = 8, 10
+_HOSTS = 10
 _HOST = r"^(?:[^/?#]*//)?(?:[^/?#]*@)?(?:www\.)?([^/?#:\s]+)"
 _ONE = pl.lit(1, pl.Int64).alias("documents")
 
 
 @dataclass(frozen=True)
 class Hosts:
-    largest: list[tuple[str, int]]  # with their tokens
+    largest: list[tuple[str, int]]  # with their training tokens
     count: int
     tokens: int
 
 
 @dataclass(frozen=True)
 class Census:
+    """All but the first three describe the documents that are trained on. `tokens` count once for each use."""
+
     counts: pl.DataFrame  # the ledger's `tally`
-    licences: pl.DataFrame  # the kept `tokens` of each `source` and stated `licence`
-    months: pl.DataFrame  # the kept `documents` of each `month` since the year 0: when published, or else fetched
-    lengths: pl.DataFrame  # the kept `documents` of each number of `tokens`
     omissions: pl.DataFrame  # of each `source`, the `documents` that lost sentences or blocks, and the number `omitted`
+    to_read: pl.DataFrame  # records, each with the `part` of the sample that it is in
+    shares: pl.DataFrame  # the `tokens` of each `source`, stated `licence`, `language` and `topic`
+    months: pl.DataFrame  # the `documents` of each `month` since the year 0: when published, or else fetched
+    lengths: pl.DataFrame  # the `documents` of each number of `tokens`
+    qualities: pl.DataFrame  # the `documents` of each `quality`, in hundredths
+    totals: pl.DataFrame  # one row: `documents`, those `scored` for junk, those that are likely `junk`, `redactions`
     hosts: Hosts
-    to_read: pl.DataFrame  # records, each with its `part`: `kept`, `dropped` or `cluster`
+
+
+@dataclass(frozen=True)
+class _MixedBlock:
+    """A block of records, each with its tokens that are `trained` on."""
+
+    records: AlignedBlock
+    uses: Partitions
+
+    def read(self) -> pl.DataFrame:
+        uses = self.uses.block("uses", self.records.first).group_by("row").agg(pl.sum("trained"))
+        records = self.records.read().join(uses, "row", "left", maintain_order="left")
+        return records.with_columns(pl.col("trained").fill_null(0))
 
 
 class DatasetFile(TypedDict):
@@ -85,14 +102,36 @@ class Description:
 
     @cached_property
     def languages(self) -> list[tuple[str, int]]:
-        return _largest_first({name: part["kept"]["tokens"] for name, part in self.retention["languages"].items()})
+        """With their training tokens, as are the next two."""
+        return self._shares("language")
+
+    @cached_property
+    def topics(self) -> list[tuple[str, int]]:
+        return self._shares("topic")
 
     @cached_property
     def licences(self) -> list[tuple[str, int]]:
         sizes, sources = Counter[str](), self.parameters["sources"]
-        for source, licence, tokens in self.census.licences.iter_rows():
+        for source, licence, tokens in self.census.shares.select("source", "licence", "tokens").iter_rows():
             sizes[licence or sources[source]["licence"] or "unknown"] += tokens
         return _largest_first(sizes)
+
+    def _shares(self, column: str) -> list[tuple[str, int]]:
+        return _largest_first(dict(self.census.shares.group_by(column).agg(pl.sum("tokens")).drop_nulls().iter_rows()))
+
+    @property
+    def trained_documents(self) -> int:
+        return int(self.census.totals["documents"].item())
+
+    @property
+    def unredacted(self) -> list[str]:
+        """The kinds of personal data that the dataset keeps."""
+        return [kind for kind, is_on in sorted(self.parameters["redact"].items()) if is_on is False]
+
+    @property
+    def finds_copies(self) -> bool:
+        dedup = self.parameters["dedup"]
+        return bool(dedup["exact"] or dedup["threshold"] is not None)
 
     @property
     def dated_documents(self) -> int:
@@ -119,65 +158,69 @@ class Description:
         return Grid("Contamination", caption, header, rows)
 
 
-def take_census(shuffle: Shuffle, ledger: Shards, catalog: Shards, clusters: Shards, settings: Report) -> Census:
-    origins = catalog.only("file", "position", "date", "published", "licence", "omitted")
-    blocks = aligned_blocks(ledger, origins, clusters)
-    shown: Reducers = {
-        "kept": partial(_first_drawn, settings.kept_documents),
-        "dropped": partial(_first_of_each_reason, settings.dropped_documents),
-        "cluster": _largest_clusters,
-    }
+def take_census(
+    shuffle: Shuffle,
+    ledger: Shards,
+    catalog: Shards,
+    further: Sequence[Shards],
+    order: Shards,
+    hits: Shards,
+    settings: Report,
+) -> Census:
+    """`further` are the CLUSTERS, SCORES and REDACTIONS tables."""
+    clusters, scores, redactions = further
+    uses = shuffle.spread(_send_uses, order.only("phase", "row", "tokens"))
+    origins = catalog.only(*ORIGINS, "date", "published", "licence", "omitted")
+    tables = ledger, origins, clusters, scores.only("topic", "quality", *JUNK), redactions.only("redactions")
     totals = {
         "counts": sums(*UNITS),
-        "licences": sums("tokens"),
         "omissions": sums("documents", "omitted"),
-        **dict.fromkeys(("months", "lengths"), sums("documents")),
+        "shares": sums("tokens"),
+        **dict.fromkeys(("months", "lengths", "qualities"), sums("documents")),
+        "totals": sums("documents", "scored", "junk", "redactions"),
     }
-    found = fold(shuffle, _describe, blocks, reducers={**shown, **totals}, seed=settings.seed)
-    to_read = pl.concat(found[name].with_columns(part=pl.lit(name)) for name in shown).drop("draw")
-    return Census(**{name: found[name] for name in totals}, hosts=_hosts(shuffle, ledger, catalog), to_read=to_read)
+    blocks = [_MixedBlock(block, uses) for block in aligned_blocks(*tables)]
+    matched = rows_by_block(hits.only("row"), ledger.firsts())
+    found = fold(
+        shuffle, _describe, blocks, matched, reducers={**sample_reducers(settings), **totals}, seed=settings.seed
+    )
+    to_read = finished_sample(found, ledger, catalog, settings)
+    hosts = _hosts(shuffle, [_MixedBlock(block, uses) for block in aligned_blocks(catalog.only("url"))])
+    return Census(**{name: found[name] for name in totals}, hosts=hosts, to_read=to_read)
 
 
-def _describe(records: pl.DataFrame, seed: int) -> Frames:
-    records = records.with_columns(draw=uniform(records.select(id_hash()).to_series(), f"report {seed}"))
-    kept, day = records.filter(KEPT), pl.coalesce("published", pl.col("date").dt.date())
+def _send_uses(spill: PartitionWriter, order: pl.DataFrame) -> None:
+    spill.send("uses", order.filter(pl.col("phase") != "val").group_by("row").agg(trained=pl.sum("tokens")))
+
+
+def _describe(records: pl.DataFrame, hits: pl.DataFrame, seed: int) -> Frames:
+    trained, day = records.filter(pl.col("trained") > 0), pl.coalesce("published", pl.col("date").dt.date())
+    junk = pl.max_horizontal(JUNK)
+    totals = trained.select(_ONE, "redactions", scored=junk.is_not_null(), junk=(junk > 0.5).fill_null(False))
     return {
         "counts": tally(records),
-        "licences": kept.select("source", "licence", "tokens"),
-        "months": kept.select(_ONE, month=day.dt.year() * 12 + day.dt.month() - 1).drop_nulls(),
-        "lengths": kept.select(_ONE, "tokens"),
         "omissions": records.filter(pl.col("omitted") > 0).select("source", _ONE, pl.col("omitted").cast(pl.Int64)),
-        "kept": kept,
-        "dropped": records.filter(~KEPT),
-        "cluster": records.filter(pl.col("cluster_size") > 1),
+        "shares": trained.select("source", "licence", "language", "topic", tokens="trained"),
+        "months": trained.select(_ONE, month=day.dt.year() * 12 + day.dt.month() - 1).drop_nulls(),
+        "lengths": trained.select(_ONE, "tokens"),
+        "qualities": trained.select(_ONE, (pl.col("quality") * 100).round().cast(pl.Int64)).drop_nulls(),
+        "totals": totals.cast(pl.Int64),
+        **candidates(records, hits, seed),
     }
 
 
-def _first_drawn(count: int, records: pl.DataFrame) -> pl.DataFrame:
-    return records.filter(pl.col("draw") <= pl.col("draw").bottom_k(count).max()).sort("draw", "id").head(count)
-
-
-def _first_of_each_reason(count: int, records: pl.DataFrame) -> pl.DataFrame:
-    by_reason = records.partition_by("stage", "reason") or [records]
-    return pl.concat(_first_drawn(count, part) for part in by_reason).sort("stage", "reason", maintain_order=True)
-
-
-def _largest_clusters(records: pl.DataFrame) -> pl.DataFrame:
-    return records.sort("cluster_size", "id", descending=[True, False]).head(_CLUSTERS)
-
-
-def _hosts(shuffle: Shuffle, ledger: Shards, catalog: Shards) -> Hosts:
+def _hosts(shuffle: Shuffle, blocks: Sequence[_MixedBlock]) -> Hosts:
     """There can be as many hosts as documents, so they are added up in partitions."""
-    blocks = aligned_blocks(ledger.only("stage", "tokens"), catalog.only("url"))
     parts = part_count(len(blocks))
     found = shuffle.collect(_rank_hosts, range(parts), partitions=shuffle.spread(_find_hosts, blocks, parts=parts))
     largest = sorted((host for part in found for host in part.largest), key=lambda host: (-host[1], host[0]))
     return Hosts(largest[:_HOSTS], sum(part.count for part in found), sum(part.tokens for part in found))
 
 
-def _find_hosts(spill: PartitionWriter, block: AlignedBlock, parts: int) -> None:
+def _find_hosts(spill: PartitionWriter, block: _MixedBlock, parts: int) -> None:
     # The pattern is slow, so it sees each distinct start of a URL once.
-    starts = block.read().filter(KEPT).group_by(pl.col("url").str.split_exact("/", 2)).agg(pl.sum("tokens"))
+    trained = block.read().filter(pl.col("trained") > 0)
+    starts = trained.group_by(pl.col("url").str.split_exact("/", 2)).agg(tokens=pl.sum("trained"))
     start = pl.concat_str(pl.col("url").struct.unnest(), separator="/", ignore_nulls=True)
     hosts = starts.select("tokens", host=start.str.to_lowercase().str.extract(_HOST)).drop_nulls()
     # Polars' own hash may differ from one worker's processor to another's.

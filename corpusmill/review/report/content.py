@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from corpusmill.core.metadata import Balance, Retention
 from corpusmill.review.display import Cell, Grid, amount, percent
-from corpusmill.review.report.drawing import Bar
+from corpusmill.review.html.charts import Bar
 
 
 def classes_of(retention: Retention) -> dict[str, Mapping[str, Balance]]:

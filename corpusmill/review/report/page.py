@@ -1,71 +1,78 @@
-"""The figures and charts of each section of the HTML report, and its checklist before training."""
+"""The figures and charts of each section of the HTML report."""
 
+import base64
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urlencode
 
+import orjson
 import polars as pl
 
-from corpusmill.config.filter import Filter
 from corpusmill.config.pages import JUNK
-from corpusmill.config.rules import declared_rules
-from corpusmill.core.metadata import Balance, DedupMetadata, Funnel, Phase, SourceOverlap
+from corpusmill.config.report import Budgets
+from corpusmill.core.metadata import Balance, DedupMetadata, Funnel, Phase, SourceBalance, SourceOverlap
 from corpusmill.core.tables.duplicates import REASONS
-from corpusmill.review.committed import Ablation
-from corpusmill.review.display import Cell, Grid, amount, counted, measure, percent, signed
+from corpusmill.review.display import Cell, Grid, amount, measure, percent, signed
 from corpusmill.review.funnel import duplicate_rate, stages_to_show
 from corpusmill.review.histograms import Histogram, at_ranks, tallied_histogram
-from corpusmill.review.report.census import Description, Hosts
+from corpusmill.review.html.charts import Bar, Columns, Lines, columns, ranking
+from corpusmill.review.html.templates import make_environment, read_files
+from corpusmill.review.proxies import proxy_table
+from corpusmill.review.report.census import Description
+from corpusmill.review.report.checklist import checklist
 from corpusmill.review.report.content import class_bars, class_grids, classes_of
-from corpusmill.review.report.drawing import Bar, Columns, Lines, columns, ranking
-from corpusmill.review.summaries import judgement, mixture_grid, rule_counts, rule_grid, source_grid, spread, stage_grid
-from corpusmill.review.thresholds import Threshold
+from corpusmill.review.summaries import bytes_per_token, mixture_grid, rule_counts, rule_grid, source_grid, stage_grid
+from corpusmill.review.thresholds import Threshold, requirement
 
 BINS = 40
-
-State = Literal["good", "bad", "look", "open"]  # `look` is for the reader to judge, and `open` was not measured
 
 
 @dataclass(frozen=True)
 class SignalChart:
     name: str
-    limits: Mapping[str, list[str]]  # by rule
+    limits: Sequence[str]  # each with the key that sets it
+    is_on: bool
     failing: int  # documents
     chart: Columns
 
 
-@dataclass(frozen=True)
-class Item:
-    title: str
-    state: State
-    figure: str
-    advice: str
-    anchor: str
+def render_page(variables: Mapping[str, object]) -> str:
+    """The page's security policy lets no other script run, and nothing load."""
+    files = read_files(Path(__file__).parent, "report.jinja", "report.css", "report.js")
+    style, script = files["shared.css"] + files["report.css"], files["marks.js"] + files["report.js"]
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = make_environment(files).get_template("report.jinja")
+    return page.render(variables, style=style, script=script, script_digest=digest)
 
 
-def sections(described: Description, shown: pl.DataFrame, histograms: Mapping[str, Histogram]) -> dict[str, object]:
-    """The variables of report.jinja. `shown` is the sample of records, each with its `url` and `text`."""
+def sections(described: Description, shown: pl.DataFrame, budgets: Budgets) -> dict[str, object]:
+    """The variables of report.jinja. `shown` is the sample of records, each with its EXCERPTS."""
     retention, lengths, hosts = described.retention, described.census.lengths, described.census.hosts
-    documents, tokens = retention["total"]["kept"]["documents"], retention["total"]["kept"]["tokens"]
+    documents, tokens = described.trained_documents, described.training_tokens
     redactions = sorted(retention["redactions"].items(), key=lambda item: (-item[1], item[0]))
     reasons = [
         (".".join(key), counts["documents"]) for key, counts in rule_counts(retention).items() if counts["documents"]
     ]
     middle = at_ranks(lengths["tokens"], lengths["documents"], (documents - 1) // 2, documents // 2)
     losses = sorted(reasons, key=lambda reason: -reason[1])
+    kept_tokens, articles = retention["total"]["kept"]["tokens"], shown.filter(pl.col("part") != "cluster")
     return {
         "described": described,
         "total": retention["total"],
-        "checklist": checklist(described, shown.filter(part="kept").height, histograms.get("quality")),
+        "checklist": checklist(described, shown.filter(part="kept").height, budgets),
+        "proxies": [proxy_table(name, run) for name, run in described.ablations.items()],
         "funnel": list(_funnel(retention)),
         "losses": ranking(losses, retention["total"]["read"]["documents"], most=4),
         "retentions": list(_retentions(retention["sources"])),
+        "source_losses": dict(_source_losses(retention["sources"])),
         "omissions": described.omission_grid(),
         "funnel_tables": [grid(retention) for grid in (stage_grid, source_grid, rule_grid)],
         "page_scores": (*JUNK, "quality"),
-        "classes": {kind: class_bars(balances, tokens) for kind, balances in classes_of(retention).items()},
+        "classes": {kind: class_bars(balances, kept_tokens) for kind, balances in classes_of(retention).items()},
         "class_tables": class_grids(retention),
-        "languages": ranking(described.languages, tokens),
+        "languages": [_with_token_size(bar, retention) for bar in ranking(described.languages, tokens)],
         "hosts": ranking(hosts.largest, tokens, of=(hosts.count, hosts.tokens)),
         "licences": ranking(described.licences, tokens),
         "lengths": columns(tallied_histogram(lengths["tokens"], lengths["documents"], BINS)),
@@ -81,26 +88,41 @@ def sections(described: Description, shown: pl.DataFrame, histograms: Mapping[st
         "mixture": mixture_grid(described.dataset["phases"]),
         "shares": dict(_shares(described.dataset["phases"])),
         "clusters": shown.filter(part="cluster").to_dicts(),
-        "documents": shown.filter(pl.col("part") != "cluster").to_dicts(),
+        "documents": [record | {"matches": orjson.loads(record["matches"])} for record in articles.to_dicts()],
         "reasons": reasons,
     }
 
 
 def signal_charts(
-    histograms: Mapping[str, Histogram], described: Description, bounds: Mapping[str, list[Threshold]]
+    histograms: Mapping[str, Histogram],
+    described: Description,
+    bounds: Mapping[str, list[Threshold]],
+    keys: Mapping[str, list[str]],
 ) -> list[SignalChart]:
-    """Signals whose rules most documents fail come first."""
+    """Signals whose rules most documents fail come first. `keys` are those of each signal's rules."""
     charts, failures = [], {rule: counts["fail"] for rule, counts in described.retention["failures"].items()}
     failures |= {f"screen.{rule}": s["documents"] for rule, s in described.retention["rules"].get("screen", {}).items()}
     for name, histogram in histograms.items():
         own = bounds[name]
-        limits: dict[str, list[str]] = {}
-        for bound in own:
-            limits.setdefault(bound.rule, []).append(f"{'≥' if bound.test == 'least' else '≤'} {measure(bound.limit)}")
-        chart = columns(histogram, own, roots=True)
-        failing = sum(failures.get(rule, 0) for rule in limits)
-        charts.append(SignalChart(name, limits, failing, chart))
+        limits = [requirement(bound, name) for bound in own] or [f"{key} is off" for key in keys[name]]
+        failing = sum(failures.get(rule, 0) for rule in {bound.rule for bound in own})
+        chart = columns(histogram, [(bound.test, bound.limit) for bound in own], roots=True)
+        charts.append(SignalChart(name, limits, bool(own), failing, chart))
     return sorted(charts, key=lambda chart: -chart.failing)
+
+
+def _source_losses(sources: Mapping[str, SourceBalance]) -> Iterator[tuple[str, list[Bar]]]:
+    """For each source that lost any, what each rule took of its records. The source that keeps least comes first."""
+    for name, balance in sorted(sources.items(), key=lambda item: (item[1]["retention"], item[0])):
+        read, bars = balance["read"], []
+        drops = {f"{stage}.{rule}": sums for stage, rules in balance["rules"].items() for rule, sums in rules.items()}
+        for rule, sums in sorted(drops.items(), key=lambda item: (-item[1]["documents"], item[0])):
+            detail = f"{percent(sums['documents'], read['documents'])}; {percent(sums['tokens'], read['tokens'])}"
+            length = sums["documents"] / balance["dropped"]["documents"]
+            address = f"#{urlencode({'group': rule, 'source': name})}"
+            bars.append(Bar(rule, length, f"{sums['documents']:,}", detail, address=address))
+        if bars:
+            yield name, bars
 
 
 def _funnel(retention: Funnel) -> Iterator[Bar]:
@@ -109,6 +131,12 @@ def _funnel(retention: Funnel) -> Iterator[Bar]:
     for name in stages_to_show(retention):
         lost, left = retention["stages"][name]["dropped"]["documents"], retention["stages"][name]["left"]["documents"]
         yield Bar(name, left / read, f"{left:,}", signed(-lost) if lost else "", lost / read)
+
+
+def _with_token_size(language: Bar, retention: Funnel) -> Bar:
+    if not (balance := retention["languages"].get(language.label)):
+        return language
+    return replace(language, detail=f"{language.detail} · {bytes_per_token(balance['kept'])} bytes each")
 
 
 def _retentions(sources: Mapping[str, Balance]) -> Iterator[Bar]:
@@ -174,115 +202,3 @@ def _leaves(metrics: Mapping[str, object], path: list[str]) -> Iterator[list[str
             yield from _leaves(value, [*path, name])
         elif isinstance(value, int | float):
             yield [".".join([*path, name]), value if isinstance(value, int) else measure(value, 1)]
-
-
-def checklist(described: Description, to_read: int, quality: Histogram | None) -> list[Item]:
-    tokens = described.retention["total"]["kept"]["tokens"]
-    reading = "Look for leftover navigation, garbled text and machine translation."
-    languages = f"{counted(len(described.languages), 'language')}, by share of the kept tokens."
-    usual_rate = "30 to 50% is usual for a crawl, and far less for text that was deduplicated before."
-    return [
-        Item("Read a sample", "look" if to_read else "open", counted(to_read, "random document"), reading, "documents"),
-        _junk_item(described),
-        _quality_item(quality, described),
-        _topic_item(described),
-        Item("Languages", "look", _top_shares(described.languages, tokens), languages, "distributions"),
-        _host_item(described.census.hosts, tokens),
-        _date_item(described),
-        Item("Duplicate rate", "look", percent(duplicate_rate(described.retention)), usual_rate, "duplicates"),
-        _collision_item(described),
-        *proxy_items(described.ablations),
-    ]
-
-
-def _top_shares(sizes: Sequence[tuple[str, int]], total: int) -> str:
-    return " · ".join(f"{name} {percent(size, total)}" for name, size in sizes[:3] if size >= total / 1000)
-
-
-def _junk_item(described: Description) -> Item:
-    failures, read = described.retention["failures"], described.retention["total"]["read"]["documents"]
-    keys = [key for key, rule in declared_rules(Filter).items() if rule.column in JUNK]
-    if not (found := [f"{failures[key]['fail']:,} fail {key}" for key in keys if key in failures]):
-        if all(described.parameters["filter"][key] is None for key in keys):
-            return Item("Junk", "open", "Not filtered", f"The rules {', '.join(keys)} are off.", "content")
-        return Item("Junk", "look", "None found", "Only sources with the web profile are checked.", "content")
-    dropped = described.retention["rules"].get("filter", {})
-    share = percent(sum(dropped[key]["documents"] for key in keys if key in dropped), read)
-    return Item("Junk", "look", f"{share} dropped as junk", f"{', '.join(found)}. Read some of them.", "content")
-
-
-def _quality_item(quality: Histogram | None, described: Description) -> Item:
-    if not quality or not (scored := sum(quality.kept)):
-        return Item("Quality", "open", "Not scored", "No model covers the kept documents.", "content")
-    bins = pl.int_range(len(quality.kept), eager=True)
-    [middle] = at_ranks(bins, pl.Series(quality.kept), scored // 2)
-    is_own = any(described.parameters["classifier"].get(key) for key in ("labels", "positive", "model"))
-    judge = "your classifier" if is_own else "the built-in model"
-    advice = f"From 0 to 1, by {judge}, of {counted(scored, 'kept document')}."
-    return Item("Quality", "look", f"Median about {quality.value((middle + 0.5) / len(bins)):.2f}", advice, "content")
-
-
-def _topic_item(described: Description) -> Item:
-    tokens, topics = described.retention["total"]["kept"]["tokens"], classes_of(described.retention).get("topic", {})
-    if not (largest := _top_shares([(name, topic["kept"]["tokens"]) for name, topic in topics.items()][:2], tokens)):
-        return Item("Topics", "open", "Not scored", "The model covers English and Chinese.", "content")
-    return Item("Topics", "look", largest, "The largest, by share of the kept tokens.", "content")
-
-
-def _host_item(hosts: Hosts, total: int) -> Item:
-    if not hosts.count:
-        return Item("Web domains", "open", "No URLs", "", "distributions")
-    name, tokens = hosts.largest[0]
-    advice = f"The largest is {name}, with {percent(tokens, total)} of the tokens."
-    return Item("Web domains", "look", counted(hosts.count, "domain"), advice, "distributions")
-
-
-def _date_item(described: Description) -> Item:
-    if not (dated := described.dated_documents):
-        return Item("Dates", "open", "No dates", "", "distributions")
-    months, kept = described.census.months, described.retention["total"]["kept"]["documents"]
-    first, last = at_ranks(months["month"] // 12, months["documents"], dated // 20, dated - 1 - dated // 20)
-    advice = f"The middle 90% of the documents with a date; {percent(dated, kept)} have one."
-    return Item("Dates", "look", f"{first} to {last}" if first != last else str(first), advice, "distributions")
-
-
-def _collision_item(described: Description) -> Item:
-    title, sets = "Benchmark collisions", described.benchmarks.values()
-    if not sets:
-        return Item(
-            title, "open", "Not checked", "Declare a set: corpusmill add NAME PATH --kind eval", "contamination"
-        )
-    found, items = described.dataset["audit"]["collisions"], sum(s["items"] - s["too_short"] for s in sets)
-    advice = (
-        f"Counted again in the decoded tokens, against {counted(items, 'item')} of {counted(len(sets), 'benchmark')}."
-    )
-    return Item(
-        title, "bad" if found else "good", counted(found, "document") if found else "None", advice, "contamination"
-    )
-
-
-def proxy_items(ablations: Mapping[str, Ablation]) -> Iterator[Item]:
-    if not ablations:
-        advice = (
-            "Add a run under proxies in params.yaml to compare small models trained on cleaned and on uncleaned text."
-        )
-        yield Item("Proxy model", "open", "Not run", advice, "checklist")
-    for name, run in ablations.items():
-        title, cleaned = f"Proxy model {name}", run["cleaned"]["perplexity"]
-        setup = (
-            f"{amount(run['parameters'])} parameters, {amount(run['tokens'])} tokens, {counted(run['seeds'], 'seed')}."
-        )
-        if "raw" not in run:
-            yield Item(
-                title,
-                "look",
-                f"Perplexity {spread(cleaned)}",
-                f"No model was trained on uncleaned text. {setup}",
-                "checklist",
-            )
-            continue
-        difference = run["difference"]["bits_per_byte"]
-        found = judgement(difference["mean"], (difference, run["seeds"]))
-        state: State = "good" if found == "better" else "bad" if found == "worse" else "look"
-        advice = f"Per byte, against {spread(run['raw']['perplexity'])} on uncleaned data: {found}. {setup}"
-        yield Item(title, state, f"Perplexity {spread(cleaned)}", advice, "checklist")

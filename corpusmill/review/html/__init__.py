@@ -1,0 +1,1 @@
+"""What the report and the browser share: charts, the view of a document, and their styles."""
