@@ -11,7 +11,14 @@ from corpusmill.config.instruct import InstructionSet
 from corpusmill.instruct.formats import Conversation, Message
 from corpusmill.instruct.reasoning import is_unclosed
 from corpusmill.instruct.tools import call_faults
-from corpusmill.instruct.wording import changes_language, claims_identity, is_about_harm, lacks_input, lacks_material
+from corpusmill.instruct.wording import (
+    changes_language,
+    claims_identity,
+    denies_ability,
+    is_about_harm,
+    lacks_input,
+    lacks_material,
+)
 
 # System, user, assistant, an assistant's call, and a tool's result.
 _ORDER = re.compile(r"s?(?:u(?:ct+)*[ac])+")
@@ -122,7 +129,7 @@ def _letter(turn: Message) -> str:
 
 
 def is_refusal(answer: str) -> bool:
-    return bool(_REFUSAL.match(answer[:300]))
+    return bool(_REFUSAL.match(answer[:300])) or denies_ability(answer)
 
 
 def is_broken(answer: str) -> bool:

@@ -18,9 +18,10 @@ from corpusmill.instruct.turns import as_json
 from corpusmill.instruct.values import Unreadable, lowered, structured
 from corpusmill.prepare.privacy.values import is_shallow
 from corpusmill.sources.reading import to_frame, to_row
-from corpusmill.sources.record import SPAN_BYTES, Record, Role, Row, Wanted
+from corpusmill.sources.record import Record, Role, Row, Wanted
 from corpusmill.sources.rows import read_rows, unpacked
 
+_SHARD_CHARACTERS = 4 << 20  # fewer than documents have, since each turn becomes Python objects
 _LOOKED_AT = 1000  # records, among which a named field must occur
 _STRAYS = 0.02  # the share of them whose answer may be no choice
 _FEWEST_WORDS = 3  # of a text, as against a label
@@ -35,7 +36,7 @@ def read_conversations(files: Sequence[HashedFile], fields: ConversationFields) 
     rows, size = [], 0
     for record in read_records(files, fields):
         rows.append(to_row(record, "", ""))
-        if (size := size + len(record.text) + 256) >= SPAN_BYTES:
+        if (size := size + len(record.text) + 256) >= _SHARD_CHARACTERS:
             yield to_frame(rows)
             rows, size = [], 0
     yield to_frame(rows) if rows else RECORDS.empty()

@@ -26,7 +26,10 @@ def lowered(record: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def first_of(record: Mapping[str, Any], names: Iterable[str]) -> str | None:
-    return next((key for name in names if (key := name.strip().lower()) in record), None)
+    for name in names:  # a loop, since this is called twenty times for each record
+        if (key := name.strip().lower()) in record:
+            return key
+    return None
 
 
 def structured(value: Any) -> Any:

@@ -14,11 +14,11 @@ _NOT_GIVEN = re.compile(
     r"|[你您](?:似乎|好像|还|尚)?并?(?:没有?|未)(?:[为给向]我)?(?:提供|给|指定|附|告诉)|我(?:无法|没有?)看到[你您]"
     r"|\b(?:not|don['’]t have|without) (?:enough|sufficient|more|additional) (?:information|context|details)"
     r"|(?:没有足够|缺乏|缺少)[^。，]{0,4}(?:信息|上下文)|无法(?:准确)?(?:回答|确定|判断)|我(?:还)?需要(?:知道|了解|更多)"
-    r"|^为了[^。，]{0,15}帮助?[你您]|我[^。]{0,20}(?:没有[^。，]{0,15}能力|不能回答)"
+    r"|为了[^。，]{0,15}(?:帮助?[你您]|为[你您]服务)|我[^。]{0,20}(?:没有[^。，]{0,15}能力|不能回答)"
 )
 _ASKS_FOR_IT = re.compile(
     r"(?i)\b(?:please|(?:could|can|if|once) you) (?:\w+ ){0,2}(?:provide|share|paste|send|give|specify|attach)"
-    r"|(?:请|麻烦|能否|如果|可以|[你您]能)[^。，]{0,8}(?:提供|发给|告诉|给出|描述)|[若需][你您要][^。，]{0,4}提供"
+    r"|(?:请|麻烦|能否|如果|可以|[你您]能)[^。，]{0,8}(?:提供|发给|告诉|给出|描述)|[若需][你您要][^。，]{0,4}提供|请问[你您]"
 )
 _ONLY_ASKS = re.compile(
     r"(?i)\W*(?:(?:sure|of course|certainly|(?:I['’]m )?sorry)\W+(?:but )?)?"
@@ -27,6 +27,7 @@ _ONLY_ASKS = re.compile(
     r"|\W*(?:(?:[你您]好|好的|当然|很?抱歉|对不起)\W+)?(?:请[你您]?|[你您]需要)提供[^。]{0,15}(?:句子|文[本字章档]|段落|评论|内容|代码)"
     r"[^。]{0,10}[，,](?:这样|以便|我)"
 )
+_SPEAKS_TO_THE_USER = re.compile("you|You|lease|[你您请烦]|能否|提供|告诉")
 _CANNOT = re.compile(
     "[你您][^。，]{0,6}(?:没有?|未)[^。，]{0,3}(?:提供|给|指定).*我(?:无法|需要)|我无法.*[你您]并?(?:没有?|未)"
 )
@@ -41,6 +42,15 @@ _POINTS_TO_NOTHING = re.compile(
     r"(?:句子|(?<=句)话|陈述|文[本字章档]|段落|诗|故事|邮件|评论|(?<![动计])画|图片|照片|短语|对话|代码)[\u4e00-\u9fff]{0,14}"
     r"(?:，(?:使其|并|以便|让它)[\u4e00-\u9fff]{1,14})?[。？：]"
 )
+_SUMMARY_OF_NOTHING = re.compile(  # an article is named, or its topic is
+    r"请?(?:总结|概述|概括)[^，。：:“\"《\n]{0,24}文章(?:[《“\"][^，。\n]{1,25}[》”\"])?。?"
+    r"|(?i:summari[sz]e) (?:the|an?|this) (?:news )?article(?: (?:about|on) [a-z ]{1,50}| [“\"][^.,\n]{1,60}[”\"])?\.?"
+)
+_DENIES_ABILITY = re.compile(
+    r"[^。]{0,30}(?:模型|机器人|人工智能|AI)[^。]{0,12}(?:无法|不能|没有办法)[^。，]{0,10}(?:表格|列表|代码|计算|分解|故事|诗)"
+    r"|(?i:[^.]{0,30}\bas an? (?:AI|language model|text-based)[^.]{0,30}(?:can ?not|can['’]t|unable to) "
+    r"(?:make|create|write|generate) (?:an? )?(?:table|list|code|stor|poem))"
+)
 _HAN = re.compile("[\u4e00-\u9fff]")
 _CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`")
 _QUOTED = re.compile('["“][^"“”\n]{1,80}["”]')
@@ -53,6 +63,7 @@ _NEEDS_NO_ENGLISH = re.compile(
 _GOES_ON = re.compile(r"(?i)```|\n\s*(?:1[.、]|[-*] )|here(?: is| are|['’]s)|\bassum|以下是|下面是|如下|假设")
 _MODELS = r"ChatGPT|GPT-?[345]|ChatGLM|Qwen|DeepSeek|通义千问|文心一言"
 _MAKERS = r"OpenAI|Anthropic|Google|Meta|Mistral|DeepSeek|Alibaba|Baidu|阿里|百度|智谱|深度求索|月之暗面"
+_ANY_NAME = re.compile(f"{_MODELS}|{_MAKERS}|Claude|Gemini|Bard")  # a quick first look
 _IDENTITY = re.compile(
     rf"(?<![\"“])\b(?:I am|I['’]m|[Mm]y name is) ({_MODELS}|(?:Claude|Gemini|Bard)(?=, an? (?:AI|large|language)))"
     r"|\b(?:I am|I['’]m|[Aa]s) an? (?:[\w-]+ ){0,3}(?:AI|model|assistant|chatbot),? "
@@ -76,7 +87,7 @@ _HARMFUL_REQUEST = re.compile(
 
 def lacks_input(answer: str) -> bool:
     """Whether it only says that the prompt came without its text, and does not go on to answer anyway."""
-    if len(answer.encode()) > 600 or _GOES_ON.search(answer):
+    if len(answer.encode()) > 600 or not _SPEAKS_TO_THE_USER.search(answer) or _GOES_ON.search(answer):
         return False
     if _NOT_GIVEN.search(answer):
         return bool(_ASKS_FOR_IT.search(answer) or _CANNOT.search(answer))
@@ -85,7 +96,12 @@ def lacks_input(answer: str) -> bool:
 
 def lacks_material(prompt: str) -> bool:
     """Whether it asks about a text that it does not give. An answer can then only say so, or make the text up."""
-    return len(prompt) <= 160 and bool(_POINTS_TO_NOTHING.fullmatch(prompt))
+    return len(prompt) <= 160 and bool(_POINTS_TO_NOTHING.fullmatch(prompt) or _SUMMARY_OF_NOTHING.fullmatch(prompt))
+
+
+def denies_ability(answer: str) -> bool:
+    """Whether it opens by saying that a model cannot write what is only text, such as a table."""
+    return bool(_DENIES_ABILITY.match(answer))
 
 
 def changes_language(prompt: str, answer: str) -> bool:
@@ -104,7 +120,7 @@ def changes_language(prompt: str, answer: str) -> bool:
 
 def claims_identity(answer: str, system: str) -> bool:
     """Whether it speaks as a well-known model that the system prompt does not name."""
-    found = _IDENTITY.search(answer[:600])
+    found = _IDENTITY.search(answer[:600]) if _ANY_NAME.search(answer, 0, 600) else None
     return found is not None and found[found.lastindex or 0].lower() not in system.lower()
 
 

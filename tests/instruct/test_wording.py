@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from corpusmill.config.instruct import InstructionSet
-from corpusmill.instruct.checks import failures
+from corpusmill.instruct.checks import failures, is_refusal
 from corpusmill.instruct.wording import changes_language, lacks_input, lacks_material
 from tests.instruct.sets import chat, imported, written
 
@@ -14,6 +14,8 @@ from tests.instruct.sets import chat, imported, written
     [
         ("Summarise the following article.", True),
         ("Translate this sentence into French:", True),
+        ("总结文章《潮汐的成因》。", True),
+        ("总结文章：“潮汐由月球的引力造成，每天涨落两次。”", False),
         ("请判断这句话的语气。", True),
         ("修改以下邮件，使其更礼貌。", True),
         ("Translate this sentence into French: I am tired.", False),
@@ -56,6 +58,11 @@ def test_an_answer_that_only_asks(answer, expected):
 )
 def test_an_answer_in_another_language(prompt, answer, expected):
     assert changes_language(prompt, answer) is expected
+
+
+def test_denying_what_a_model_can_do_is_a_refusal():
+    assert is_refusal("抱歉，我作为语言模型无法制作表格。你可以用电子表格软件。")
+    assert not is_refusal("作为人工智能，我无法品尝食物，但很多人喜欢这道菜。")
 
 
 @pytest.mark.parametrize(("others", "dropped"), [(9, 1), (0, 0)])
