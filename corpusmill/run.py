@@ -63,10 +63,6 @@ def run_stage(name: str) -> None:
         if Path(cache_from_source(str(file.path))).exists():
             py_compile.compile(str(file.path), quiet=2, invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)
     run = runpy.run_path(str(workspace.script(name)))["run"]
-    if "polars" in sys.modules:  # load pandera once here, and not again in each forked worker
-        from corpusmill.pipeline.validation import load_checks
-
-        load_checks()
     gc.freeze()  # the garbage collector then skips what was imported, here and in the workers
     gc.set_threshold(50_000)  # by default it would scan a task's rows after every 700 allocations
     gc.enable()
@@ -113,8 +109,6 @@ if __name__ == "__main__":
     use_one_thread_per_process()
     # Polars' allocator would hand each shard's buffers back to the system at once, and fault them in again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0")
-    # Where it is installed, pandera would spend a fifth of a stage's start on loading it.
-    sys.modules["hypothesis"] = None  # type: ignore[assignment]
     with exit_on_error():
         run_stage(" ".join(sys.argv[1:]))
     gc.freeze()  # spares a full collection at exit

@@ -22,12 +22,24 @@ def checked(table: Table, frame: pl.DataFrame, where: str, documents: int | None
     if table.more_columns:
         columns |= {name: table.more_columns for name in sorted(frame.columns) if name not in columns}
     conditions = {name: column.conditions(name) for name, column in columns.items()}
-    everything = [*table.invariants.values(), *(holds for own in conditions.values() for holds in own.values())]
-    # A check costs about the same however many columns it reads. So run all as one, and singly only to name a fault.
-    if _faults(frame, columns, {}, {"all": pl.all_horizontal(everything)} if everything else {}):
-        faults = "\n  ".join(_faults(frame, columns, conditions, table.invariants))
+    # Loading pandera takes as long as a small stage's work, so it is asked only once the table is in doubt.
+    if not _plainly_holds(frame, columns, [table.invariants, *conditions.values()]) and (
+        faults := "\n  ".join(_faults(frame, columns, conditions, table.invariants))
+    ):
         raise BuildError(f"{where}: table '{table.name}' breaks its contract:\n  {faults}")
     return pl.DataFrame([_redacted(frame[name], column, table.redaction) for name, column in columns.items()])
+
+
+def _plainly_holds(frame: pl.DataFrame, columns: dict[str, Column], conditions: list[Conditions]) -> bool:
+    """The whole contract as one query."""
+    if dict(frame.schema) != {name: column.dtype for name, column in columns.items()}:
+        return False
+    holds = [holds for group in conditions for holds in group.values()]
+    for name, column in columns.items():
+        holds += [] if column.nullable else [pl.col(name).is_not_null()]
+        holds += [pl.col(name).is_not_nan()] if frame[name].dtype.is_float() and not column.nullable else []
+        holds += [pl.col(name).is_unique()] if column.unique else []
+    return bool(frame.select(pl.all_horizontal(True, *(each.all() for each in holds))).item())
 
 
 def _redacted(values: pl.Series, column: Column, settings: Redact) -> pl.Series:
@@ -49,7 +61,7 @@ def _has_strings(dtype: Any) -> bool:
 def _faults(
     frame: pl.DataFrame, columns: dict[str, Column], of_columns: dict[str, Conditions], of_rows: Conditions
 ) -> list[str]:
-    import pandera.polars as pandera  # which readers of finished tables need not wait for
+    import pandera.polars as pandera
     from pandera.errors import SchemaErrors
 
     def check(name: str, holds: pl.Expr) -> pandera.Check:
@@ -66,10 +78,3 @@ def _faults(
         cases = errors.failure_cases.head(5).iter_rows(named=True)
         return [f"column {c['column']}, row {c['index']}: {c['failure_case']!s:.80} fails {c['check']}" for c in cases]
     return []
-
-
-def load_checks() -> None:
-    """Import all that `checked` will, without running Polars, after which a process cannot fork."""
-    import pandera.polars as pandera
-
-    pandera.DataFrameSchema.register_default_backends(pl.DataFrame)
