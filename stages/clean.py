@@ -17,6 +17,9 @@ def run(stage: Stage) -> None:
     names = [name for name, part in records.items() for _ in part]
     everything = Shards(RECORDS.name, [shard for part in records.values() for shard in part])
     check_size(everything.rows)
+    inputs = {name: stage.manifest(f"extract@{name}").metadata_as(ExtractMetadata) for name in records}
+    if any("takedowns" in read for read in inputs.values()):
+        everything = without_new_copies(stage, everything)
 
     tables = stage.map(
         clean,
@@ -31,5 +34,14 @@ def run(stage: Stage) -> None:
     with Shuffle.of(stage) as shuffle:
         ids, into = assign_ids(origins, shuffle), [CATALOG.under(privacy), URL_HASHES, URL_KEYS]
         tables += stage.map(catalog_block, origins.blocks(), origins.firsts(), into=into, ids=ids, privacy=privacy)
-    inputs = {name: stage.manifest(f"extract@{name}").metadata_as(ExtractMetadata) for name in records}
     stage.publish(*tables, metadata=CleanMetadata(sources=inputs))
+
+
+def without_new_copies(stage: Stage, records: Shards) -> Shards:
+    """A page that was taken down by its address may have come in since, with a text that the list has not seen."""
+    from corpusmill.sources.takedowns import unlisted_texts, withhold_copies
+
+    if not (lines := unlisted_texts(records.scan())):
+        return records
+    listed = stage.store.put_file("unlisted", "\n".join(lines).encode())
+    return stage.map(withhold_copies, records, into=[RECORDS], files=(listed,))[0]

@@ -13,7 +13,7 @@ def run(stage: Stage) -> None:
     listing = stage.plan.pinned[source.path]
     plugin = plugin_of(f"sources.{name}", source, stage.files)
     with stage.scratch() as scratch:
-        reading = Reading(source.layout, stage.config.extract, listing.programs, scratch, plugin)
+        reading = Reading(source.layout, stage.config.extract, listing.programs, scratch, plugin, stage.takedowns)
         records = read_source(stage, name, listing.files, reading, stage.plan.reader_code)
 
     for line in describe_faults(name, records.scan()):
@@ -21,4 +21,6 @@ def run(stage: Stage) -> None:
     check_named_fields(name, source, records.scan())
     raw = listing.summary
     metadata = ExtractMetadata(files=raw["files"], bytes=raw["bytes"], digest=raw["digest"], records=records.rows)
+    if stage.takedowns:
+        metadata["takedowns"] = stage.plan.file_summaries["takedowns"]["digest"]
     stage.publish(records, metadata=metadata)

@@ -74,7 +74,7 @@ def prompt_of(stage: Stage, job: Synthesis, key: str) -> Prompt:
 def from_seeds(stage: Stage, job: Synthesis, key: str, client: Client) -> tuple[int, Iterator[Outcome]]:
     config = stage.config
     sets = benchmarks_of(config.evals, stage.files)
-    guard = Guard(sets, store_index(stage, sets, config.overlap, config.redact), config.redact)
+    guard = Guard(sets, store_index(stage, sets, config.overlap, config.redact), config.redact, stage.takedowns)
     seeds, refused = choose_seeds(job, stage.files(job.seeds) if job.seeds else [], config.extract, guard, key)
     if job.kind != "answer":
         return len(seeds), chain(refused, KINDS[job.kind](job, seeds, client))

@@ -133,7 +133,8 @@ def examples(
 
     config, most = stage.config, int(megabytes * 1e6)
     cleaner, languages = Cleaner.of(config.clean, stage.files), LanguageModel.of(config.langid, stage.files)
-    preparation = Preparation(Reading(layout or Layout(), config.extract), cleaner, config.redact, languages)
+    reading = Reading(layout or Layout(), config.extract, takedowns=stage.takedowns)
+    preparation = Preparation(reading, cleaner, config.redact, languages)
     parts: list[Shard] = []
     for path in paths:
         groups = packs(gather(stage.files(path), preparation.reading))

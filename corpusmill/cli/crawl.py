@@ -2,13 +2,17 @@
 
 import shlex
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import webencodings
 
 from corpusmill.core.errors import BuildError, require
+from corpusmill.core.shards import HashedFile
 from corpusmill.pipeline.ignoring import add_lines
+from corpusmill.pipeline.paths import Workspace
+from corpusmill.pipeline.pinning import pin_takedowns
+from corpusmill.sources.takedowns import Takedowns
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -64,7 +68,11 @@ def run(arguments: Namespace) -> None:
         else [seed.url.partition("?")[0].rpartition("/")[0] + "/" for seed in seeds]
     )
     places = ("",) if arguments.anywhere else tuple(map(place_of, prefixes))
-    limits = Limits(places, arguments.depth, arguments.pages, arguments.megabytes, arguments.delay)
+    listed_files: tuple[HashedFile, ...] = ()
+    with suppress(BuildError):  # a crawl needs no workspace
+        listed_files = tuple(pin_takedowns(Workspace.find()).files)
+    takedowns = Takedowns.read(listed_files)
+    limits = Limits(places, arguments.depth, arguments.pages, arguments.megabytes, arguments.delay, takedowns)
 
     with closing(Journal(arguments.folder)) as journal:
         add_lines(arguments.folder / ".gitignore", ["/crawl-*.warc.gz", "/.crawl.sqlite*"])  # pages are not redacted

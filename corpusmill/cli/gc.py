@@ -18,6 +18,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="free the space without asking")
 
 
+def confirmed(yes: bool, question: str) -> bool:
+    return yes or (sys.stdin.isatty() and input(f"{question} [y/N] ").lower().startswith("y"))
+
+
 def run(arguments: Namespace) -> None:
     workspace = Workspace.find()
     resolve(workspace.root, "HEAD")  # the history tells which builds to keep
@@ -30,7 +34,7 @@ def run(arguments: Namespace) -> None:
         )
         if not garbage:
             return
-        if not (arguments.yes or (sys.stdin.isatty() and input("Free them? [y/N] ").lower().startswith("y"))):
+        if not confirmed(arguments.yes, "Free them?"):
             print("Nothing was removed. `corpusmill gc --yes` frees them.")
             return
         for path in garbage:

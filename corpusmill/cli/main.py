@@ -23,12 +23,13 @@ COMMANDS = {
     "unmatched": "list the entries of the block lists that match no record",
     "sweep": "compare the experiments of a sweep",
     "rate": "write a sample of an instruction set as a sheet for people to rate",
+    "takedown": "remove ids, URLs or domains, with their copies, from this and every later build",
     "verify": "check every stored file, and build again what is damaged",
     "gc": "free stored shards that no build needs",
     "upgrade": "bring a workspace of an earlier release up to this one",
 }
 # These change the workspace. The commands that only read a build also work in a workspace of another release.
-_NEED_THIS_RELEASE = ("add", "refresh", "estimate", "tokenizer", "rate", "gc")
+_NEED_THIS_RELEASE = ("add", "refresh", "estimate", "tokenizer", "rate", "takedown", "gc")
 _TOUR = """\
 a first corpus:
   corpusmill init corpus && cd corpus

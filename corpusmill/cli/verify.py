@@ -1,8 +1,5 @@
 """`corpusmill verify`"""
 
-import os
-import subprocess
-import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing, suppress
 from functools import partial
@@ -34,7 +31,7 @@ from corpusmill.pipeline.paths import Workspace
 from corpusmill.pipeline.plan import Plan
 from corpusmill.pipeline.planning import make_plan, pinned_plugin
 from corpusmill.pipeline.repair import damaged_locks, discard
-from corpusmill.pipeline.restoring import RecordedBuild, restore
+from corpusmill.pipeline.restoring import RecordedBuild, restore, run_dvc
 from corpusmill.pipeline.stage import Stage
 from corpusmill.pipeline.store import Store
 from corpusmill.pipeline.user_files import DamagedManifestError, promised_files, refuse_foreign_files
@@ -145,19 +142,13 @@ def _rebuild(recorded: RecordedBuild, plans: dict[str, Plan]) -> None:
     dataset, lock = (
         path.read_bytes() if path.exists() else b"" for path in (workspace.dataset_manifest, workspace.lock)
     )
-    if not _dvc(workspace, "repro"):
+    if not run_dvc(workspace, "repro"):
         raise BuildError("The repair failed, for the reason above.")
     if dataset and workspace.dataset_manifest.read_bytes() != dataset:
         if lock:
             write_bytes(workspace.lock, lock)
-            _dvc(workspace, "checkout", "--force", "--allow-missing")
+            run_dvc(workspace, "checkout", "--force", "--allow-missing")
         raise BuildError("Building again gave other bytes than the recorded dataset. `dvc repro` accepts the new one.")
-
-
-def _dvc(workspace: Workspace, *arguments: str) -> bool:
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"}
-    command = [sys.executable, "-P", "-m", "dvc", *arguments]
-    return subprocess.run(command, cwd=workspace.root, env=environment).returncode == 0
 
 
 def _check_contracts(workspace: Workspace, config: Config, graph: dict[str, Node], engine: LocalEngine) -> None:

@@ -73,6 +73,8 @@ def outputs_of(returned: Returned, tables: "Sequence[Table]") -> "Iterator[tuple
 
 
 class Executor:
+    code = ""  # a hash of the code that it runs, if it caches
+
     def __init__(self, store: ObjectStore, scratch_folder: Path, engine: Engine | None = None) -> None:
         self.store = store
         self.engine = engine or SerialEngine()

@@ -27,6 +27,7 @@ class StagePlan(TypedDict):
 
 class ExtractMetadata(FileSummary):
     records: int
+    takedowns: NotRequired[str]  # a hash of the list, if there is one
 
 
 class CleanMetadata(TypedDict):

@@ -47,6 +47,7 @@ class Shard(Stored["pl.DataFrame"]):
     path: Path = field(compare=False)
     source: str | None = field(default=None, compare=False)  # for a shard of one source's documents
     columns: tuple[str, ...] | None = None  # those to read
+    call: int = field(default=0, compare=False)  # the number of the call that made it, where a stage's `map` did
 
     def only(self, *columns: str) -> Self:
         return replace(self, columns=columns)

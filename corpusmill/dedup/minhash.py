@@ -59,7 +59,7 @@ def shingle_sets(texts: pl.Series, settings: MinHash) -> Iterator[Hashes]:
     data, offsets = to_texts(texts)
     words = _room(offsets, settings)
     for start, end in pairwise(offsets.tolist()):
-        hashes = np.sort(words.hashes[: _shingle(data, start, end, settings.unit == "word", settings.length, words)])
+        hashes = np.sort(words.hashes[: shingle(data, start, end, settings.unit == "word", settings.length, words)])
         yield np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
 
 
@@ -78,7 +78,7 @@ def _split_letters(data: Bytes, position: int, end: int, hashes: Hashes) -> int:
 
 
 @kernel
-def _shingle(data: Bytes, start: int, end: int, by_word: bool, length: int, words: Words) -> int:
+def shingle(data: Bytes, start: int, end: int, by_word: bool, length: int, words: Words) -> int:
     """Leave the hash of each shingle in `words.hashes`, and return how many there are. A short text is one shingle."""
     hashes = words.hashes
     count = split_words(data, start, end, words) if by_word else _split_letters(data, start, end, hashes)
@@ -140,7 +140,7 @@ def _sign(
 ) -> None:
     least_of_bin, filled = np.full(BINS, EMPTY, np.uint32), np.zeros(BINS // 64, np.uint64)
     for text in range(len(offsets) - 1):
-        count = _shingle(data, offsets[text], offsets[text + 1], by_word, length, words)
+        count = shingle(data, offsets[text], offsets[text + 1], by_word, length, words)
         for first in range(0, count, _BLOCK):
             size = min(_BLOCK, count - first)
             padded = (size + _LANES - 1) // _LANES * _LANES

@@ -5,9 +5,10 @@ by itself. Only files that our stages made are considered: a user's own DVC data
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -53,13 +54,16 @@ def task_results(workspace: Workspace, stage: str) -> dict[str, Result]:
     return {}
 
 
-def find_garbage(workspace: Workspace, store: Store) -> list[Path]:
-    """What other workspaces claim in a shared store stays, until they collect it themselves."""
+def find_garbage(workspace: Workspace, store: Store, unwanted: Collection[str] = ()) -> list[Path]:
+    """What other workspaces claim in a shared store stays, until they collect it themselves.
+
+    The files with an MD5 in `unwanted` are garbage, whoever needs them.
+    """
     name = owner(workspace, store)
-    used = _used_by_dvc(workspace)
+    used = _used_by_dvc(workspace).difference(unwanted)
     claims = store.claims()
     ours = [claim for claim in claims if claim.parent.name == name or not store.is_shared]
-    expired = {claim for claim in ours if claim.name not in used}
+    expired = {claim for claim in ours if claim.name not in used} | {one for one in claims if one.name in unwanted}
     needed = {digest for claim in set(claims) - expired for digest in orjson.loads(claim.read_bytes())}
     garbage = [*expired, *(path for path in store.objects() if path.name not in needed)]
     if workspace.dvc_cache.resolve().is_relative_to(workspace.root):  # elsewhere, other projects may need it
@@ -69,21 +73,28 @@ def find_garbage(workspace: Workspace, store: Store) -> list[Path]:
     return [path for path in garbage if path.is_file()]
 
 
-def _used_by_dvc(workspace: Workspace) -> set[str]:
+def opened_repository(workspace: Workspace) -> Any:
     from dvc.repo import Repo
 
     logging.getLogger("dvc").setLevel(logging.ERROR)  # it warns of every stage that some commit had not built
-    with Repo(str(workspace.root)) as repo:
+    return Repo(str(workspace.root))
+
+
+def _used_by_dvc(workspace: Workspace) -> set[str]:
+    with opened_repository(workspace) as repo:
         used = repo.used_objs(all_commits=True, all_branches=True, all_tags=True, all_experiments=True, force=True)
     return {info.value for infos in used.values() for info in infos}
 
 
-def _made_by_our_stages(workspace: Workspace) -> Iterator[str]:
-    """From DVC's run cache, which has no entry for a stage with a persistent output, such as paid replies."""
+def run_cache(workspace: Workspace) -> Iterator[dict[str, Any]]:
+    """Each stage that DVC ran here, as in dvc.lock, except those with a persistent output, such as paid replies."""
     import yaml
 
-    for entry in workspace.dvc_cache.glob("runs/*/*/*"):
-        run = yaml.load(entry.read_bytes(), yaml.CSafeLoader)
+    return (yaml.load(entry.read_bytes(), yaml.CSafeLoader) for entry in workspace.dvc_cache.glob("runs/*/*/*"))
+
+
+def _made_by_our_stages(workspace: Workspace) -> Iterator[str]:
+    for run in run_cache(workspace):
         for digest in (output["md5"] for output in run["outs"] if LAUNCHER in run["cmd"]):
             yield digest
             with suppress(FileNotFoundError):

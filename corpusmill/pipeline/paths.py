@@ -148,6 +148,11 @@ class Workspace:
         return self.root / "pins" / f"{source}.json"
 
     @property
+    def takedowns(self) -> Path:
+        """Not under `root`, so that it holds for a queued experiment on any commit."""
+        return self.home / "takedowns"
+
+    @property
     def paid_replies(self) -> Path:
         """Every reply that a model gave in this workspace. It lies outside the store, so nothing ever frees it."""
         return self.home / ".corpusmill" / "replies.sqlite"

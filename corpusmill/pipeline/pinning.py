@@ -50,6 +50,11 @@ def pin(workspace: Workspace, key: str, reference: str, marker: Files) -> Listin
         raise BuildError(f"{key}: {error} {suggest(reference, names) if is_misspelt else ''}".rstrip()) from None
 
 
+def pin_takedowns(workspace: Workspace) -> Listing:
+    paths = sorted(path for path in workspace.takedowns.glob("*") if path.is_file() and not path.name.startswith("."))
+    return Listing([HashedFile(path.name, path.stat().st_size, fingerprint.of_file(path), path) for path in paths])
+
+
 def pin_source(workspace: Workspace, name: str, source: Source, workers: Workers | None = None) -> Listing:
     files: Sequence[HashedFile]
     try:

@@ -17,6 +17,8 @@ from corpusmill.core.metadata import FileSummary, StagePlan
 from corpusmill.core.shards import HashedFile
 from corpusmill.pipeline.graph import Node
 
+TAKEDOWNS = "takedowns/*"  # the reference under which a plan has that list
+
 
 @dataclass(frozen=True)
 class Listing:

@@ -26,8 +26,8 @@ from corpusmill.pipeline.hashing import Workers
 from corpusmill.pipeline.imports import imports_of
 from corpusmill.pipeline.manifest import Manifest
 from corpusmill.pipeline.paths import TEMPLATE, Workspace
-from corpusmill.pipeline.pinning import pin, pin_source
-from corpusmill.pipeline.plan import FirstPass, Listing, Plan
+from corpusmill.pipeline.pinning import pin, pin_source, pin_takedowns
+from corpusmill.pipeline.plan import TAKEDOWNS, FirstPass, Listing, Plan
 from corpusmill.plugins import BUILT_IN, Plugin, built_in, plugin_of, plugins_of
 from corpusmill.sources.programs import command_version
 
@@ -57,6 +57,9 @@ def make_plan(workspace: Workspace, node: Node, config: Config, workers: Workers
         if isinstance(parameters[key], Proxy) and (command := parameters[key].command):
             references[f"{key}.command"], pinned[command] = command, _pin_command(workspace, command)
         plugins += plugins_of(key, parameters[key], lambda reference: pinned[reference].files)
+    reads_raw_documents = "extract" in node.parameters or node.name.startswith("proxy@")
+    if reads_raw_documents and (takedowns := pin_takedowns(workspace)).files:
+        references["takedowns"], pinned[TAKEDOWNS] = TAKEDOWNS, takedowns
     script = workspace.script(node.name)
     if not script.exists():
         raise BuildError(f"dvc.yaml has a stage '{node.name}', but there is no stages/{script.name}.")

@@ -1,6 +1,9 @@
 """Restores the build that dvc.lock records from DVC's cache, and tells whether building again would give its bytes."""
 
 import hashlib
+import os
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -60,3 +63,9 @@ def restore(source: Path, target: Path, md5: str) -> bool:
     if is_intact := source.exists() and md5_of(source) == md5:
         copy(source, target)
     return is_intact
+
+
+def run_dvc(workspace: Workspace, *arguments: str) -> bool:
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    command = [sys.executable, "-P", "-m", "dvc", *arguments]
+    return subprocess.run(command, cwd=workspace.root, env=environment).returncode == 0

@@ -1,6 +1,7 @@
 """What a file in stages/ works with: its parameters, its inputs, a cached map over shards, and publishing."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from corpusmill.core import fingerprint
@@ -12,6 +13,7 @@ from corpusmill.core.shards import BLOCK_ROWS, HashedFile, Shard, Shards
 from corpusmill.pipeline.gc_roots import claim
 from corpusmill.pipeline.manifest import Manifest
 from corpusmill.pipeline.outputs import filling, place
+from corpusmill.pipeline.plan import TAKEDOWNS
 from corpusmill.pipeline.store import Result, Store
 from corpusmill.pipeline.tasks import Task
 from corpusmill.pipeline.user_files import protect_user_files
@@ -39,6 +41,7 @@ class Stage(Executor):
         # Scratch files go in the workspace: every worker sees it, and /tmp is often memory.
         super().__init__(store, workspace.scratch, engine)
         self.name = plan.node.name
+        self.code = plan.task_code
         self.workspace = workspace
         self.plan = plan
         self.config = config
@@ -63,6 +66,11 @@ class Stage(Executor):
     def files(self, reference: str) -> Sequence[HashedFile]:
         """The files that a parameter marked with `Files` names; none for a built-in value."""
         return self.plan.pinned[reference].files
+
+    @property
+    def takedowns(self) -> tuple[HashedFile, ...]:
+        """The takedown list, for a stage that reads raw documents."""
+        return tuple(listing.files) if (listing := self.plan.pinned.get(TAKEDOWNS)) else ()
 
     def starmap(
         self,
@@ -127,8 +135,8 @@ class Stage(Executor):
 
     def _gather(self, table: "Table", tasks: Sequence[Task]) -> Shards:
         parts = [
-            shard
-            for task in tasks
+            replace(shard, call=number)
+            for number, task in enumerate(tasks)
             for shard in self._stored(self._results[task.key], table, getattr(task.inputs[0], "source", None))
         ]
         return self._made(table, parts) if parts else self.empty(table)

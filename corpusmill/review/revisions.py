@@ -47,6 +47,14 @@ def experiments(root: Path) -> list[Experiment]:
     return found
 
 
+def history_of(root: Path, path: Path) -> dict[str, str]:
+    """Each commit or experiment that changed a file, newest first, with a name for people."""
+    names = {experiment.commit: f"experiment {experiment.name}" for experiment in experiments(root)}
+    options = "--all", "--reflog", "--full-history", "--format=%H %h %as %s"
+    lines = (line.split(" ", 3) for line in _lines(root, "log", *options, "--", str(path)))
+    return {commit: f"{short} {day} {names.get(commit, subject)}" for commit, short, day, subject in lines}
+
+
 def committed_file(root: Path, commit: str, path: Path) -> bytes | None:
     return _git(root, "cat-file", "blob", f"{commit}:./{path.relative_to(root).as_posix()}")
 

@@ -18,7 +18,7 @@ from corpusmill.core.shards import HashedFile
 from corpusmill.core.tables.scores import EXAMPLES
 from corpusmill.prepare.cleaning.shard import Cleaner, clean_texts
 from corpusmill.prepare.language.identify import LanguageModel, identify
-from corpusmill.sources.reading import read_file
+from corpusmill.sources.reading import read_permitted
 from corpusmill.sources.record import Reading, Record
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def _batches(files: Sequence[HashedFile], reading: Reading) -> Iterator[list[Exa
 def _examples(file: HashedFile, reading: Reading) -> Iterator[Example]:
     faults: Counter[str] = Counter()
     graded: set[str] = set()  # the fields that held a grade
-    for record in read_file(file, None, reading):
+    for record in read_permitted(file, reading):
         text = record.text.encode(errors="replace").decode()  # a lone surrogate cannot enter a table
         if record.error:
             faults[record.error] += 1
@@ -100,7 +100,7 @@ def _grade_of(record: Record, file: str, graded: set[str]) -> float | None:
 
 
 @cache
-def _domains() -> "TLDExtract":
+def public_suffixes() -> "TLDExtract":
     from tldextract import TLDExtract
 
     return TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
@@ -109,7 +109,7 @@ def _domains() -> "TLDExtract":
 def site_of(url: str | None) -> int | None:
     if not url:
         return None
-    host = _domains()(url.lower())
+    host = public_suffixes()(url.lower())
     site = host.top_domain_under_public_suffix or f"{host.subdomain}.{host.domain}"
     return xxh3_64_intdigest(site.encode(errors="replace"))
 

@@ -79,6 +79,15 @@ def _ids(origins: pl.DataFrame) -> pl.Series:
     adds_text = (pl.len().over("source", "key") > 1) & (pl.col("key") != pl.col("raw_hash"))
     words = "source", "key", pl.when(adds_text).then("raw_hash"), pl.when(count > 0).then(count)
     names.scatter(sharing["place"], sharing.select(pl.concat_str(words, separator=" ", ignore_nulls=True)).to_series())
+    return _hashed(names)
+
+
+def id_of(source: str, keys: pl.Series) -> pl.Series:
+    """The id of the record with each key, unless the source has several."""
+    return _hashed(f"{source} " + keys.cast(pl.String))
+
+
+def _hashed(names: pl.Series) -> pl.Series:
     # 80 bits: among four billion records, the probability of any collision is 1 in 150,000.
     return pl.Series("id", list(map(xxh3_128_hexdigest, names.cast(pl.Binary).to_list())), pl.String).str.head(20)
 

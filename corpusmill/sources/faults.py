@@ -4,7 +4,7 @@ import polars as pl
 
 from corpusmill.config.sources import Layout
 from corpusmill.core.errors import BuildError
-from corpusmill.core.tables.records import metadata_field
+from corpusmill.core.tables.records import TAKEN_DOWN, metadata_field
 
 ADVICE = {
     "broken_link": "the file that it points to is missing",
@@ -20,6 +20,7 @@ ADVICE = {
     "opted_out": "the page asks not to be trained on; `extract.drop_opted_out: false` keeps it",
     "page_too_large": "see docs/limits.md",
     "scanned_page": "to read scans, install Tesseract: apt install tesseract-ocr",
+    TAKEN_DOWN: "it is listed in takedowns/, or is a copy of one that is",
     "too_large": "a document may have 64 MB; a text file of many documents needs the source's `separator`",
     "unknown_compression": "unpack it first, with `7z x`",
     "unreadable": "check its permissions",
@@ -36,7 +37,7 @@ def describe_faults(source: str, records: pl.LazyFrame) -> list[str]:
         + (f" ({ADVICE[error]})" if error in ADVICE else "")
         for error, count, file, position in groups.drop_nulls("error").reverse().iter_rows()
     ]
-    if not groups["error"].has_nulls():
+    if not (groups["error"].has_nulls() or TAKEN_DOWN in groups["error"]):
         raise BuildError("\n  ".join([f"Source '{source}' holds no readable document.", *lines]))
     return lines
 
@@ -50,5 +51,6 @@ def check_named_fields(source: str, layout: Layout, records: pl.LazyFrame) -> No
     }
     wanted |= {f"metadata: {name}": metadata_field(name).is_not_null() for name in layout.metadata}
     for setting, test in wanted.items():
-        if records.filter(test & pl.col("error").is_null()).select("position").head(1).collect().is_empty():
+        may_have_it = (test & pl.col("error").is_null()) | (pl.col("error") == TAKEN_DOWN)
+        if records.filter(may_have_it).select("position").head(1).collect().is_empty():
             raise BuildError(f"sources.{source}.{setting}: no record has a usable value in that field. Check its name.")

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,8 +18,8 @@ from corpusmill.core import fingerprint
 from corpusmill.core.errors import BuildError
 from corpusmill.core.executor import Executor
 from corpusmill.core.inputs import files_in, steady, unchanged
-from corpusmill.core.shards import HashedFile, Shards
-from corpusmill.core.tables.records import RECORDS, SPANS
+from corpusmill.core.shards import HashedFile, Shard, Shards
+from corpusmill.core.tables.records import RECORDS, SPANS, TAKEN_DOWN
 from corpusmill.plugins import Plugin, built_in
 from corpusmill.sources import unpacking
 from corpusmill.sources.crashes import labelled
@@ -60,13 +61,22 @@ def read_source(
     # A download that is not kept is fetched, read and deleted by one task.
     large = [file for file in files if file.size > SPAN_BYTES // 4 and getattr(file, "keep", True)]
     whole_files = [Piece(name, (file,), code=(reader_of(file),)) for file in large]
-    [spans] = executor.map(_split, whole_files, into=[SPANS], reading=reading)
+    plain = replace(reading, takedowns=())
+    reading = replace(reading, source=name) if reading.takedowns else reading
+    [spans] = executor.map(_split, whole_files, into=[SPANS], reading=plain)
 
     earlier = executor.earlier(read_piece, RECORDS, reading=reading)
     codes = {*hashes.values(), any_reader}
     changed = {code for code in codes if executor.earlier(read_piece, RECORDS, code, reading=reading) != earlier}
-    pieces = cut_pieces(name, files, spans.read(), earlier, reader_of, changed)
-    return executor.map(read_piece, pieces, into=[RECORDS], reading=reading)[0]
+    pieces = list(cut_pieces(name, files, spans.read(), earlier, reader_of, changed))
+    # A takedown changes every task's key, and must not cost the extraction of a whole crawl.
+    keys = [[executor.code, plain, piece] for piece in pieces]
+    pieces = [replace(piece, previous=tuple(executor.recall(key))) for piece, key in zip(pieces, keys, strict=True)]
+    [records] = executor.map(read_piece, pieces, into=[RECORDS], reading=reading)
+    for call, shards in groupby(records if records.rows else (), lambda shard: shard.call):
+        if (made := tuple(shards)) != pieces[call].previous:
+            executor.remember(keys[call], made)
+    return records
 
 
 def _split(whole: Piece, reading: Reading) -> pl.DataFrame:
@@ -106,6 +116,35 @@ def split_file(file: HashedFile, reading: Reading) -> pl.DataFrame:
 
 
 def read_piece(piece: Piece, reading: Reading) -> Iterator[pl.DataFrame]:
+    frames = (shard.read() for shard in piece.previous) if _is_whole(piece.previous) else _read_afresh(piece, reading)
+    return (_withheld(frame, reading) for frame in frames)
+
+
+def _is_whole(shards: Sequence[Shard]) -> bool:
+    with suppress(BuildError):  # a damaged shard only means reading its files again
+        return bool(shards) and not any(TAKEN_DOWN in shard.only("error").read()["error"] for shard in shards)
+    return False
+
+
+def _withheld(records: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    if not reading.takedowns:
+        return records
+    from corpusmill.sources.takedowns import Takedowns  # loads the kernels of deduplication
+
+    return Takedowns.read(reading.takedowns).withhold(records, reading.source)
+
+
+def read_permitted(file: HashedFile, reading: Reading) -> Iterator[Record]:
+    """As `read_file`, with an error in the place of each record that is taken down."""
+    records = read_file(file, None, reading)
+    while reading.takedowns and (batch := list(islice(records, 256))):
+        errors = _withheld(to_frame([to_row(record, "", "") for record in batch]), reading)["error"]
+        for record, error in zip(batch, errors, strict=True):
+            yield Record(record.position, error=error) if error == TAKEN_DOWN else record
+    yield from records
+
+
+def _read_afresh(piece: Piece, reading: Reading) -> Iterator[pl.DataFrame]:
     digests = [fingerprint.of_value(file) for file in piece.files]
     reusable = pl.Series([digest for digest in digests if digest not in piece.stale], dtype=pl.String).implode()
     known: dict[str, list[tuple[Any, ...]]] = {}

@@ -28,6 +28,8 @@ class Reading:
     programs: str | None = None  # a hash of the installed programs that shape the result
     scratch: Path | None = field(default=None, compare=False)  # for unpacking; by default the system's temporary folder
     plugin: Plugin | None = None  # the reader that `layout.kind` names, if that is not built in
+    takedowns: tuple[HashedFile, ...] = ()  # the files of the takedown list
+    source: str = ""  # its name, where that list needs the ids of its records
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ def command(folder, *arguments):
     return [sys.executable, "-m", "corpusmill", "crawl", str(folder), "--delay", "0", *map(str, arguments)]
 
 
-def crawl(folder, *arguments, fails=False):
-    done = subprocess.run(command(folder, *arguments), capture_output=True, text=True, timeout=120)
+def crawl(folder, *arguments, fails=False, cwd=None):
+    done = subprocess.run(command(folder, *arguments), capture_output=True, text=True, timeout=120, cwd=cwd)
     assert bool(done.returncode) == fails and "Traceback" not in done.stderr, done.stderr
     return done.stdout + done.stderr
 
@@ -189,3 +189,11 @@ def test_a_pause_that_a_site_asks_for_is_kept_and_wears_off(tmp_path):
     gaps = [later - earlier for earlier, later in pairwise(site.requests)]
     place = next(place for place, gap in enumerate(gaps) if gap > 0.9)
     assert site.requests.paths[place] == names[3] and gaps[place + 2] < 0.6
+
+
+def test_a_page_that_is_taken_down_is_not_fetched(workspace):
+    with serving() as site:
+        site.files |= {"/": page("gone.html", "other.html"), "/gone.html": page(), "/other.html": page()}
+        assert "matched nothing" in workspace.corpusmill("takedown", f"{site.url}/gone.html")
+        assert "1 taken down" in crawl(workspace.root / "raw/site", f"{site.url}/", cwd=workspace.root)
+        assert asked(site) == ["/robots.txt", "/", "/other.html"]

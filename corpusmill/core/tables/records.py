@@ -21,6 +21,8 @@ _ORIGIN = {
     "metadata": Column(pl.String, nullable=True, holds="json"),  # the source's `metadata` fields, or its reader's
 }
 
+TAKEN_DOWN = "takedown"  # the `error` of a record that takedowns/ lists
+
 RECORDS = Table(
     "records",
     raw(

@@ -21,7 +21,7 @@ from corpusmill.instruct.reading import check_source, read_records
 from corpusmill.llm.synthesis.answers import known_answer
 from corpusmill.llm.synthesis.outcomes import Outcome, draw
 from corpusmill.prepare.privacy.redaction import redact
-from corpusmill.sources.reading import gather, read_file
+from corpusmill.sources.reading import gather, read_permitted
 from corpusmill.sources.record import Reading
 
 _HELD_OUT = re.compile(r"(?i)(?<![a-z])(?:test|math[-_]?500)(?![a-z\d])")
@@ -39,11 +39,12 @@ class Seed(NamedTuple):
 
 @dataclass(frozen=True)
 class Guard:
-    """The evaluation items that seeds are checked against."""
+    """The evaluation items and the takedown list that seeds are checked against."""
 
     benchmarks: Sequence[Benchmark]
     index: StoredIndex
     redaction: Redact
+    takedowns: tuple[HashedFile, ...] = ()
 
 
 def choose_seeds(
@@ -57,7 +58,9 @@ def choose_seeds(
                 f"{key}.seeds: {held_out} is named as a test split, and evaluation problems are never used as seeds. "
                 "Name the training split alone."
             )
-    read = list(_documents(job, files, extract) if job.kind == "textbook" else _tasks(job, files, f"{key}.seeds"))
+    read = list(
+        _documents(job, files, extract, guard) if job.kind == "textbook" else _tasks(job, files, f"{key}.seeds")
+    )
     refused = [one for one in read if isinstance(one, Outcome)]
     seeds = sorted({one for one in read if isinstance(one, Seed)}, key=lambda seed: (draw(job.seed, *seed[:3]), seed))
     texts, _ = redact(pl.Series([seed.text for seed in seeds], dtype=pl.String), guard.redaction)
@@ -78,11 +81,11 @@ def choose_seeds(
     return (clean if job.kind == "self_instruct" else clean[: job.count]), refused
 
 
-def _documents(job: Synthesis, files: Sequence[HashedFile], extract: Extract) -> Iterator[Seed | Outcome]:
+def _documents(job: Synthesis, files: Sequence[HashedFile], extract: Extract, guard: Guard) -> Iterator[Seed | Outcome]:
     yield from (Seed(topic, is_topic=True) for topic in job.topics)
-    reading = Reading(Layout(text_field=job.text_field, separator=job.separator), extract)
+    reading = Reading(Layout(text_field=job.text_field, separator=job.separator), extract, takedowns=guard.takedowns)
     for file in gather(files, reading):
-        for record in read_file(file, None, reading):
+        for record in read_permitted(file, reading):
             text = record.text.strip()[: _EXCERPT + _MARGIN].encode(errors="replace").decode()
             if record.error or not text:
                 yield Outcome(f"{file.name}:{record.position}", reason=record.error or "no_text")

@@ -24,6 +24,7 @@ from corpusmill.sources.crawling.addresses import Guard, normal_url, origin_of, 
 from corpusmill.sources.crawling.journal import Journal, Link
 from corpusmill.sources.fetching import hosts
 from corpusmill.sources.opt_out import AGENT, HEADERS, signals_no_training, wishes_of
+from corpusmill.sources.takedowns import Takedowns
 from corpusmill.sources.xml_trees import UnreadableXml, parse_xml
 
 _BATCH, _TRIES, _MOST_SITEMAPS, _MOST_REDIRECTS = 200, 3, 1000, 5
@@ -43,6 +44,7 @@ class Limits:
     pages: int
     megabytes: float
     delay: float  # seconds between two requests to one host
+    takedowns: Takedowns
 
 
 def crawl(journal: Journal, limits: Limits, guard: Guard, contact: str | None) -> None:
@@ -102,7 +104,7 @@ class Spider(scrapy.Spider):
             self._robots, self._robots_since = {}, time.monotonic()
         room = min(_BATCH, self._limits.pages - self._journal.pages)
         while room > 0 and not self._is_full and (links := self._journal.waiting(self._limits.depth, room)):
-            if unknown := {origin_of(link.url) for link in links if self._in_scope(link)} - self._robots.keys():
+            if unknown := {origin_of(link.url) for link in links if not self._refusal(link)} - self._robots.keys():
                 return [self._ask_robots(origin, f"{origin}/robots.txt", 0) for origin in unknown]
             if requests := [request for link in links if (request := self._ask(link))]:
                 return requests
@@ -111,6 +113,11 @@ class Spider(scrapy.Spider):
     @property
     def _is_full(self) -> bool:
         return self._journal.page_bytes >= self._limits.megabytes * 1e6
+
+    def _refusal(self, link: Link) -> str | None:
+        if not self._in_scope(link):
+            return "out of scope"
+        return "taken down" if self._limits.takedowns.lists_url(link.url) else None
 
     def _in_scope(self, link: Link) -> bool:
         """A sitemap may lie anywhere on a host that is in scope."""
@@ -163,7 +170,7 @@ class Spider(scrapy.Spider):
             downloader.slots[host].delay = delay
 
     def _ask(self, link: Link) -> scrapy.Request | None:
-        rules = self._robots[origin_of(link.url)] if self._in_scope(link) else "out of scope"
+        rules = self._refusal(link) or self._robots[origin_of(link.url)]
         if isinstance(rules, str) or not rules.can_fetch(link.url, AGENT):
             self._journal.settle(link, rules if isinstance(rules, str) else "forbidden by robots.txt")
             return None
