@@ -57,7 +57,8 @@ def run_stage(name: str) -> None:
     plan = cached.plan
     if not cached.has_sources and "@" not in name:
         _publish_nothing(workspace, plan.node)
-        return
+        if name != "report":  # which shows instruction sets too
+            return
     _check_plan(workspace, plan)
     for file in plan.own_code:  # Python's own test of its bytecode misses an edit of equal size within one second
         if Path(cache_from_source(str(file.path))).exists():

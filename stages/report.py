@@ -29,7 +29,7 @@ from corpusmill.core.tables.verdicts import EXCERPTS, KEPT, LEDGER
 from corpusmill.pipeline.manifest import read_manifest
 from corpusmill.pipeline.stage import Stage
 from corpusmill.review import committed, instruct_report
-from corpusmill.review.display import Grid, Notes, show
+from corpusmill.review.display import Notes, show
 from corpusmill.review.excerpts import Contamination, read_excerpts
 from corpusmill.review.funnel import groups_of
 from corpusmill.review.histograms import Judged, signal_histograms
@@ -43,6 +43,20 @@ from corpusmill.scoring.rules.policy import Policy
 
 
 def run(stage: Stage) -> None:
+    sets = instruction_sets(stage)
+    set_blocks = [
+        [*instruct_report.blocks(name, one), instruct_report.files_written(one.get("files", {}))]
+        for name, one in sets.items()
+    ]
+    if not stage.config.sources:
+        page = render_page({"instruction_sets": set_blocks}, "sets.jinja")
+        stage.publish(files=[stage.store.put_file("report.html", page.encode())])
+        show(
+            Notes(
+                "Reports", [str(stage.workspace.output(stage.name).relative_to(stage.workspace.root) / "report.html")]
+            )
+        )
+        return
     dataset = cast(DatasetManifest, read_manifest(stage.workspace.dataset_manifest))
     ledger = stage.input("retention", LEDGER)
     retention = stage.manifest("retention").metadata_as(RetentionMetadata)["retention"]
@@ -63,13 +77,13 @@ def run(stage: Stage) -> None:
         if proxy.method in ("ablation", "command")
     }
     dedup = stage.manifest("dedup").metadata_as(DedupMetadata)
-    described = Description(census, retention, dataset, dedup, benchmarks, ablations, parameters)
+    described = Description(census, retention, dataset, dedup, benchmarks, ablations, parameters, sets)
 
     signals = signal_charts(histograms, described, bounds, keys)
     applied = {name: bounds[name] for name in histograms}  # the others have no values
     alerts = [*retention_alerts(retention, parameters), *mixture_alerts(phases, parameters["mix"])]
     variables = sections(described, with_text(stage, census.to_read), stage.config.budgets)
-    page = render_page(variables | {"signals": signals, "alerts": alerts, "instruction_sets": instruction_sets(stage)})
+    page = render_page(variables | {"signals": signals, "alerts": alerts, "instruction_sets": set_blocks})
     written = {"report.html": page, "dataset-card.md": dataset_card(described, applied)}
     stage.publish(files=[stage.store.put_file(name, text.encode()) for name, text in written.items()])
 
@@ -92,10 +106,10 @@ def run(stage: Stage) -> None:
     )
 
 
-def instruction_sets(stage: Stage) -> list[list[Grid | Notes]]:
+def instruction_sets(stage: Stage) -> dict[str, SetReport]:
     names = sorted(path.parent.name for path in stage.workspace.output("instruct").glob("*/manifest.json"))
     reports = {name: read_manifest(stage.workspace.reports / "instruct" / f"{name}.json") for name in names}
-    return [list(instruct_report.blocks(name, cast(SetReport, report))) for name, report in reports.items()]
+    return cast(dict[str, SetReport], reports)
 
 
 def limits_in_force(

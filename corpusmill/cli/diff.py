@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from corpusmill.cli.output import add_formats, answer
 from corpusmill.core.errors import BuildError
 from corpusmill.pipeline.paths import Workspace
+from corpusmill.review.budgets import check_budgets
 from corpusmill.review.builds import WORKSPACE, Build
 from corpusmill.review.diff import Verdict, compare, name_of
 from corpusmill.review.diff_view import blocks, title
@@ -54,11 +55,17 @@ def run(arguments: Namespace) -> None:
         unbuilt = bool(after.declared.get("sources"))
         if unbuilt:
             stale.append(f"The sources of {after.name} have not been built.")
+        budgets = [] if unbuilt else check_budgets(before, after)
+        faults = [*stale, *(f"{budget.key}: {budget.found}" for budget in budgets if not budget.passed)]
         verdict = Verdict(
-            before=name_of(before), after=name_of(after), passed=not stale, stale=" ".join(stale) or None, budgets=[]
+            before=name_of(before),
+            after=name_of(after),
+            passed=not faults,
+            stale=" ".join(stale) or None,
+            budgets=budgets,
         )
         scope = "Only the instruction data is compared." if unbuilt else "There is only instruction data."
-        shown = [Notes(title(verdict), [scope]), Notes("The check fails", stale, True), *shown]
+        shown = [Notes(title(verdict), [scope]), Notes("The check fails", faults, True), *shown]
     answer(arguments, {**verdict, "instruct": sets}, shown)
     if arguments.check and not verdict["passed"]:
         broken = dict.fromkeys(budget.key for budget in verdict["budgets"] if not budget.passed)

@@ -15,6 +15,7 @@ from corpusmill.instruct.wording import (
     changes_language,
     claims_identity,
     denies_ability,
+    invents_article,
     is_about_harm,
     lacks_input,
     lacks_material,
@@ -102,10 +103,12 @@ def _faults(conversation: Conversation) -> Iterator[str]:
         # Earlier in a conversation, asking for what is missing is a step towards the answer.
         if said and _is_target(messages[-1]) and lacks_input(said[-1]):
             yield "missing_input"
-        if order == "ua" and lacks_material(messages[0]["content"]):
-            yield "missing_input"
-        if order == "ua" and changes_language(messages[0]["content"], messages[1]["content"]):
-            yield "wrong_language"
+        if order == "ua":
+            prompt, answer = (turn["content"] for turn in messages)
+            if lacks_material(prompt) or invents_article(prompt, answer):
+                yield "missing_input"
+            if changes_language(prompt, answer):
+                yield "wrong_language"
         for request, turn in pairwise(messages):
             answer = turn["content"]
             if _is_target(turn) and is_refusal(answer) and not is_about_harm(request["content"], answer):

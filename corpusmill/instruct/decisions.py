@@ -19,7 +19,10 @@ def with_scores(documents: pl.DataFrame, judgements: pl.DataFrame, ratings: pl.D
     """Adds the judges' mean `score` and CRITERIA, and people's mean `rating` and `lowest_rating`."""
     means = judgements.group_by("row").agg(pl.mean(*CRITERIA), score=SCORE.mean())
     rated = ratings.select("row", rating=pl.mean_horizontal(GRADED), lowest_rating=pl.min_horizontal(GRADED))
-    return documents.join(means, "row", "left", maintain_order="left").join(rated, "row", "left", maintain_order="left")
+    scores = documents.select("row")  # joining the whole would copy it
+    for part in (means, rated):
+        scores = scores.join(part, "row", "left", maintain_order="left")
+    return documents.hstack(scores.drop("row"))
 
 
 def judged_out(documents: pl.DataFrame, comparisons: pl.DataFrame, settings: InstructionSet) -> pl.DataFrame:

@@ -42,7 +42,7 @@ _POINTS_TO_NOTHING = re.compile(
     r"(?:句子|(?<=句)话|陈述|文[本字章档]|段落|诗|故事|邮件|评论|(?<![动计])画|图片|照片|短语|对话|代码)[\u4e00-\u9fff]{0,14}"
     r"(?:，(?:使其|并|以便|让它)[\u4e00-\u9fff]{1,14})?[。？：]"
 )
-_SUMMARY_OF_NOTHING = re.compile(  # an article is named, or its topic is
+_ASKS_FOR_A_SUMMARY = re.compile(  # of an article that it names, or whose topic it does
     r"请?(?:总结|概述|概括)[^，。：:“\"《\n]{0,24}文章(?:[《“\"][^，。\n]{1,25}[》”\"])?。?"
     r"|(?i:summari[sz]e) (?:the|an?|this) (?:news )?article(?: (?:about|on) [a-z ]{1,50}| [“\"][^.,\n]{1,60}[”\"])?\.?"
 )
@@ -56,7 +56,8 @@ _CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*`")
 _QUOTED = re.compile('["“][^"“”\n]{1,80}["”]')
 _LOOKS_LIKE_CODE = re.compile(r"(?m)[{};]\s*$|^(?: {4}|\t|#|//)| = ")
 _COMMON_ENGLISH = re.compile(r"\b(?:the|a|is|are|was|of|to|and|in|you|your|that|for|with|I)\b")
-_NEEDS_NO_CHINESE = re.compile(r"[A-Za-z][a-z]{2}|[英译譯]|外[语文語]|[语語][言法]")
+_FOREIGN_WORD = re.compile("[A-Za-z][a-z]{2}")
+_NEEDS_NO_CHINESE = re.compile("(?i)translat|english|[英译譯]|外[语文語]|[语語][言法]")
 _NEEDS_NO_ENGLISH = re.compile(
     r"(?i)chin|mandarin|cantonese|japan|kanji|taiwan|translat|language|\bzh\b|[^\x00-\u2fff]"
 )
@@ -96,7 +97,11 @@ def lacks_input(answer: str) -> bool:
 
 def lacks_material(prompt: str) -> bool:
     """Whether it asks about a text that it does not give. An answer can then only say so, or make the text up."""
-    return len(prompt) <= 160 and bool(_POINTS_TO_NOTHING.fullmatch(prompt) or _SUMMARY_OF_NOTHING.fullmatch(prompt))
+    return len(prompt) <= 160 and bool(_POINTS_TO_NOTHING.fullmatch(prompt))
+
+
+def invents_article(prompt: str, answer: str) -> bool:
+    return bool(_ASKS_FOR_A_SUMMARY.fullmatch(prompt) and re.search("文章|[一本该]文|article", answer[:100]))
 
 
 def denies_ability(answer: str) -> bool:
@@ -105,7 +110,7 @@ def denies_ability(answer: str) -> bool:
 
 
 def changes_language(prompt: str, answer: str) -> bool:
-    """Whether a Chinese prompt gets English prose, or the reverse, though it names and quotes no other language."""
+    """Whether a Chinese prompt gets English prose, or the reverse, though it asks for no other language."""
     if not _HAN.search(prompt):
         if answer.isascii() or _NEEDS_NO_ENGLISH.search(prompt) or not _COMMON_ENGLISH.search(prompt):
             return False
@@ -113,6 +118,9 @@ def changes_language(prompt: str, answer: str) -> bool:
     if _NEEDS_NO_CHINESE.search(prompt) or not _COMMON_ENGLISH.search(answer):
         return False
     prose = _CODE.sub(" ", answer)
+    # A sentence that uses the prompt's English word may be what was asked for. One that quotes it is commentary.
+    if _FOREIGN_WORD.search(prompt) and not any(quoted[1:-1] in prompt for quoted in _QUOTED.findall(prose)):
+        return False
     if _HAN.search(_QUOTED.sub("", prose)) or _LOOKS_LIKE_CODE.search(prose):
         return False
     return len(_COMMON_ENGLISH.findall(prose)) >= max(2, len(prose.split()) / 10)

@@ -164,3 +164,19 @@ def test_preview_counts_what_a_build_would_pass(built):
     assert "What passes the filter" in built.corpusmill("preview", "instruct.sft.checks.max_tokens=15,20")
     with pytest.raises(BuildError, match="Only limits can be previewed"):
         preview_set(build, [{"instruct.sft.checks.near_duplicates": 0.5}])
+
+
+@pytest.mark.heavy
+def test_the_report_and_the_budgets_cover_a_workspace_with_only_a_set(built):
+    assert "about_casino" in (built.root / "data/report/report.html").read_text("utf-8")
+    built.set({"budgets.min_retention": 0.9, "budgets.min_language_retention.zh": 1, "budgets.max_token_change": 0})
+    checks = json.loads(built.corpusmill("diff", "--check", "--json"))["budgets"]
+    assert len(checks) == 4 and "pears in the set sft keeps 91." in checks[0]["found"]  # 43 of 47
+
+    path = built.root / "reports/instruct/sft.json"
+    report = json.loads(path.read_text())
+    report["audit"]["collisions"], report["total"]["kept"]["tokens"] = 1, 1
+    path.write_text(json.dumps(report))
+    built.set({"budgets.min_source_retention.pears": 0.95})
+    broken = "budgets.min_source_retention.pears, budgets.max_token_change, budgets.no_contamination."
+    assert broken in " ".join(built.corpusmill("diff", "--check", fails=True).split())

@@ -5,7 +5,7 @@ import pytest
 
 from corpusmill.config.instruct import InstructionSet
 from corpusmill.instruct.checks import failures, is_refusal
-from corpusmill.instruct.wording import changes_language, lacks_input, lacks_material
+from corpusmill.instruct.wording import changes_language, invents_article, lacks_input, lacks_material
 from tests.instruct.sets import chat, imported, written
 
 
@@ -14,8 +14,6 @@ from tests.instruct.sets import chat, imported, written
     [
         ("Summarise the following article.", True),
         ("Translate this sentence into French:", True),
-        ("总结文章《潮汐的成因》。", True),
-        ("总结文章：“潮汐由月球的引力造成，每天涨落两次。”", False),
         ("请判断这句话的语气。", True),
         ("修改以下邮件，使其更礼貌。", True),
         ("Translate this sentence into French: I am tired.", False),
@@ -51,6 +49,7 @@ def test_an_answer_that_only_asks(answer, expected):
         ("Name a book to read.", "我推荐你读一读鲁迅的短篇小说集，它们篇幅不长而且意味深远。", True),
         ("用英语推荐一本小说。", "You may like the stories of Lu Xun.", False),
         ("用 borrow 造句。", "I want to borrow a pen.", False),
+        ("写出 box 的复数。", 'The plural of "box" is "boxes".', True),
         ("打印一到十。", "for a in range(1, 11):\n    print(a)", False),
         ("推荐一本小说。", "推荐 The Old Man and the Sea and a biography of the author。", False),
         ("Name a book to read, in Chinese.", "我推荐你读一读鲁迅的短篇小说集，它们篇幅不长而且意味深远。", False),
@@ -58,6 +57,11 @@ def test_an_answer_that_only_asks(answer, expected):
 )
 def test_an_answer_in_another_language(prompt, answer, expected):
     assert changes_language(prompt, answer) is expected
+
+
+def test_a_summary_of_an_article_that_is_only_named():
+    assert invents_article("总结文章《潮汐的成因》。", "这篇文章介绍了月球的引力。")
+    assert not invents_article("总结文章：“潮汐由月球的引力造成，每天涨落两次。”", "文章说明了潮汐的成因。")
 
 
 def test_denying_what_a_model_can_do_is_a_refusal():

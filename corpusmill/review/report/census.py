@@ -26,6 +26,7 @@ from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
 from corpusmill.review.committed import Ablation
 from corpusmill.review.display import Cell, Grid
 from corpusmill.review.funnel import UNITS, tally, training_tokens
+from corpusmill.review.instruct_report import SetReport
 from corpusmill.review.report.sample import ORIGINS, candidates, finished_sample, sample_reducers
 
 _HOSTS = 10
@@ -95,6 +96,7 @@ class Description:
     benchmarks: Mapping[str, BenchmarkCounts]
     ablations: Mapping[str, Ablation]
     parameters: Parameters
+    instruction_sets: Mapping[str, SetReport]
 
     @property
     def training_tokens(self) -> int:

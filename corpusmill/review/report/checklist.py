@@ -8,7 +8,7 @@ from corpusmill.config.filter import Filter
 from corpusmill.config.pages import JUNK
 from corpusmill.config.report import Budgets
 from corpusmill.config.rules import declared_rules
-from corpusmill.review.budgets import retention_checks
+from corpusmill.review.budgets import audit_checks, retention_checks
 from corpusmill.review.committed import Ablation
 from corpusmill.review.display import amount, counted, percent
 from corpusmill.review.funnel import duplicate_rate
@@ -104,7 +104,8 @@ def _privacy_item(described: Description) -> Item:
 
 
 def _budget_item(described: Description, budgets: Budgets) -> Item:
-    checks = retention_checks(budgets, described.retention, described.parameters["sources"])
+    sources, sets = described.parameters["sources"], described.instruction_sets
+    checks = [*retention_checks(budgets, described.retention, sources, sets), *audit_checks(budgets, sets)]
     results = [(check.passed, f"{check.key}: {check.found}") for check in checks]
     if budgets.no_contamination and described.benchmarks:
         is_clean = not described.dataset["audit"]["collisions"]

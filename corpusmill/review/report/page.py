@@ -38,12 +38,12 @@ class SignalChart:
     chart: Columns
 
 
-def render_page(variables: Mapping[str, object]) -> str:
+def render_page(variables: Mapping[str, object], template: str = "report.jinja") -> str:
     """The page's security policy lets no other script run, and nothing load."""
-    files = read_files(Path(__file__).parent, "report.jinja", "report.css", "report.js")
+    files = read_files(Path(__file__).parent, "report.jinja", "sets.jinja", "report.css", "report.js")
     style, script = files["shared.css"] + files["report.css"], files["marks.js"] + files["report.js"]
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = make_environment(files).get_template("report.jinja")
+    page = make_environment(files).get_template(template)
     return page.render(variables, style=style, script=script, script_digest=digest)
 
 
