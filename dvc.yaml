@@ -214,6 +214,7 @@ stages:
         - data/plan/proxy@${key}.json
         - data/extract
         - data/clean/manifest.json
+        - data/score/manifest.json
         - data/rewrite/manifest.json
         - data/retention/manifest.json
         - data/mix/manifest.json

@@ -1,6 +1,10 @@
 """`shares`: how closely a mixture of 200 MB meets its plan, and what best fit wastes on it.
 
 `rates DIR`: the speed of tokenising, mixing and packing in a workspace that `benchmarks.end_to_end --work` left.
+
+`changes DIR`: the cost of another budget or weight in such a workspace, and how closely the shares hold.
+
+`tokenizer`: the cost of training one, and its bytes per token on other text, beside GPT-2's.
 """
 
 import json
@@ -53,19 +57,24 @@ def shares(work: Path) -> None:
         )
 
 
-def rates(root: Path) -> None:
-    import polars as pl  # only now that it is held to one thread
-
+def load_tokenizer(root: Path, name: str):
     from corpusmill.config.references import file_references
     from corpusmill.config.tokenizer import Tokenizer
-    from corpusmill.pipeline.manifest import Manifest
     from corpusmill.pipeline.paths import Workspace
     from corpusmill.pipeline.pinning import pin
     from corpusmill.prepare.tokens.codecs import TokenizerChoice
+
+    [reference] = file_references(Tokenizer(name=name), "tokenizer")
+    return TokenizerChoice.of(Tokenizer(name=name), pin(Workspace(root, root), *reference).files)
+
+
+def rates(root: Path) -> None:
+    import polars as pl  # only now that it is held to one thread
+
+    from corpusmill.pipeline.manifest import Manifest
     from corpusmill.prepare.tokens.documents import tokenize
 
-    [reference] = file_references(Tokenizer(), "tokenizer")
-    choice = TokenizerChoice.of(Tokenizer(), pin(Workspace(root, root), *reference).files)
+    choice = load_tokenizer(root, "gpt2")
     chinese = pl.read_ndjson(DATA / "wikipedia/zhwiki-passages.jsonl.gz")
     first, english = (
         shard.read() for shard in Manifest.read(root / "data/clean/manifest.json").tables["texts"].parts[:2]
@@ -82,10 +91,37 @@ def rates(root: Path) -> None:
     print(f"mix and pack: {tokens:,} tokens in {seconds:.1f} CPU s, {tokens / seconds / 1e6:.0f} million a second")
 
 
+def changes(root: Path) -> None:
+    run("dvc", "repro", cwd=root)
+    for change in ("mix.tokens=140000000", "mix.tokens=15000000", "+mix.weights_by={topic:{Health:0.2,Games:0.01}}"):
+        cost = run("dvc", "exp", "run", "-S", change, cwd=root)
+        train = json.loads((root / "reports/mixture.json").read_text())["train"]
+        parts = [part for column in (train["domains"], *train.get("columns", {}).values()) for part in column.values()]
+        miss = 100 * max(abs(part["tokens"] - part["planned_tokens"]) for part in parts) / train["tokens"]
+        print(f"{change}: {cost.cpu_seconds:.1f} CPU s, {cost.peak_megabytes:.0f} MB, largest miss {miss:.4f} points")
+
+
+def tokenizer(work: Path) -> None:
+    import polars as pl
+
+    from corpusmill.prepare.tokens.documents import tokenize
+    from corpusmill.prepare.tokens.training import train_tokenizer
+
+    def read(name: str) -> pl.DataFrame:
+        return pl.read_ndjson(DATA / f"{name}.jsonl.gz").select("text")
+
+    sample = pl.concat([read("webtext/dclm-pool-more"), read("webtext/hplt-zh"), read("labelled/register-zh")])["text"]
+    seconds = cpu_seconds(lambda: (work / "ours.json").write_text(json.dumps(train_tokenizer(sample, 32_768))), 1)
+    print(f"32,768 tokens from {sample.str.len_bytes().sum() / 1e6:.0f} MB in {seconds:.1f} CPU s")
+    for name in ("webtext/c4", "webtext/ccnet-zh"):
+        texts = read(name)
+        for label in ("gpt2", "ours.json"):
+            tokens = tokenize(texts, load_tokenizer(work, label))[1]["tokens"].sum()
+            print(f"{name}, {label}: {texts['text'].str.len_bytes().sum() / tokens:.2f} bytes a token")
+
+
 if __name__ == "__main__":
     use_one_thread_per_process()
-    if sys.argv[1:2] == ["rates"]:
-        rates(Path(sys.argv[2]).resolve())
-    else:
-        with tempfile.TemporaryDirectory() as temporary:
-            shares(Path(temporary))
+    command = {"shares": shares, "rates": rates, "changes": changes, "tokenizer": tokenizer}[sys.argv[1]]
+    with tempfile.TemporaryDirectory() as temporary:
+        command(Path(sys.argv[2] if sys.argv[2:] else temporary).resolve())

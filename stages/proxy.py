@@ -1,4 +1,4 @@
-"""One run of `proxies`: samples of the text -> small models -> an ablation's scores, or DoReMi's weights as a preset.
+"""One run of `proxies`: samples of the text -> small models -> an ablation's scores, or weights as a preset.
 Or the dataset -> the user's own trainer -> its metrics.
 
 Only numbers are published: the raw side's text is not redacted.
@@ -21,12 +21,15 @@ from corpusmill.core.shards import Shard, Shards
 from corpusmill.core.tables.cleaned import TEXTS
 from corpusmill.core.tables.records import CATALOG, RECORDS
 from corpusmill.core.tables.rewrites import REWRITTEN
+from corpusmill.core.tables.scores import SCORES
 from corpusmill.core.tables.tokens import CURVES, ORDER, TASK_SCORES, TRAINER_METRICS
 from corpusmill.core.tables.verdicts import KEPT, LEDGER
 from corpusmill.dataset.proxy import results
 from corpusmill.dataset.proxy.answers import NoAnswersError, right_answers
 from corpusmill.dataset.proxy.command import run_trainer
+from corpusmill.dataset.proxy.mixture_fit import Fit, draw_mixtures
 from corpusmill.dataset.proxy.sampling import Draw, draw_rows, in_proportion
+from corpusmill.dataset.proxy.search import Space, describe_search
 from corpusmill.dataset.proxy.tasks import Tests, choose_answers, choose_held_out
 from corpusmill.dataset.proxy.vocabulary import count_bytes
 from corpusmill.pipeline.manifest import read_manifest
@@ -34,7 +37,7 @@ from corpusmill.pipeline.pinning import pin_source
 from corpusmill.pipeline.stage import Stage
 from corpusmill.review.committed import Ablation
 from corpusmill.review.display import show
-from corpusmill.review.proxies import proxy_table
+from corpusmill.review.proxies import proxy_table, search_tables
 from corpusmill.sources.faults import describe_faults
 from corpusmill.sources.kinds import kind_of
 from corpusmill.sources.reading import read_source
@@ -43,18 +46,19 @@ from corpusmill.sources.record import Reading
 
 def run(stage: Stage) -> None:
     [(name, proxy)] = stage.config.proxies.items()
-    method = {"ablation": ablation, "doremi": doremi, "command": own_trainer}[proxy.method]
+    method = {"ablation": ablation, "doremi": doremi, "search": search, "command": own_trainer}[proxy.method]
     with stage.scratch() as scratch:
         curves, metrics = method(stage, f"proxies.{name}", proxy, scratch)
+    preset = metrics.pop("preset", None)
     metrics |= {"method": proxy.method, "seeds": proxy.seeds}
     write_json(stage.workspace.reports / "proxy" / f"{name}.json", metrics)
     write_bytes(stage.workspace.reports / "proxy" / f"{name}.csv", results.plot_csv(curves.read()).encode())
+    stage.publish(curves, files=[stage.store.put_file("mix.yaml", preset.encode())] if preset else [], metadata=metrics)
     if proxy.method == "doremi":
-        preset = stage.store.put_file("mix.yaml", results.mix_preset(stage.config.mix, metrics).encode())
-        stage.publish(curves, files=[preset], metadata=metrics)
         print(results.describe_weights(metrics["domains"]))
+    elif proxy.method == "search":
+        show(*search_tables(name, metrics))
     else:
-        stage.publish(curves, metadata=metrics)
         show(proxy_table(name, cast(Ablation, metrics)))
 
 
@@ -151,11 +155,8 @@ def doremi(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Shards,
     from corpusmill.dataset.proxy.runs import choose_device, describe_model, learn_weights, save_rows, train_all
 
     texts, documents = cleaned_text(stage)
-    validation = stage.input("mix", ORDER).read().filter(phase="val")["row"]
-    domain = pl.col("source").replace_strict(domains_of(stage.config.sources), default=None)
-    documents = documents.filter(KEPT, ~pl.int_range(pl.len()).is_in(validation.implode()))
     unwanted = [name for name, weight in stage.config.mix.weights.items() if weight == 0]
-    documents = documents.with_columns(domain=domain, times=1).filter(~pl.col("domain").is_in(unwanted))
+    documents = trainable(stage, documents).filter(~pl.col("domain").is_in(unwanted))
     sizes = documents.group_by("domain").agg(pl.sum("bytes", "tokens")).sort("domain")
     if sizes.height < 2:
         raise BuildError(f"{key}: DoReMi weighs two or more domains, and only '{sizes['domain'][0]}' has documents.")
@@ -172,7 +173,51 @@ def doremi(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Shards,
     update["token_ratios"] = (tokens_per_byte * sizes["bytes"] / sizes["tokens"]).to_list()
     [curves] = train_all(stage, learn_weights, runs, [CURVES], proxy, device, **update)
     weights = results.doremi_metrics(curves.read(), dict(zip(domains, sizes["tokens"], strict=True)))
-    return curves, {"domains": weights, **describe_model(proxy, device)}
+    preset = results.mix_preset(stage.config.mix, {"domains": weights})
+    return curves, {"domains": weights, "preset": preset, **describe_model(proxy, device)}
+
+
+def search(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> tuple[Shards, dict[str, Any]]:
+    """Train a model on each of many mixtures, fit their losses, and test the best mixture against the current one.
+
+    The mixtures that are tried do not depend on the current weights, so adopting the result reuses their models.
+    """
+    from corpusmill.dataset.proxy.runs import choose_device, describe_model
+    from corpusmill.dataset.proxy.trials import Trials
+
+    texts, documents = cleaned_text(stage)
+    labels = [*stage.input("retention", LEDGER).read("language"), *stage.input("score", SCORES).read("topic", "format")]
+    documents = trainable(stage, documents.hstack(labels))
+    space = Space.of(key, documents, stage.config.mix, proxy.by)
+    count = space.mixture_count(key, proxy.mixtures)
+    tests, device = read_tests(stage, key, proxy, scratch), choose_device(proxy.gpu)
+    groups = space.divide(key, tests.unseen(stage, texts, documents))
+    trials = Trials(stage, texts, groups, tests.file, proxy, device, scratch)
+
+    print(f"{key}: {count} mixtures to try, then {2 * proxy.seeds} models to test the best.")
+    mixtures = draw_mixtures(space.natural, count)
+    _, losses = trials.train([(0, shares) for shares in mixtures])  # one seed, so that only the data differs
+    fit = Fit.of(mixtures, losses.to_numpy())
+    proposed = space.propose(fit)
+    curves, tested = [], []
+    for side, shares in (("current", space.current), ("proposed", proposed)):
+        curve, bits = trials.train([(seed + 1, shares) for seed in range(proxy.seeds)])
+        curves.append(curve.with_columns(series=pl.lit(side)))
+        tested.append(bits)
+    return stage.write(CURVES, pl.concat(curves)), {
+        **describe_search(space, proposed, fit, losses),
+        "measured_gain": results.gain_metrics(*tested),
+        "preset": results.search_preset(space.with_shares(proposed)),
+        **describe_model(proxy, device),
+    }
+
+
+def trainable(stage: Stage, documents: pl.DataFrame) -> pl.DataFrame:
+    """Of the ledger's `documents`, those that are kept and not held out, each with its `domain`."""
+    validation = stage.input("mix", ORDER).read().filter(phase="val")["row"]
+    domain = pl.col("source").replace_strict(domains_of(stage.config.sources), default=None)
+    documents = documents.filter(KEPT, ~pl.int_range(pl.len()).is_in(validation.implode()))
+    return documents.with_columns(domain=domain, times=1)
 
 
 def cleaned_text(stage: Stage) -> tuple[Shards, pl.DataFrame]:

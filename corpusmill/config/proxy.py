@@ -40,9 +40,10 @@ class Training(Section):
 class Proxy(Training):
     """A run of small models that tests the data. The built-in ones need the `torch` extra."""
 
-    method: Literal["ablation", "doremi", "command"] = "ablation"
-    """`ablation` scores models of the cleaned and of the raw text. `doremi` learns the domains' weights. `command` runs
-    your own trainer, and is the default where `command` is given."""
+    method: Literal["ablation", "doremi", "search", "command"] = "ablation"
+    """`ablation` scores models of the cleaned and of the raw text. `doremi` learns the domains' weights. `search`
+    tries many mixtures and proposes the best for the tasks. `command` runs your own trainer, and is the default where
+    `command` is given."""
     size: Literal["small", "medium", "large", "xlarge"] = "small"
     """Sets the keys from `tokens` to `learning_rate` that you leave out. The models have 0.6, 1.8, 17 and 64 million
     parameters; the last two need a GPU."""
@@ -60,6 +61,10 @@ class Proxy(Training):
     seeds: Annotated[int, Field(ge=1, le=100)] = 3
     """How many times to repeat the run, each time with different initial weights and a different sample of the text.
     Only a `command` may have just one."""
+    by: Literal["domain", "topic", "format"] = "domain"
+    """What a search gives weights to."""
+    mixtures: Annotated[int, Field(ge=5, le=2000)] | None = None
+    """How many mixtures a search tries, with one model for each. Null is three for each weight, and six more."""
     step_size: Annotated[float, Field(gt=0, le=100)] = 1.0
     """How far DoReMi moves the weights at each step (η)."""
     smoothing: Annotated[float, Field(gt=0, le=1)] = 0.001
@@ -89,8 +94,8 @@ class Proxy(Training):
                 raise BuildError(f"{key}: there is no evaluation set '{name}'. {suggest(name, declared)}")
         if both := sorted(self.scored(declared).keys() & self.held_out_texts.keys()):
             raise BuildError(f"{key}: '{both[0]}' names both a held-out text and an evaluation set.")
-        if self.method == "ablation" and not self.held_out and not self.scored(declared):
-            raise BuildError(f"{key}: an ablation needs `held_out`, the path of good text, or an evaluation set.")
+        if self.method in ("ablation", "search") and not self.held_out and not self.scored(declared):
+            raise BuildError(f"{key}: the {self.method} needs `held_out`, the path of good text, or an evaluation set.")
 
     @model_validator(mode="before")
     @classmethod

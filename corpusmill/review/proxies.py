@@ -1,10 +1,11 @@
 """A proxy run's scores task by task, alone and against those of an earlier build."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from corpusmill.dataset.proxy.noise import resolution
 from corpusmill.review.committed import Ablation, ProxyScores, SeedStatistics
-from corpusmill.review.display import Cell, Grid, Span, amount, counted
+from corpusmill.review.display import Cell, Grid, Notes, Span, amount, counted, percent
 
 MEAN = "mean of the tasks"
 NOISE = "within the spread of the seeds"
@@ -106,3 +107,28 @@ def _change(change: float, noise: float | None, is_loss: bool) -> Cell:
 
 def _coloured(text: str, verdict: str) -> Span:
     return Span(text, "up" if verdict == "better" else "down" if verdict == "worse" else "faint")
+
+
+def search_tables(name: str, search: Mapping[str, Any]) -> tuple[Grid, Grid, Notes]:
+    keys = ("natural", "current", "proposed", "most")
+    shares: list[list[Cell]] = [[part, *(percent(own[key]) for key in keys)] for part, own in search["shares"].items()]
+    caption = "Shares of the tokens. Most is what mix.max_epochs allows under this budget."
+    predicted, measured = search["predicted_gain"], search["measured_gain"]
+    figures = {**measured["tasks"], MEAN: (overall := measured["bits_per_byte"])}
+    changes: list[list[Cell]] = [
+        [task, _change(-gain, None, False), _change(-figures[task]["mean"], figures[task]["resolution"], True)]
+        for task, gain in {**predicted["tasks"], MEAN: predicted["mean"]}.items()
+    ]
+    changes[-1][1] = f"{changes[-1][1]} ± {predicted['uncertainty']:.2g}"
+    about = f"The change in bits per byte from the current mixture, measured with {counted(search['seeds'], 'seed')}."
+    notes = [
+        f"Leaving out each of its {search['mixtures']} runs, the fit ranks them at {search['fit']['spearman']:.2f}.",
+        f"To adopt the proposal, copy data/proxy/{name}/mix.yaml to conf/mix/{name}.yaml, and use -S mix={name}."
+        if overall["mean"] > overall["resolution"]
+        else "The proposal is not clearly better than the current mixture.",
+    ]
+    return (
+        Grid(f"Mixture search {name}", caption, [search["by"].title(), *map(str.title, keys)], shares),
+        Grid("Proposed mixture", about, ["Task", "Predicted", "Measured"], changes),
+        Notes("Result", notes),
+    )

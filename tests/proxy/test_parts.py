@@ -219,7 +219,7 @@ def test_the_held_out_set_is_frozen_and_all_of_it_can_be_found(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({}, "proxies.check: an ablation needs `held_out`"),
+        ({}, "proxies.check: the ablation needs `held_out`"),
         ({"evals": ["arc"]}, "there is no evaluation set 'arc'"),
         ({"held_out": "a", "seeds": 1}, "at least 2 `seeds`"),
         ({"command": "python train.py {dataset}"}, "it needs {dataset}.* and {metrics}"),

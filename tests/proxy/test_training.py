@@ -204,3 +204,19 @@ def test_doremi_gives_more_tokens_where_a_token_holds_less():
         train_weights(Learner(settings, 0, "cpu"), reference, text, weights, token_ratios)
         found.append(np.mean(weights.history, axis=0)[0])
     assert found[0] < 0.4 < 0.6 < found[1]
+
+
+def test_a_search_gives_up_noise_as_far_as_the_epochs_allow_and_its_preset_builds(built):
+    search = TINY | {"method": "search", "held_out": "held_out.jsonl", "mixtures": 6, "seeds": 3}
+    budget = built.documents().filter(source="web", kept=True)["tokens"].sum() * 5 // 4
+    built.set({"proxies": {"best": search}, "mix.tokens": budget, "mix.weights": {"web": 0.4}})
+    assert "-S mix=best" in " ".join(built.dvc("repro", "proxy@best").split())
+    found = metrics(built, "best")
+    web, gain = found["shares"]["web"], found["measured_gain"]["bits_per_byte"]
+    assert web["current"] < web["proposed"] == web["most"] < 1
+    assert gain["mean"] == pytest.approx(found["predicted_gain"]["mean"], abs=found["predicted_gain"]["uncertainty"])
+
+    shutil.copyfile(built.root / "data/proxy/best/mix.yaml", built.root / "conf/mix/best.yaml")
+    built.set({"mix": apply_presets(built.root, built.root / "conf", {"mix": "best"})["mix"]})
+    assert "0 of 6 shards computed" in built.dvc("repro", "proxy@best")
+    assert metrics(built, "best")["shares"]["web"]["current"] == pytest.approx(web["proposed"], abs=1e-3)

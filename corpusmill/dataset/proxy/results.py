@@ -49,6 +49,11 @@ def _by_task(bits: pl.DataFrame, runs: int) -> dict[str, Any]:
     return {"bits_per_byte": comparable([fmean(row) for row in bits.rows()], runs), "tasks": tasks}
 
 
+def gain_metrics(before: pl.DataFrame, after: pl.DataFrame) -> dict[str, Any]:
+    """The fall in bits per byte. Each table has a row for each seed and a column for each task."""
+    return _by_task(before - after, 1)
+
+
 def doremi_metrics(curves: pl.DataFrame, tokens: Mapping[str, int]) -> dict[str, dict[str, Any]]:
     """Each domain's natural share of the `tokens`, and its weight, which is the mean over all steps."""
     return {
@@ -64,6 +69,10 @@ def mix_preset(mix: Mix, metrics: Mapping[str, Any]) -> str:
     """The mixture as it stands, with the learned weights."""
     weights = mix.weights | {domain: found["weight"]["mean"] for domain, found in metrics["domains"].items()}
     return "# Weights learned by DoReMi.\n" + format_params(mix.model_dump(mode="json") | {"weights": weights})
+
+
+def search_preset(mix: Mix) -> str:
+    return "# Weights proposed by a mixture search.\n" + format_params(mix.model_dump(mode="json"))
 
 
 def plot_csv(curves: pl.DataFrame) -> str:
