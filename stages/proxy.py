@@ -19,7 +19,7 @@ from corpusmill.core.files import write_bytes, write_json
 from corpusmill.core.final_text import FinalTexts
 from corpusmill.core.shards import Shard, Shards
 from corpusmill.core.tables.cleaned import TEXTS
-from corpusmill.core.tables.records import CATALOG, RECORDS
+from corpusmill.core.tables.records import CATALOG, RECORDS, TAKEN_DOWN
 from corpusmill.core.tables.rewrites import REWRITTEN
 from corpusmill.core.tables.scores import SCORES
 from corpusmill.core.tables.tokens import CURVES, ORDER, TASK_SCORES, TRAINER_METRICS
@@ -68,7 +68,8 @@ def read_tests(stage: Stage, key: str, proxy: Proxy, scratch: Path) -> Tests:
     for name, path in proxy.held_out_texts.items():
         own_key = f"{key}.held_out" + f".{name}" * isinstance(proxy.held_out, dict)
         try:
-            records = read_source(stage, own_key, stage.files(path), Reading(Layout(), Extract(), scratch=scratch))
+            reading = Reading(Layout(), Extract(), scratch=scratch, takedowns=stage.takedowns)
+            records = read_source(stage, own_key, stage.files(path), reading)
             for line in describe_faults(own_key, records.scan()):
                 print(line)
         except BuildError as error:
@@ -229,18 +230,20 @@ def cleaned_text(stage: Stage) -> tuple[Shards, pl.DataFrame]:
 
 
 def raw_text(stage: Stage, scratch: Path) -> tuple[Shards, pl.DataFrame]:
-    """Every record as it was read. A source that may hold pages is read again, for all of their text."""
-    catalog, ids = stage.input("clean", CATALOG).read("id", "source", "file"), []
+    """Every record as read, unless taken down. A source that may hold pages is read again, for all of their text."""
+    catalog, ids = stage.input("clean", CATALOG).read("id", "source", "file", "error"), []
     parts: list[Shard] = []
     for name in sorted(domains_of(stage.config.sources)):
         source, own = stage.config.sources[name], catalog.filter(source=name)
         if {source.kind or kind_of(file) for file in own["file"].unique()} & {"warc", "html", None}:
             listing = pin_source(stage.workspace, name, source)
-            reading = Reading(source.layout, Extract(html="everything"), listing.programs, scratch)
+            reading = Reading(
+                source.layout, Extract(html="everything"), listing.programs, scratch, None, stage.takedowns
+            )
             parts += read_source(stage, name, listing.files, reading)
         else:
             parts += stage.input(f"extract@{name}", RECORDS)
-        ids.append(own["id"])
+        ids.append(own.select(pl.when(pl.col("error").ne_missing(TAKEN_DOWN)).then("id")).to_series())
     records = Shards(RECORDS.name, parts)
     documents = records.read("raw_bytes").select(bytes="raw_bytes", id=pl.concat(ids), times=1, phase=pl.lit("train"))
-    return records.only("text"), documents.with_row_index("row").filter(pl.col("bytes") > 0)
+    return records.only("text"), documents.with_row_index("row").filter(pl.col("bytes") > 0).drop_nulls("id")
