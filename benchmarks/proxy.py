@@ -40,6 +40,7 @@ BENCHMARKS = ("arc-easy", "sciq", "openbookqa", "piqa", "hellaswag", "lambada", 
 EXAMPLES = 300  # of each benchmark, at most
 PROXY = Proxy()
 RECIPES = ("unfiltered", "fineweb", "default", "aimed", "aimed-half")
+SPAM = {"en": 0.188, "zh": 0.012}
 FAULTS = ("spam", "copies", "twice", "language")
 
 
@@ -151,8 +152,9 @@ class Experiment:
         match side:
             case "default":
                 return [(good, 1)]
-            case "spam":
-                return [(good, 0.8), (self.documents.filter(pl.col("reason").str.contains("spam"))["text"], 0.2)]
+            case "spam":  # as the filter judged it, and in the languages' usual shares
+                spam = self.documents.filter(reason="max_spam")
+                return [(good, 0.8), *((spam.filter(language=name)["text"], share) for name, share in SPAM.items())]
             case "copies":  # of one document in a hundred
                 return [(good, 0.5), (good.gather_every(100), 0.5)]
             case "twice":  # half of the documents, each with one copy

@@ -25,6 +25,7 @@ from corpusmill.prepare.cleaning.normalise import normalise_line_ends
 from corpusmill.scoring.examples import LEAST_BYTES, sample
 
 _PASSAGE = r"(?s).{1,1000}"
+_LEAD_INS = {"?": "\nAnswer:", "？": "\n答案："}  # no page follows a question mark with a bare answer
 _MOST_CONTEXT = 200  # bytes of a context that count towards a task's size, so that long passages leave room for answers
 
 
@@ -74,6 +75,7 @@ def scoring_rows(task: pl.DataFrame, length: int) -> tuple[Tokens, NDArray[np.in
 
 def _windows(context: str, answer: str, length: int) -> Iterator[tuple[Tokens, int]]:
     """The context is cut from the left, to no less than half a row."""
+    context += _LEAD_INS.get(context[-1:], "")
     before, scored = np.insert(encode(context), 0, SEPARATOR), encode(answer)
     before = before[-max(length + 1 - len(scored), length // 2) :]
     tokens = np.concatenate([before, scored])
