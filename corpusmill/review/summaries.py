@@ -1,13 +1,11 @@
 """The tables and warnings about a build that the terminal, the reports and `diff` all show."""
 
 from collections.abc import Iterator, Mapping
-from math import sqrt
 from typing import NotRequired, cast
 
 from corpusmill.core.metadata import Balance, Funnel, Parameters, Phase, Retention, Sums
 from corpusmill.core.tables.tokens import PHASES
 from corpusmill.core.tables.verdicts import deciding_stages
-from corpusmill.review.committed import SeedStatistics
 from corpusmill.review.display import Cell, Grid, percent, to_metric_markdown
 from corpusmill.review.funnel import UNITS, Unit, heaviest_rule, stages_to_show
 
@@ -176,15 +174,3 @@ def _parts_of_domains(phases: Mapping[str, Phase], mix: Parameters) -> Iterator[
 
 def _share(balance: Balance, unit: Unit) -> float:
     return balance["kept"][unit] / (balance["read"][unit] or 1)
-
-
-def spread(figure: SeedStatistics) -> str:
-    mean, deviation = float(f"{figure['mean']:.4g}"), float(f"{figure['sd']:.2g}")
-    return f"{mean:,g} ± {deviation:,g}" if deviation else f"{mean:,g}"
-
-
-def judgement(change: float, *noise: tuple[SeedStatistics, int]) -> str:
-    """A `change` of loss counts if it exceeds twice its standard error. `noise` pairs each figure with its seeds."""
-    if abs(change) <= 2 * sqrt(sum(figure["sd"] ** 2 / seeds for figure, seeds in noise)):
-        return "within the spread of the seeds"
-    return "better" if change < 0 else "worse"

@@ -118,8 +118,8 @@ def test_a_screening_limit_is_drawn_on_its_score_and_counts_the_languages_of_its
 
 @pytest.mark.parametrize(("difference", "state"), [(-0.1, "good"), (0.1, "bad"), (0.01, "look")])
 def test_the_checklist_holds_a_proxy_model_against_uncleaned_data(difference, state):
-    sides = {side: {"perplexity": {"mean": mean, "sd": 0.05}} for side, mean in (("cleaned", 7.5), ("raw", 8.25))}
+    sides = {side: {"bits_per_byte": {"mean": mean, "sd": 0.05}} for side, mean in (("cleaned", 7.5), ("raw", 8.25))}
     run = sides | {"difference": {"bits_per_byte": {"mean": difference, "sd": 0.02}}}
     [item] = proxy_items({"tiny": run | {"seeds": 3, "tokens": 10**6, "parameters": 10**5}})
-    assert (item.state, item.figure) == (state, "Perplexity 7.5 ± 0.05")
-    assert "against 8.25 ± 0.05 on uncleaned data" in item.advice
+    assert (item.state, item.figure) == (state, "7.5 ± 0.05")
+    assert "Against 8.25 ± 0.05 on uncleaned data" in item.advice

@@ -65,7 +65,7 @@ def choose_answers(pairs: Iterable[tuple[str, str]], size: int) -> pl.DataFrame:
 
 def scoring_rows(task: pl.DataFrame, length: int) -> tuple[Tokens, NDArray[np.int64]]:
     """Rows, the shortest first, and the span of each to score. Each token of an answer is in exactly one span."""
-    windows = [one for pair in task.select("context", "answer").iter_rows() for one in _windows(*pair, length)]
+    windows = [one for context, answer in task["context", "answer"].rows() for one in _windows(context, answer, length)]
     windows.sort(key=lambda window: len(window[0]))
     rows = np.zeros((len(windows), length + 1), np.uint16)
     for row, (tokens, _) in zip(rows, windows, strict=True):

@@ -10,11 +10,11 @@ from corpusmill.config.report import Budgets
 from corpusmill.config.rules import declared_rules
 from corpusmill.review.budgets import audit_checks, retention_checks
 from corpusmill.review.committed import Ablation
-from corpusmill.review.display import amount, counted, percent
+from corpusmill.review.display import counted, percent
 from corpusmill.review.funnel import duplicate_rate
 from corpusmill.review.histograms import at_ranks
+from corpusmill.review.proxies import describe_setup, judgement, spread
 from corpusmill.review.report.census import Description, Hosts
-from corpusmill.review.summaries import judgement, spread
 
 State = Literal["good", "bad", "look", "open"]  # `look` is for the reader to judge, and `open` was not measured
 
@@ -160,23 +160,12 @@ def proxy_items(ablations: Mapping[str, Ablation]) -> Iterator[Item]:
         )
         yield Item("Proxy model", "open", "Not run", advice, "checklist")
     for name, run in ablations.items():
-        if "cleaned" not in run:
-            continue
-        title, cleaned = f"Proxy model {name}", run["cleaned"]["perplexity"]
-        setup = (
-            f"{amount(run['parameters'])} parameters, {amount(run['tokens'])} tokens, {counted(run['seeds'], 'seed')}."
-        )
-        if "raw" not in run:
-            yield Item(
-                title,
-                "look",
-                f"Perplexity {spread(cleaned)}",
-                f"No model was trained on uncleaned text. {setup}",
-                "checklist",
-            )
-            continue
-        difference = run["difference"]["bits_per_byte"]
-        found = judgement(difference["mean"], (difference, run["seeds"]))
-        state: State = "good" if found == "better" else "bad" if found == "worse" else "look"
-        advice = f"Per byte, against {spread(run['raw']['perplexity'])} on uncleaned data: {found}. {setup}"
-        yield Item(title, state, f"Perplexity {spread(cleaned)}", advice, "checklist")
+        title, advice = f"Proxy model {name}", describe_setup(run)
+        state: State = "look"
+        if "raw" in run:
+            difference = run["difference"]["bits_per_byte"]
+            found = judgement(difference["mean"], (difference, run["seeds"]))
+            state = "good" if found == "better" else "bad" if found == "worse" else "look"
+            advice = f"Against {spread(run['raw']['bits_per_byte'])} on uncleaned data: {found}. {advice}"
+        figure = spread(run["cleaned"]["bits_per_byte"]) if "cleaned" in run else counted(len(run["metrics"]), "metric")
+        yield Item(title, state, figure, advice, "checklist")
