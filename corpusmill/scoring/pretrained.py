@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -12,8 +12,9 @@ import polars as pl
 from corpusmill.config.pretrained import FastText, KenLM, WordModel
 from corpusmill.core.errors import BuildError, require, suggest
 from corpusmill.core.shards import HashedFile
-from corpusmill.core.text.columns import FileLookup
+from corpusmill.core.text.columns import FileLookup, replace_found
 from corpusmill.core.text.fasttext_file import load_classifier
+from corpusmill.core.text.fasttext_model import Classifier
 
 # The replacements that CCNet made in its training text.
 _CCNET_MARKS = (
@@ -33,7 +34,7 @@ def _word_model(settings: WordModel) -> WordModel:
     return WordModel(split=settings.split, lowercase=settings.lowercase)
 
 
-def _as_words(texts: pl.Series, settings: WordModel) -> Iterator[str]:
+def _as_words(texts: pl.Series, settings: WordModel) -> pl.Series:
     if settings.lowercase:
         texts = texts.str.to_lowercase()
     if settings.split == "characters":
@@ -41,8 +42,8 @@ def _as_words(texts: pl.Series, settings: WordModel) -> Iterator[str]:
     if settings.split == "jieba":
         import rjieba
 
-        return (" ".join(rjieba.cut(text)) for text in texts)
-    return iter(texts)
+        return pl.Series([" ".join(rjieba.cut(text)) for text in texts], dtype=pl.String)
+    return texts
 
 
 @dataclass(frozen=True)
@@ -59,19 +60,16 @@ class PretrainedClassifier:
     def __call__(self, texts: pl.Series) -> pl.Series:
         """The label's probability; null for a blank text, to which fastText would give a confident one."""
         model, label = _load_fasttext(self)
-        scores: list[float | None] = []
-        for text in _as_words(texts, self.words):
-            # fastText stops reading at a line feed, and at the word that stands for one.
-            line = text.replace("\n", " ").replace("</s>", " ")
-            found = dict(zip(*model.predict(line, k=-1), strict=True)) if line.strip() else None
-            scores.append(None if found is None else min(float(found.get(label, 0)), 1.0))
-        return pl.Series(scores, dtype=pl.Float64)
+        # fastText would stop reading at the word that stands for the end of a line.
+        lines = replace_found(_as_words(texts, self.words), "</s>", " ")
+        scores = pl.Series(model.probability(lines, label), dtype=pl.Float64).clip(upper_bound=1)
+        return scores.set(~lines.str.contains(r"\S"), None)
 
 
 @cache
-def _load_fasttext(scorer: PretrainedClassifier) -> tuple[Any, str]:
+def _load_fasttext(scorer: PretrainedClassifier) -> tuple[Classifier, int]:
     model = load_classifier(f"{scorer.key}.model", scorer.file)
-    labels = {label.removeprefix("__label__"): label for label in model.get_labels()}
+    labels = {label.removeprefix("__label__"): number for number, label in enumerate(model.labels)}
     name = (scorer.label or "").removeprefix("__label__")
     if name not in labels:
         fault = f"{scorer.file.name} has no label '{name}'" if name else "name the label whose probability is the score"

@@ -127,7 +127,7 @@ def test_a_given_model_scores_as_fasttext_does(store, spam_model, articles, junk
     labels, probabilities = fasttext.load_model(str(spam_model)).predict(junk[1])
     assert labels == ("__label__spam",)
     assert scores[0] < 0.5
-    assert scores[1:].to_list() == [min(probabilities[0], 1), None]
+    assert scores[1:].to_list() == [pytest.approx(min(probabilities[0], 1), abs=1e-5), None]
 
 
 @pytest.mark.parametrize(("label", "message"), [("spm", "Did you mean 'spam'"), (None, "Choose from: clean, spam")])

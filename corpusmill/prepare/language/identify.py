@@ -4,13 +4,14 @@ Most documents are in one language, which their most unusual excerpts show at a 
 read again in full. Code reads as English whatever its author speaks, so it is left out where there is prose beside it.
 """
 
-import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple, Self
+from itertools import pairwise
+from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
 import pycld2
 
@@ -19,8 +20,10 @@ from corpusmill.config.signals import Langid
 from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import HashedFile
 from corpusmill.core.tables.signals import LANGUAGE_COLUMNS
-from corpusmill.core.text.columns import FileLookup, edit_where
+from corpusmill.core.text.buffers import Positions
+from corpusmill.core.text.columns import FileLookup, edit_where, split_lines
 from corpusmill.core.text.fasttext_file import load_classifier
+from corpusmill.core.text.fasttext_model import Classifier, Floats
 from corpusmill.core.text.markdown import FENCED_CODE
 from corpusmill.prepare.language.excerpts import unusual_excerpts
 
@@ -29,13 +32,13 @@ _ALONE = 0.96  # of the excerpts, which were chosen to hold all that is foreign:
 _SHORT = 300  # characters; in a longer text, a language that CLD2 cannot name is one that it does not know
 _MIN_PROSE = 60  # ASCII characters; a few of any other script say as much
 # An ASCII line that ends, starts or assigns as only code does.
-_CODE_LINE = re.compile(
-    r"[ \t]*+(?:.*(?:[{}]|[)\]];)$|[\w.\[\]]+ ?[-+:]?= ?\S.*|[\w.]+\(.*[),]$|</?[a-z].*>$|#include.*"
-    r"|(?:def|class|if|elif|else|for|while|with|try|except)\b.*:$"
-    r"|(?:import|from|package|using) [\w.]+(?:;|$| as | import ).*"
+_CODE_LINE = (
+    r"^[ \t]*(?:.*(?:[{}]|[)\]];)$|[[:word:].\[\]]+ ?[-+:]?= ?\S.*|[[:word:].]+\(.*[),]$|</?[a-z].*>$|#include.*"
+    r"|(?:def|class|if|elif|else|for|while|with|try|except)(?-u:\b).*:$"
+    r"|(?:import|from|package|using) [[:word:].]+(?:;|$| as | import ).*"
     r"|(?:const|let|var|int|return|raise|public|private|static) .*[=;()].*)"
 )
-_PART_OF_CODE = re.compile(r"(?:#|//|/\*|  |\t)[ -~\t]*")  # among those: a comment, or an indented line
+_PART_OF_CODE = r"^(?:#|//|/\*|  |\t)[ -~\t]*$"  # among those: a comment, or an indented line
 
 
 @dataclass(frozen=True)
@@ -57,57 +60,76 @@ class Guess(NamedTuple):
 
 
 class _FastText(NamedTuple):
-    model: Any
-    codes: dict[str, str]  # by label, without its prefix
+    classifier: Classifier
+    languages: list[str]  # of each label, and last that of no label
 
 
 def identify(texts: pl.Series, model: LanguageModel) -> pl.DataFrame:
     detect = partial(_by_fasttext, _load(model.file)) if model.file else _by_cld2
     texts = edit_where(texts, texts.str.contains("```|~~~"), _without_listings)
-    excerpts = unusual_excerpts(texts).to_list() if model.sample else [""] * len(texts)
-    size = texts.str.len_bytes()
-    has_other_script = (size - texts.str.len_chars() > size // 50 + 20).to_list()  # more than quotes and dashes explain
+    size, length = texts.str.len_bytes(), texts.str.len_chars()
+    has_other_script = (size - length > size // 50 + 20).to_list()  # more than quotes and dashes explain
+    excerpts = unusual_excerpts(texts) if model.sample else _no_excerpts(len(texts))
+    texts = edit_where(texts, (length > _MAX_CHARACTERS) & model.sample, _sampled)
+    guesses = list(detect(texts, excerpts))
+
+    may_be_code = [
+        row
+        for row, (_, shares) in enumerate(guesses)
+        if (len(shares) > 1 or has_other_script[row]) and "en" in dict(shares)
+    ]
+    places, prose = _without_code_lines(texts.gather(may_be_code))
+    for place, guess in zip(places, detect(prose, _no_excerpts(len(prose))), strict=True):
+        if guess.shares:
+            guesses[may_be_code[place]] = guess
+
     rows = []
-    for row, excerpt in enumerate(excerpts):
-        guess = detect(excerpt, partial(_whole, texts, row, model.sample))
-        may_be_code = "en" in dict(guess.shares) and (len(guess.shares) > 1 or has_other_script[row])
-        if may_be_code and (prose := _without_code_lines(_whole(texts, row, model.sample))):
-            guess = of_prose if (of_prose := detect("", partial(str, prose))).shares else guess
-        first, second, third = [*(guess.shares or [(UNKNOWN, 0.0)]), (None, 0.0), (None, 0.0)][:3]
-        rows.append((first[0], guess.score, first[1], *second, *third))
+    for score, shares in guesses:
+        first, second, third = [*(shares or [(UNKNOWN, 0.0)]), (None, 0.0), (None, 0.0)][:3]
+        rows.append((first[0], score, first[1], *second, *third))
     return pl.DataFrame(rows, {name: column.dtype for name, column in LANGUAGE_COLUMNS.items()}, orient="row")
+
+
+def _no_excerpts(count: int) -> pl.Series:
+    return pl.Series([""] * count, dtype=pl.String)
 
 
 def _without_listings(texts: pl.Series) -> pl.Series:
     prose = texts.str.replace_all(rf"{FENCED_CODE}|`[^`\n]+`", "")
-    size = prose.str.len_bytes()
-    return prose.zip_with(size + 5 * (size - prose.str.len_chars()) >= _MIN_PROSE, texts)
+    return prose.zip_with(_is_enough(prose), texts)
 
 
-def _without_code_lines(text: str) -> str | None:
-    """For code with no fence, as in a WET file. None if there is no code, or too little else."""
-    lines = text.split("\n")
-    rest = [line for line in lines if not (len(line) < _PART and line.isascii() and _CODE_LINE.match(line))]
-    if len(lines) - len(rest) < 3:
-        return None
-    prose = "\n".join(line for line in rest if not _PART_OF_CODE.fullmatch(line))
-    return prose if 6 * len(prose.encode()) - 5 * len(prose) >= _MIN_PROSE else None
+def _without_code_lines(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """For code with no fence, as in a WET file. Which texts have code and enough prose, and that prose."""
+    line, lines = pl.col("line"), split_lines(texts)
+    is_short_ascii = (line.str.len_bytes() < _PART) & (line.str.len_bytes() == line.str.len_chars())
+    lines = lines.with_columns(is_code=is_short_ascii & line.str.contains(_CODE_LINE))
+    rest = lines.filter(pl.sum("is_code").over("index") >= 3).filter(
+        ~pl.col("is_code"), ~line.str.contains(_PART_OF_CODE)
+    )
+    prose = rest.group_by("index", maintain_order=True).agg(line.str.join("\n"))
+    prose = prose.filter(_is_enough(prose["line"]))
+    return prose["index"], prose["line"]
 
 
-def _whole(texts: pl.Series, row: int, sample: bool) -> str:
-    text: str = texts[row]
-    if not sample or len(text) <= _MAX_CHARACTERS:
-        return text
-    starts = range(0, len(text), len(text) * _PART // _MAX_CHARACTERS)
-    return " ".join(text[start : start + _PART] for start in starts)
+def _is_enough(prose: pl.Series) -> pl.Series:
+    return 6 * prose.str.len_bytes().cast(pl.Int64) - 5 * prose.str.len_chars() >= _MIN_PROSE
 
 
-def _by_cld2(excerpts: str, whole: Callable[[], str]) -> Guess:
-    if excerpts and (guess := _cld2(excerpts)).score >= _ALONE:
-        return Guess(1.0, [(guess.shares[0][0], 1.0)])
-    text = whole()
-    guess = _cld2(text)
-    return guess if guess.shares or len(text) > _SHORT else _cld2(text, best_effort=True)
+def _sampled(texts: pl.Series) -> pl.Series:
+    def parts_of(text: str) -> Iterator[str]:
+        return (text[start : start + _PART] for start in range(0, len(text), len(text) * _PART // _MAX_CHARACTERS))
+
+    return pl.Series([" ".join(parts_of(text)) for text in texts])
+
+
+def _by_cld2(texts: pl.Series, excerpts: pl.Series) -> Iterator[Guess]:
+    for row, excerpt in enumerate(excerpts.to_list()):
+        if excerpt and (guess := _cld2(excerpt)).score >= _ALONE:
+            yield Guess(1.0, [(guess.shares[0][0], 1.0)])
+        else:
+            guess = _cld2(text := texts[row])
+            yield guess if guess.shares or len(text) > _SHORT else _cld2(text, best_effort=True)
 
 
 def _cld2(text: str, best_effort: bool = False) -> Guess:
@@ -128,41 +150,55 @@ def _cld2(text: str, best_effort: bool = False) -> Guess:
     return Guess(share if reliable and not best_effort else share / 2, shares)
 
 
-def _by_fasttext(model: _FastText, excerpts: str, whole: Callable[[], str]) -> Guess:
+def _by_fasttext(model: _FastText, texts: pl.Series, excerpts: pl.Series) -> Iterator[Guess]:
     """Shares come from labelling the text part by part. The score is the main language's probability for all of it."""
-    text = whole().replace("\n", " ")
-    if not any(map(str.isalpha, text)):  # fastText gives a confident label to any text
-        return Guess(0.0, [])
-    scores = _predict(model, text, 3)
-    main = next(iter(scores), UNKNOWN)
+    codes, numbers = np.unique(model.languages, return_inverse=True)
+    lines = split_lines(excerpts).filter(pl.col("line") != "")
+    rows = lines["index"].to_numpy().astype(np.int64)
+    order = np.r_[: len(texts), rows].argsort(kind="stable")  # excerpts follow their text, whose words are then cached
+    found = model.classifier.likeliest(pl.concat([texts, lines["line"]]).gather(order), 3)
+    (labels, of_lines), (probabilities, how_sure) = (np.split(part[order.argsort()], [len(texts)]) for part in found)
+    main = numbers[labels[:, 0]]
 
-    def language_of(part: str) -> str:
-        return next((language for language, score in _predict(model, part, 1).items() if score >= 0.5), main)
+    def languages_of(rows: Positions, labels: Positions, probabilities: Floats) -> Positions:
+        return np.where(probabilities[:, 0] >= 0.5, numbers[labels[:, 0]], main[rows])
 
-    count = min(len(text.encode()) // _PART, 100)
-    if count < 2 or (excerpts and all(language_of(part) == main for part in excerpts.split("\n")[:-1])):
-        return Guess(scores.get(main, 0.0), [(main, 1.0)])
-    sizes: Counter[str] = Counter()
-    for number in range(count):
-        part = text[len(text) * number // count : len(text) * (number + 1) // count]
-        sizes[language_of(part)] += len(part.encode())
-    shares = [(language, size / sizes.total()) for language, size in sizes.most_common()]
-    return Guess(scores.get(shares[0][0], 0.0), shares)
+    may_be_mixed = (excerpts == "").to_numpy(writable=True)
+    may_be_mixed[rows[languages_of(rows, of_lines, how_sure) != main[rows]]] = True
+    counts = np.minimum(texts.str.len_bytes().to_numpy() // _PART, 100).astype(np.int64)
+    [mixed] = np.nonzero(may_be_mixed & (counts >= 2))
+
+    parts = pl.Series(
+        [part for row in mixed.tolist() for part in _split(texts[row], int(counts[row]))], dtype=pl.String
+    )
+    rows = np.repeat(mixed, counts[mixed])
+    languages = languages_of(rows, *model.classifier.likeliest(parts, 1))
+    sizes: dict[int, Counter[int]] = {row: Counter() for row in mixed.tolist()}
+    for row, language, size in zip(rows.tolist(), languages.tolist(), parts.str.len_bytes(), strict=True):
+        sizes[row][language] += size
+    main[mixed] = [own.most_common(1)[0][0] for own in sizes.values()]
+
+    # Labels of one language, such as its scripts, add up.
+    scores, names = np.minimum((probabilities * (numbers[labels] == main[:, None])).sum(axis=1), 1), codes.tolist()
+    has_letters = texts.str.contains(r"\p{L}")  # fastText gives a confident label to any text
+    for row, (score, language, is_text) in enumerate(zip(scores.tolist(), main.tolist(), has_letters, strict=True)):
+        if not is_text:
+            yield Guess(0.0, [])
+        elif own := sizes.get(row):
+            yield Guess(score, [(names[number], size / own.total()) for number, size in own.most_common()])
+        else:
+            yield Guess(score, [(names[language], 1.0)])
 
 
-def _predict(model: _FastText, line: str, count: int) -> dict[str, float]:
-    """The likeliest languages first. Labels of one language, such as its scripts, add up."""
-    scores: dict[str, float] = {}
-    for label, probability in zip(*model.model.predict(line, count), strict=True):
-        language = model.codes[label.removeprefix("__label__")]
-        scores[language] = min(scores.get(language, 0) + float(probability), 1.0)
-    return scores
+def _split(text: str, count: int) -> Iterator[str]:
+    return (text[start:end] for start, end in pairwise(len(text) * number // count for number in range(count + 1)))
 
 
 @cache
 def _load(file: HashedFile) -> _FastText:
-    model = load_classifier("langid.model", file)
-    codes = codes_of_labels([label.removeprefix("__label__") for label in model.get_labels()])
+    classifier = load_classifier("langid.model", file)
+    labels = [label.removeprefix("__label__") for label in classifier.labels]
+    codes = codes_of_labels(labels)
     if list(codes.values()).count(UNKNOWN) >= len(codes) / 2:
         raise BuildError(f"langid.model: the labels of {file.name} are not language codes, such as __label__en.")
-    return _FastText(model, codes)
+    return _FastText(classifier, [*(codes[label] for label in labels), UNKNOWN])
