@@ -81,6 +81,8 @@ def build(folder, count):
 def selection():
     """Shares are by the labels that the model learnt from, and not by its own."""
     found = pl.concat(imported(DATA / f"instruct/{name}.json.gz") for name in ("alpaca-en", "alpaca-zh", "messages-en"))
+    maths = imported(DATA / "evals/math500.jsonl.gz").head(100).with_columns(source=pl.lit("maths"))
+    found = pl.concat([found, maths]).with_columns(maths=pl.col("source") == "maths")
     found = found.with_columns(text=instruction(), quality=0.0, length=length_class(pl.col("bytes") // 4))
     labels = all_examples(DATA).select("text", hard=pl.col("difficulty") == "hard", unclear=pl.col("task") == "other")
     found = found.join(labels, "text", "left", maintain_order="left")
@@ -90,8 +92,9 @@ def selection():
     for name, candidates in (("by distance alone", one_kind), ("selected", found)):
         chosen[name] = select(candidates, vectors, Select(count=500), "")
     for name, rows in chosen.items():
-        hard, unclear = found[rows].select(pl.mean("hard", "unclear")).row(0)
-        print(f"{name}: distance {mean_distance(vectors[rows]):.4f}, {hard:.1%} hard, {unclear:.1%} with no request")
+        maths, hard, unclear = found[rows].select(pl.mean("maths", "hard", "unclear")).row(0)
+        print(f"{name}: distance {mean_distance(vectors[rows]):.4f}; {maths:.1%} from MATH-500")
+        print(f"  of the labelled others, {hard:.1%} hard and {unclear:.1%} with no request")
     rows = chance.choice(found.height, (2, 50_000))
     mixed, candidates = (vectors[rows].sum(axis=0) * 0.5**0.5).astype(np.int16), found[rows[0]]
     seconds = cpu_seconds(lambda: select(candidates, mixed, Select(count=5000), ""), 1)

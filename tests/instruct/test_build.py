@@ -10,11 +10,13 @@ import threading
 
 import pytest
 
+from corpusmill.core.tables.conversations import CRITERIA
 from corpusmill.pipeline.manifest import Manifest
 from corpusmill.pipeline.paths import Workspace as Paths
 from corpusmill.review.builds import Build
 from corpusmill.review.display import to_markdown
 from corpusmill.review.instruct_diff import compare_sets, comparison_blocks, explain_conversation, explanation_blocks
+from corpusmill.review.instruct_preview import preview_set
 from tests.instruct.chat_server import judge_by, serving
 from tests.instruct.test_synthesis import inventive
 from tests.workspace import REPOSITORY, Workspace
@@ -113,6 +115,12 @@ def test_every_record_is_accounted_for_and_the_bias_is_reported(built):
     assert drops == dict.fromkeys(planted, 1)
     assert (report["total"]["read"]["documents"], len(exported(built))) == (32, 24)
     assert "Judge judge has a position bias" in (built.root / "reports/instruct/sft.md").read_text()
+
+
+def test_a_judges_floor_can_be_previewed(built):
+    floors = [{f"instruct.sft.judge.min_{name}": floor for name in ("score", *CRITERIA)} for floor in (1, 9)]
+    found = preview_set(Build(Paths.find(built.root)), floors)
+    assert [one["kept_estimate"] for one in (found["built"], *found["trials"])] == [24, 25, 0]
 
 
 def test_replies_outlive_everything_and_ratings_and_changes_are_reviewed(built):
