@@ -21,22 +21,35 @@ PREFERENCES = {
 }
 
 
-def chromium(dark=False):
+def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in [*FLAGS.split(), NO_NAMES, *["--no-sandbox"] * (os.geteuid() == 0), *["--force-dark-mode"] * dark]:
+    for flag in [*FLAGS.split(), NO_NAMES, *["--no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument(flag)
     return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
 
 
-def firefox(dark=False):
+def firefox():
     options = webdriver.FirefoxOptions()
     options.binary_location = shutil.which("firefox-esr")
     options.add_argument("--headless")
     options.enable_bidi = True
-    for name, value in (PREFERENCES | {"layout.css.prefers-color-scheme.content-override": int(not dark)}).items():
+    for name, value in PREFERENCES.items():
         options.set_preference(name, value)
-    return webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver")))
+    return webdriver.Firefox(
+        options, webdriver.FirefoxService(shutil.which("geckodriver"), service_args=["--allow-system-access"])
+    )
+
+
+def set_scheme(browser, scheme):
+    """`light` or `dark`."""
+    if browser.name == "firefox":
+        with browser.context(browser.CONTEXT_CHROME):
+            script = "Services.prefs.setIntPref('layout.css.prefers-color-scheme.content-override', arguments[0])"
+            browser.execute_script(script, int(scheme == "light"))
+    else:
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
 
 
 def resize(browser, width, height=900):

@@ -5,6 +5,7 @@ import json
 import shutil
 
 import pytest
+import requests
 
 from corpusmill.cli.main import COMMANDS
 from tests import prose
@@ -99,6 +100,18 @@ def test_every_command_runs(tmp_path):
     first = workspace.documents().filter(kept=True)["id"][0]
     conversation = json.loads((root / "data/instruct/sft/train.jsonl").read_text("utf-8").splitlines()[0])["id"]
     assert all(name in run("explain", name) for name in (first, conversation))
+    with workspace.browsing() as address:
+        ran.add("browse")
+        pages = [
+            "",
+            f"record/{first}",
+            f"record/{conversation}?set=sft",
+            "threshold",
+            "compare",
+            "grade",
+            "grade?set=sft",
+        ]
+        assert [requests.get(f"{address}/{page}").status_code for page in pages] == [200] * len(pages)
     run("unmatched")
     run("tokenizer", "vocabulary", "--vocabulary", "512")
     workspace.run("git", "restore", "params.yaml")

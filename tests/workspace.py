@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +41,16 @@ class Workspace:
 
     def corpusmill(self, *arguments, fails=False):
         return self.run(sys.executable, "-m", "corpusmill", *arguments, fails=fails)
+
+    @contextmanager
+    def browsing(self):
+        """The address of a running `corpusmill browse`."""
+        command = [sys.executable, "-m", "corpusmill", "browse", "--port", "0"]
+        with subprocess.Popen(command, cwd=self.root, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                yield re.search(r"(http://\S+)/", server.stdout.readline())[1]
+            finally:
+                server.terminate()
 
     def dvc(self, *arguments, fails=False):
         return self.run("dvc", *arguments, fails=fails)

@@ -17,6 +17,7 @@ COMMANDS = {
     "crawl": "fetch a site politely into WARC files",
     "estimate": "estimate a build's time, disk and retention from a sample of its input",
     "tokenizer": "train a tokenizer on a sample of the kept documents",
+    "browse": "read, search and grade every record of a build, in a web browser",
     "diff": "show what changed in the data between two builds",
     "explain": "show what happened to one document",
     "preview": "show what other thresholds would keep, without a build",

@@ -188,9 +188,9 @@ class Shards:
         import polars as pl
 
         wanted = pl.Series("row", rows, pl.Int64).to_frame().with_row_index("place").sort("row")
-        parts = []
+        parts, ordered = [], wanted["row"].to_list()
         for shard, first in self.spans():
-            begin, end = (wanted["row"].search_sorted(row, side="left") for row in (first, first + shard.rows))
+            begin, end = (bisect_left(ordered, row) for row in (first, first + shard.rows))
             if end > begin:
-                parts.append(shard.take((wanted["row"][begin:end] - first).to_list()))
+                parts.append(shard.take([row - first for row in ordered[begin:end]]))
         return pl.concat(parts)[wanted["place"].arg_sort()] if parts else self.parts[0].empty()

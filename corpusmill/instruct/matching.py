@@ -39,5 +39,10 @@ def ranking_of(sources: Mapping[str, ConversationSource]) -> Ranking:
     return Ranking({name: 1 + priorities.index(source.priority) for name, source in sources.items()}, ())
 
 
+def whole_text() -> pl.Expr:
+    """What is searched of a conversation. Its hits point into this."""
+    return pl.concat_str(said_by(), "tools", separator="\n\n")
+
+
 def scan_conversations(conversations: pl.DataFrame, index: StoredIndex) -> pl.DataFrame:
-    return scan(conversations.select(text=pl.concat_str(said_by(), "tools", separator="\n\n")), index)
+    return scan(conversations.select(text=whole_text()), index)

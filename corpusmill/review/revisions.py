@@ -32,8 +32,7 @@ def resolve(root: Path, name: str) -> str:
     if _lines(root, "rev-parse", "--is-shallow-repository") == ["true"]:
         advice = "This clone is shallow, so fetch it first: `git fetch --depth=1 origin BRANCH:BRANCH`."
     else:
-        branches = _lines(root, "for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes", "refs/tags")
-        advice = suggest(name, {"workspace", *branches, *(experiment.name for experiment in known)})
+        advice = suggest(name, {"workspace", *branches(root), *(experiment.name for experiment in known)})
     raise BuildError(f"No commit, branch or experiment is named '{name}'. {advice}")
 
 
@@ -53,6 +52,11 @@ def history_of(root: Path, path: Path) -> dict[str, str]:
     options = "--all", "--reflog", "--full-history", "--format=%H %h %as %s"
     lines = (line.split(" ", 3) for line in _lines(root, "log", *options, "--", str(path)))
     return {commit: f"{short} {day} {names.get(commit, subject)}" for commit, short, day, subject in lines}
+
+
+def branches(root: Path) -> list[str]:
+    """And tags."""
+    return _lines(root, "for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes", "refs/tags")
 
 
 def committed_file(root: Path, commit: str, path: Path) -> bytes | None:

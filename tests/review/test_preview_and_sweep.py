@@ -74,6 +74,22 @@ def test_sweep_lists_the_experiments_of_a_commit_by_value(reviewed, clone, comma
     assert command("diff", "looser", "--json", where=clone)["cause"]["parameters"][0]["before"] == 0.6
 
 
+def test_the_swept_key_is_shown_beside_an_experiment_that_changed_many(clone, command):
+    others = {f"filter.{name}": None for name in ("min_words", "min_characters", "max_html", "max_braces")}
+    experiments = {"preset": others, "one": {"filter.max_fragments": 0.5}, "two": {"filter.max_fragments": 0.6}}
+    record = clone.root / "reports/review/build.json"
+    for name, values in experiments.items():
+        clone.run("git", "switch", "--quiet", "--create", name, "change")
+        [built] = json.loads(record.read_text())
+        for key, value in values.items():
+            built["parameters"][key.split(".")[0]][key.split(".")[1]] = value
+        record.write_text(json.dumps([built]))
+        clone.commit()
+    printed = command("sweep", *experiments, "--rev", "change", where=clone)
+    assert "more parameters differ" in printed
+    assert "Experiment filter.max_fragments" in printed
+
+
 def test_sweep_compares_instruction_sets_where_there_are_no_documents(workspace, command):
     for count in (40, 10):
         total = {"kept": {"documents": count, "tokens": 7 * count}, "read": {"documents": 50}}

@@ -6,6 +6,7 @@ HTML, links, images and entities stay as they were written, so nothing loads and
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import takewhile
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
@@ -25,18 +26,36 @@ _DEEPEST = 20
 
 def as_html(text: str) -> Markup:
     tokens = _parser().parse(text := visible(text))
-    if any(token.level >= _DEEPEST - 1 for token in tokens):  # the parser skips what lies deeper
+    if _loses_words(text, tokens):
         return Markup('<div class="verbatim">{}</div>').format(text)
     return Markup(_parser().renderer.render(tokens, _parser().options, {}))
 
 
+def _loses_words(text: str, tokens: Sequence[Token]) -> bool:
+    """The parser skips what nests too deeply, cells beyond a table's header, and words after a fence's language."""
+    if any(token.level >= _DEEPEST - 1 or (token.type == "fence" and " " in token.info.strip()) for token in tokens):
+        return True
+    lines, rows = text.split("\n"), (place for place, token in enumerate(tokens) if token.type == "tr_open")
+    for place in rows:
+        cells = takewhile(lambda token: token.type != "tr_close", map(tokens.__getitem__, range(place, len(tokens))))
+        if _letters(lines[(tokens[place].map or [0])[0]]) > _letters("".join(token.content for token in cells)):
+            return True
+    return False
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalnum, text))
+
+
 @cache
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("zero", {"breaks": True, "maxNesting": _DEEPEST})
+    parser = MarkdownIt("zero", {"maxNesting": _DEEPEST})
     parser.enable(["heading", "list", "blockquote", "fence", "table", "hr", "newline", "backticks", "emphasis"])
     parser.inline.ruler.before("emphasis", "ours", _formula_or_strong)
     for name in _INLINE:
         parser.add_render_rule(name, _render)
+    # In most documents a line is a paragraph, so a break leaves a gap.
+    parser.add_render_rule("softbreak", lambda *_: '<span class="break"></span>\n')
     return parser
 
 

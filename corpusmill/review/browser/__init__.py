@@ -1,0 +1,6 @@
+"""`corpusmill browse`: a Flask application over a finished build. It keeps all that it works out in memory.
+
+- `server` has the routes and the guard, and `view` is what an address says.
+- `records` and `search` read the build.
+- One module for each page: `listing`, `reading`, `tuning`, `comparing` and `grading`.
+"""
