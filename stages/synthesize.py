@@ -7,6 +7,7 @@ from itertools import chain, islice
 import orjson
 import polars as pl
 
+from corpusmill.config.filter import FieldTest
 from corpusmill.config.rules import PROSE
 from corpusmill.config.synthesis import Synthesis
 from corpusmill.contamination.items import benchmarks_of
@@ -88,6 +89,9 @@ def from_documents(
 ) -> tuple[int, Iterator[Outcome]]:
     prompt, sources = prompt_of(stage, job, key), first_pass.params["sources"]
     columns = sorted(over_documents.COLUMNS | prompt.variables - over_documents.VARIABLES)
+    where = job.where
+    if job.kind == "label" or not job.prompt:  # neither the classifier nor a ready prompt is made for code or maths
+        where = {"source": FieldTest(one_of=[own for own in sources if sources[own]["profile"] in PROSE])} | where
 
     def store_chosen(**_: object) -> list[Shards]:
         with built(stage, first_pass) as workspace:
@@ -97,17 +101,13 @@ def from_documents(
             found = found.with_columns(
                 pl.col("licence").fill_null(pl.col("source").replace_strict(licences, return_dtype=pl.String))
             )
-            if job.kind == "label":  # the classifier judges no others
-                found = found.filter(
-                    pl.col("source").is_in([own for own in sources if sources[own]["profile"] in PROSE])
-                )
-            frames = as_shards(choose(found, job.where, job.count, job.seed, key), columns)
+            frames = as_shards(choose(found, where, job.count, job.seed, key), columns)
             if not (parts := list(map(stage.store.put_table, frames))):
                 raise BuildError(f"{key}: no kept document {'passes `where`' if job.where else 'can be used'}.")
             return [Shards(CHOSEN.name, parts)]
 
     # A new wording or model does not repeat the first pass.
-    choice = job.model_dump(include={"kind", "where", "count", "seed"})
+    choice = [{name: test and test.model_dump() for name, test in where.items()}, job.count, job.seed]
     [chosen] = stage.once(store_chosen, [CHOSEN], first_pass=first_pass.digest, choice=choice, columns=columns)
 
     def read() -> Iterator[over_documents.Document]:

@@ -85,9 +85,10 @@ class Synthesis(Section):
     topics: list[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
     """`textbook`: what to write about, besides or in place of `seeds`."""
     text_field: str | None = None
-    """`textbook`: the field of `seeds` that holds the text. Null finds it as in a source."""
+    """`textbook`, `answer`: the field of `seeds` that holds the text. Null finds it as in a source, or for `answer` as
+    in instruction data."""
     separator: Annotated[str, Field(min_length=1)] | None = None
-    """`textbook`: the string between the seeds of a text file, such as `"\\n"` for one topic per line."""
+    """`textbook`, `answer`: the string between the seeds of a text file, such as `"\\n"` for one per line."""
     audiences: Phrases = ["secondary school students", "university students"]  # noqa: RUF012
     """`textbook`: a passage is written for each of these, in each style."""
     styles: Phrases = ["textbook chapter"]  # noqa: RUF012

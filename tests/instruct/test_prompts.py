@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from corpusmill.config.first_pass import first_pass_of
 from corpusmill.config.load import parse_config
+from corpusmill.config.redact import Redact
+from corpusmill.config.sources import Extract
 from corpusmill.config.synthesis import Synthesis
 from corpusmill.core import fingerprint
 from corpusmill.core.errors import BuildError
@@ -14,7 +16,7 @@ from corpusmill.llm.replies import Replies, Reply
 from corpusmill.llm.synthesis import answering, over_documents
 from corpusmill.llm.synthesis.choosing import choose
 from corpusmill.llm.synthesis.numbers import compare_numbers
-from corpusmill.llm.synthesis.seeds import Seed
+from corpusmill.llm.synthesis.seeds import Guard, Seed, choose_seeds
 from corpusmill.llm.synthesis.wrappers import unwrapped
 from tests.instruct.chat_server import client_of, serving
 from tests.instruct.sets import pinned
@@ -128,6 +130,7 @@ def test_a_long_document_is_rephrased_in_parts_in_its_language_and_each_style(tm
         ("The tower, built in 1889 by 300 men, stands 330 metres high.", "invented_numbers"),
         ("The document says that it was built in 1889, 330 metres high.", "mentions_document"),
         ("这座塔建于1889年，高330米，非常有名。", "wrong_language"),
+        ("Built in 1889.\n\n<document>\n\nIt is 330 metres high.", "mentions_document"),
         ("1889, 330.", "too_short"),
         ("<think>It was built in 1889 and is 330 metres high, so", "cut_off"),
         ("I'm sorry, but I cannot help with that.", "refusal"),
@@ -183,7 +186,7 @@ def test_documents_are_chosen_by_any_column_and_a_larger_sample_holds_a_smaller(
         return set(choose(among, job.where, count, 1, "key").collect()["number"])
 
     assert chosen(topic="health", number={"most": 14}) == {10, 12, 14}
-    assert chosen(**{"metadata.tags": ["t5", "t50"]}) == {50}
+    assert chosen(**{"metadata.tags": ["t5", "t50"]}) == {50} and not chosen(5, topic=[])
     assert len(chosen(20)) == 20 and chosen(20) == chosen(20, documents.reverse()) < chosen(40)
     with pytest.raises(BuildError, match=r"key\.where\.topics: .*topic"):
         chosen(topics="Health")
@@ -220,6 +223,25 @@ def test_answers_keep_their_earlier_turns_and_reasoning_and_are_labelled_where_t
     assert right.record["messages"][-1]["reasoning_content"] == "六七四十二。"
     sent = server.calls[0]["body"]["messages"]
     assert len(sent) == 3 and "一步一步" in sent[-1]["content"]
+
+
+def test_prompts_to_answer_come_as_conversations_or_as_plain_lines(tmp_path):
+    def seeds(name, content, **settings):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        job = Synthesis(kind="answer", llm="any", seeds=name, **settings)
+        found, _ = choose_seeds(
+            job,
+            [pinned(tmp_path / name)],
+            Extract(),
+            Guard([], None, Redact()),
+            "key",
+        )
+        return sorted((seed.text, seed.earlier) for seed in found)
+
+    assert seeds("a.jsonl", '{"turns": ["Write a poem.", "Make it shorter."]}') == [("Write a poem.", ())]
+    assert seeds("a.txt", "Why?\r\n\r\n为什么？\r\n", separator="\n") == [("Why?", ()), ("为什么？", ())]
+    with pytest.raises(BuildError, match="set `text_field`"):
+        seeds("b.jsonl", '{"text": "Why?"}')
 
 
 def test_the_replies_made_from_a_document_can_be_erased(tmp_path):

@@ -25,7 +25,7 @@ VARIABLES = frozenset({"part", "parts", "style", "rubric"})  # that are no colum
 _GRADE = {"reason": str, "score": range(6)}
 _SHORTEST = 0.25  # of a rephrased text's words, as a share of the part's
 # A reader of the new text has no document to refer to.
-_OF_THE_PROMPT = ("the document", "The document", "this document", "This document", "文档", "文檔")
+_OF_THE_PROMPT = ("the document", "this document", "document>", "文档", "文檔")
 _ENDS = tuple(re.compile(f"(?s).*(?:{end})") for end in (r"\n", r"[.!?]\s|[。！？]", r"\s|[，；]"))
 
 
@@ -111,7 +111,8 @@ def _faithful(text: str, original: str, max_lost: float) -> str:
         raise Unusable("too_short")
     if is_chinese(original, 0.5) > is_chinese(text, 0.1) or is_chinese(text, 0.5) > is_chinese(original, 0.1):
         raise Unusable("wrong_language")
-    if any(words in text and words.split()[-1] not in original.lower() for words in _OF_THE_PROMPT):
+    lower = text.lower()
+    if any(words in lower and words.split()[-1] not in original.lower() for words in _OF_THE_PROMPT):
         raise Unusable("mentions_document")
     lost, invented = compare_numbers(original, text)
     if invented or lost > max_lost:

@@ -58,9 +58,8 @@ def choose_seeds(
                 f"{key}.seeds: {held_out} is named as a test split, and evaluation problems are never used as seeds. "
                 "Name the training split alone."
             )
-    read = list(
-        _documents(job, files, extract, guard) if job.kind == "textbook" else _tasks(job, files, f"{key}.seeds")
-    )
+    is_text = job.kind == "textbook" or (job.kind == "answer" and (job.text_field or job.separator))
+    read = list(_documents(job, files, extract, guard) if is_text else _tasks(job, files, f"{key}.seeds"))
     refused = [one for one in read if isinstance(one, Outcome)]
     seeds = sorted({one for one in read if isinstance(one, Seed)}, key=lambda seed: (draw(job.seed, *seed[:3]), seed))
     texts, _ = redact(pl.Series([seed.text for seed in seeds], dtype=pl.String), guard.redaction)
@@ -84,9 +83,10 @@ def choose_seeds(
 def _documents(job: Synthesis, files: Sequence[HashedFile], extract: Extract, guard: Guard) -> Iterator[Seed | Outcome]:
     yield from (Seed(topic, is_topic=True) for topic in job.topics)
     reading = Reading(Layout(text_field=job.text_field, separator=job.separator), extract, takedowns=guard.takedowns)
+    longest = _EXCERPT + _MARGIN if job.kind == "textbook" else None
     for file in gather(files, reading):
         for record in read_permitted(file, reading):
-            text = record.text.strip()[: _EXCERPT + _MARGIN].encode(errors="replace").decode()
+            text = record.text.strip()[:longest].encode(errors="replace").decode()
             if record.error or not text:
                 yield Outcome(f"{file.name}:{record.position}", reason=record.error or "no_text")
             else:
@@ -95,7 +95,15 @@ def _documents(job: Synthesis, files: Sequence[HashedFile], extract: Extract, gu
 
 def _tasks(job: Synthesis, files: Sequence[HashedFile], key: str) -> Iterator[Seed | Outcome]:
     fields = ConversationFields()
-    check_source(key, files, fields, answered=job.kind == "maths")
+    try:
+        check_source(key, files, fields, answered=job.kind == "maths")
+    except BuildError as error:
+        if job.kind != "answer":
+            raise
+        fault = str(error).partition(" Name its `prompt_field`")[0]  # a key of instruction sets
+        raise BuildError(
+            f'{fault} For plain prompts, set `text_field`, or `separator: "\\n"` for one to a line.'
+        ) from None
     for record in read_records(files, fields):
         conversation = json.loads(record.text.encode(errors="replace") or '{"messages": []}')
         if conversation.get("rejected"):  # the other side of its pair has the same prompt
@@ -121,14 +129,18 @@ def _known(conversation: dict[str, Any], solution: str) -> str | None:
 
 
 def _last_prompt(conversation: dict[str, Any], place: str) -> Seed | Outcome:
-    """The last user's turn, with the turns before it. Only a number or formula is an answer to check against."""
+    """The last user's turn that follows no unanswered one, with the turns before it.
+
+    Only a number or formula is an answer to check against.
+    """
     turns = conversation["messages"]
     if conversation["tools"] or any(turn["role"] == "tool" or "tool_calls" in turn for turn in turns):
         return Outcome(place, reason="needs_tools")
-    last = max(place for place, turn in enumerate(turns) if turn["role"] == "user")
+    asked = [index for index, turn in enumerate(turns) if turn["role"] == "user"]
+    last = next((index for index in asked if index + 1 in asked), asked[-1])
     if not (text := turns[last]["content"].strip()):
         return Outcome(place, reason="no_text")
-    given = turns[-1]["content"] if last < len(turns) - 1 else ""
+    given = turns[-1]["content"] if last == len(turns) - 2 and turns[-1]["role"] == "assistant" else ""
     answer = _known(conversation, given if _HAS_FINAL_ANSWER.search(given) else "")
     return Seed(text, answer or "", earlier=tuple((turn["role"], turn["content"]) for turn in turns[:last]))
 
