@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
 from typing import TypeVar
 
 from corpusmill.core.errors import BuildError
@@ -34,6 +35,7 @@ class Engine(ABC):
     """Runs tasks. After a failure, a task may be started again while its first attempt is still running."""
 
     workers: int  # how many to plan for
+    scratch: Path | None = None  # a folder in an object store, if the workers share no disk with this process
 
     def run(self, title: str, tasks: Sequence[Callable[[], Value]]) -> list[Value]:
         """The results of `tasks`, in their order."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 import orjson
 
@@ -46,11 +47,17 @@ def write_json(path: Path, value: object) -> None:
 
 
 def copy(source: Path, target: Path) -> None:
-    if not (is_local(source) and is_local(target)):
-        write_bytes(target, source.read_bytes())
+    if not is_local(target):
+        if is_local(source):
+            cast(Any, target).fs.put_file(str(source), str(target))
+        else:
+            write_bytes(target, source.read_bytes())
         return
     with replacing(target) as temporary:
-        shutil.copyfile(source, temporary)
+        if is_local(source):
+            shutil.copyfile(source, temporary)
+        else:
+            cast(Any, source).fs.get_file(str(source), str(temporary))
 
 
 def link(source: Path, target: Path) -> None:

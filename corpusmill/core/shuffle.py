@@ -4,14 +4,16 @@ Each writer adds to every partition, so thousands of parts would mean millions o
 are written directly. The others are written in bundles of as many, which a second round of tasks splits.
 
 Each writer records how much it added to each partition, and a reader that finds anything else fails.
+Where workers share no disk, the folder is in an object store: see `stored_spills`.
 """
 
 import os
 import pickle
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -23,8 +25,9 @@ import polars as pl
 
 from corpusmill.core import fingerprint, shards
 from corpusmill.core.engine import Engine
-from corpusmill.core.errors import BuildError
 from corpusmill.core.executor import Arguments, Executor, First, Items, Second, Third
+from corpusmill.core.files import is_local
+from corpusmill.core.stored_spills import missing_file_error, store_partitions, stored_values
 
 Value = TypeVar("Value")
 
@@ -48,12 +51,12 @@ class PartitionWriter:
         try:
             return cls(folder, sizes=orjson.loads((folder / _SIZES).read_bytes()))
         except (FileNotFoundError, orjson.JSONDecodeError):
-            raise _missing_file_error(folder) from None
+            raise missing_file_error(folder) from None
 
     def add(self, partition: str, value: object) -> None:
         with (self.folder / partition).open("ab") as file:
             if file.tell() != self.sizes.get(partition, 0):
-                raise _missing_file_error(self.folder / partition)
+                raise missing_file_error(self.folder / partition)
             pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
             self.sizes[partition] = file.tell()
 
@@ -67,7 +70,7 @@ class PartitionWriter:
                 while file.tell() < size:
                     yield pickle.load(file)
         except (FileNotFoundError, EOFError, pickle.UnpicklingError):
-            raise _missing_file_error(self.folder / partition) from None
+            raise missing_file_error(self.folder / partition) from None
 
     def split(self, name: str, frame: pl.DataFrame) -> None:
         """Add each row to the partition `name-N`, where N is its `part`."""
@@ -104,13 +107,12 @@ class Partitions:
 
     def values(self, partition: str) -> Iterator[Any]:
         """The values added to a partition, in the order of the input items."""
-        return (value for folder in self._written() for value in PartitionWriter.finished(folder).values(partition))
+        return self._values(self._written(), partition)
 
     def part(self, name: str, number: int | str) -> pl.DataFrame:
         """The rows that `scatter` sent to one part, in input order. There may be none."""
         frames: list[pl.DataFrame] = list(islice(self.values(name), 1))
-        for folder in self._holding(name, number):
-            frames += PartitionWriter.finished(folder).values(f"{name}-{number}")
+        frames += self._values(self._holding(name, number), f"{name}-{number}")
         return pl.concat(frames, rechunk=True)
 
     def block(self, name: str, first: int) -> pl.DataFrame:
@@ -118,17 +120,22 @@ class Partitions:
         return self.part(name, first // shards.BLOCK_ROWS)
 
     def discard(self, name: str, number: int | None = None) -> None:
-        """Delete the files of one part, or of a partition that has no parts."""
-        for folder in self._holding(name, number or 0):
-            (folder / (name if number is None else f"{name}-{number}")).unlink(missing_ok=True)
+        """Delete the files of one part, or of a partition that has no parts. In a store, all stay until the end."""
+        for writer in self._holding(name, number or 0) if is_local(self.folder) else ():
+            (self.folder / writer / (name if number is None else f"{name}-{number}")).unlink(missing_ok=True)
 
-    def _written(self) -> Iterator[Path]:
-        return (self.folder / str(writer) for writer in range(self.writers))
+    def _values(self, writers: list[str], partition: str) -> Iterator[Any]:
+        if not is_local(self.folder):
+            return stored_values(self.folder, writers, partition)
+        return (value for one in writers for value in PartitionWriter.finished(self.folder / one).values(partition))
 
-    def _holding(self, name: str, number: int | str) -> Iterable[Path]:
+    def _written(self) -> list[str]:
+        return list(map(str, range(self.writers)))
+
+    def _holding(self, name: str, number: int | str) -> list[str]:
         if isinstance(number, str) or number < FAN_OUT:
             return self._written()
-        return [self.folder / bundle] if (bundle := f"{name}@{number // FAN_OUT}") in self.bundles else []
+        return [bundle] if (bundle := f"{name}@{number // FAN_OUT}") in self.bundles else []
 
 
 @dataclass(frozen=True)
@@ -141,8 +148,14 @@ class Shuffle:
     @classmethod
     @contextmanager
     def of(cls, executor: Executor) -> Iterator[Self]:
-        with executor.scratch() as folder:
-            yield cls(executor.engine, folder)
+        if executor.engine.scratch is None:
+            with executor.scratch() as folder:
+                yield cls(executor.engine, folder)
+            return
+        stored: Any = executor.engine.scratch / uuid.uuid4().hex
+        yield cls(executor.engine, stored)  # after a failure, which may be the store's, `gc` frees it
+        with suppress(FileNotFoundError):
+            stored.fs.rm(stored.path, recursive=True)
 
     @overload
     def collect(
@@ -206,7 +219,7 @@ class Shuffle:
     def spread(self, function: Callable[..., None], /, *inputs: Any, **arguments: Any) -> Partitions:
         """As `Executor.map`, but the function gets a writer first. The result can be part of a cache key."""
         items = list(zip(*inputs, strict=True))
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        folder = Path(tempfile.mkdtemp(dir=self.folder)) if is_local(self.folder) else self.folder / uuid.uuid4().hex
         step = len(items) // (_WRITERS_PER_WORKER * self.engine.workers) + 1
         writers = [
             partial(_write, function, items[start : start + step], arguments, folder / str(start // step))
@@ -217,10 +230,6 @@ class Shuffle:
         for index, _ in self.engine.finish("split", [partial(_split, partitions, bundle) for bundle in bundles]):
             partitions.discard(bundles[index])  # a task may be run again, so it frees nothing itself
         return replace(partitions, bundles=frozenset(bundles))
-
-
-def _missing_file_error(path: Path) -> BuildError:
-    return BuildError(f"The scratch file {path} went missing or was changed during the build. Run `dvc repro` again.")
 
 
 def _title(function: Callable[..., object]) -> str:
@@ -259,6 +268,11 @@ def _split(partitions: Partitions, bundle: str) -> None:
 @contextmanager
 def _writing(folder: Path) -> Iterator[PartitionWriter]:
     """A task may be run twice. The first to finish renames its folder, so partial output is never read."""
+    if not is_local(folder):
+        with tempfile.TemporaryDirectory() as own:
+            yield (spill := PartitionWriter(Path(own)))
+            store_partitions(spill.folder, spill.sizes, folder)
+        return
     spill = PartitionWriter(Path(tempfile.mkdtemp(dir=folder.parent)))
     yield spill
     (spill.folder / _SIZES).write_bytes(orjson.dumps(spill.sizes))

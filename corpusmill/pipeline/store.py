@@ -3,9 +3,12 @@
 objects/   immutable files named by their content
 keys/      the result of each task, under the task's key
 claims/    for each workspace, the objects behind each manifest that it published, which `gc` keeps
+inputs/    on S3, copies of raw files and models for the workers of a cluster
+scratch/   on S3, what those workers pass to each other within one stage
 """
 
 import fcntl
+import os
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +26,9 @@ from corpusmill.core.files import is_local, keep_to_named_hosts, write_json
 from corpusmill.pipeline.paths import Workspace
 
 _DIGEST = re.compile("[0-9a-f]{32}")
+# botocore's pauses double from under a second, so a request outlasts an outage of some four minutes. Its newer modes
+# have a quota of retries, which a few threads soon spend.
+_RETRIES = 9
 
 # What a task made: for each table, the digest and row count of each of its shards.
 Result = dict[str, list[tuple[str, int]]]
@@ -33,14 +39,29 @@ class Store(ObjectStore):
     is_shared: bool = False  # then stages' folders hold no shards
 
     @classmethod
-    def of(cls, workspace: Workspace, location: str | None) -> Self:
-        """`location` is `engine.store`."""
+    def of(cls, workspace: Workspace, location: str | None, *, check: bool = True) -> Self:
+        """`location` is `engine.store`. A stage does not `check` it, so as to wait for one that is failing."""
         if location is None:
             return cls(workspace.store)
-        return cls(_on_s3(location) if location.startswith("s3://") else Path(location).expanduser(), is_shared=True)
+        folder = _on_s3(location, check) if location.startswith("s3://") else Path(location).expanduser()
+        return cls(folder, is_shared=True)
 
     def objects(self) -> list[Path]:
         return self._list("objects")
+
+    def input(self, key: str) -> Path:
+        return self.folder / "inputs" / key[:2] / key
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder / "scratch"
+
+    def temporary_files(self) -> list[Path]:
+        """What a cluster has left. A build sends or writes them again if it needs them."""
+        spills = (
+            path for path in self.scratch.glob("*/**/*") if _DIGEST.fullmatch(path.relative_to(self.scratch).parts[0])
+        )
+        return [*self._list("inputs"), *spills]
 
     def entry(self, key: str) -> Path:
         return self.folder / "keys" / key[:2] / key
@@ -88,7 +109,8 @@ class Store(ObjectStore):
     @contextmanager
     def _locked(self, mode: int) -> Iterator[None]:
         if not is_local(self.folder):  # S3 has no locks; a build that loses a shard there fails, and a rerun repairs it
-            yield
+            with _store_errors(self.folder):
+                yield
             return
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("a+") as file:
@@ -97,6 +119,17 @@ class Store(ObjectStore):
             except BlockingIOError:
                 raise BuildError("A build is using the store. Try again when it has finished.") from None
             yield
+
+
+@contextmanager
+def _store_errors(folder: Path) -> Iterator[None]:
+    from aiohttp import ClientError
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise BuildError(f"engine.store: {folder} keeps failing: {error}. Finished shards are kept.") from None
 
 
 def digests_of(results: Iterable[Result]) -> Iterator[str]:
@@ -108,17 +141,20 @@ def configured_store(workspace: Workspace) -> Store:
     """For readers of a build, which have not loaded the config."""
     from omegaconf import OmegaConf
 
-    return Store.of(workspace, OmegaConf.select(OmegaConf.load(workspace.params), "engine.store"))
+    location = OmegaConf.select(OmegaConf.load(workspace.params), "engine.store")
+    return Store.of(workspace, location, check="DVC_STAGE" not in os.environ)
 
 
-def _on_s3(url: str) -> Path:
+def _on_s3(url: str, check: bool) -> Path:
     keep_to_named_hosts()
     require("engine.store", "s3", "s3fs", "upath")
     from upath import UPath
 
     try:
-        folder = UPath(url, use_listings_cache=False)
-        folder.fs.info(folder.drive)
+        retries = {"max_attempts": _RETRIES, "mode": "legacy"}
+        folder = UPath(url, use_listings_cache=False, config_kwargs={"retries": retries})
+        if check:  # a mistyped address should fail at once
+            UPath(url, use_listings_cache=False).fs.info(folder.drive)
     except Exception as error:  # s3fs, botocore and aiohttp each have their own families of errors
         raise BuildError(f"engine.store: the bucket of {url} cannot be reached: {error!r}") from None
     return cast(Path, folder)  # it has all of Path's methods that a store uses

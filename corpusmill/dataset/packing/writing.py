@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ import numpy as np
 import polars as pl
 import xxhash
 
+from corpusmill.core.files import copy, is_local
 from corpusmill.core.shuffle import Shuffle
 from corpusmill.dataset.packing.format import SPANS_ENDING, File, FlatFormat, RecordFormat, Spans
 from corpusmill.dataset.packing.shuffle import BlockPartition, Blocks, Shuffled, whole_rows
@@ -18,6 +21,9 @@ from corpusmill.dataset.packing.shuffle import BlockPartition, Blocks, Shuffled,
 _BATCH_TOKENS = 4 << 20
 _BUFFER_BYTES = 1 << 20
 _ROUNDS = 4  # each round of blocks frees its partitions, so the disk never holds the dataset twice
+_DOWNLOADS = 4  # files at once, each with a block in memory
+
+_Block = tuple[Blocks, int, BlockPartition]  # with its number within its file
 
 
 class Written(NamedTuple):
@@ -36,6 +42,8 @@ def write_files(shuffle: Shuffle, shuffled: Sequence[Shuffled], folder: Path, en
     for path in (folder / one.blocks.file.name for one in shuffled):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
+    if not is_local(shuffle.folder):
+        return _write_through_store(shuffle, shuffled, folder, end_token)
     if isinstance(kind, FlatFormat):
         blocks = [
             (one.blocks, number, partition) for one in shuffled for number, partition in enumerate(one.partitions)
@@ -49,7 +57,48 @@ def write_files(shuffle: Shuffle, shuffled: Sequence[Shuffled], folder: Path, en
     return shuffle.collect(_finish, shuffled, folder=folder)
 
 
-def _write_block(block: tuple[Blocks, int, BlockPartition], header: bytes, folder: Path, end_token: int) -> None:
+def _write_through_store(shuffle: Shuffle, shuffled: Sequence[Shuffled], folder: Path, end_token: int) -> list[Written]:
+    """Workers cannot reach `folder`. They store blocks, or whole files of records, and this process downloads them."""
+    stored = shuffle.folder / "dataset"
+    if isinstance(shuffled[0].blocks.file.format, RecordFormat):
+        written = shuffle.collect(_store_file, shuffled, stored=stored)
+        for one in shuffled:
+            copy(stored / one.blocks.file.name, folder / one.blocks.file.name)
+        return written
+
+    def download(one: Shuffled) -> Written:
+        with (folder / one.blocks.file.name).open("wb") as output:
+            output.writelines((stored / str(number)).read_bytes() for number in one.blocks.numbers)
+        return _finish(one, folder)
+
+    blocks = [(one.blocks, number, partition) for one in shuffled for number, partition in enumerate(one.partitions)]
+    headers = [owner.file.header for owner, _, _ in blocks]
+    shuffle.collect(_store_block, blocks, headers, stored=stored, end_token=end_token)
+    with ThreadPoolExecutor(_DOWNLOADS) as threads:
+        return list(threads.map(download, shuffled))
+
+
+def _store_file(shuffled: Shuffled, stored: Path) -> Written:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, name := shuffled.blocks.file.name)).parent.mkdir(exist_ok=True)
+        path.touch()
+        written = _finish(shuffled, Path(folder))
+        copy(path, stored / name)
+    return written
+
+
+def _store_block(block: _Block, header: bytes, stored: Path, end_token: int) -> None:
+    (stored / str(block[2].number)).write_bytes(b"".join(_content(block, header, end_token)))
+
+
+def _write_block(block: _Block, header: bytes, folder: Path, end_token: int) -> None:
+    blocks, number, _ = block
+    with (folder / blocks.file.name).open("r+b", _BUFFER_BYTES) as output:
+        output.seek(number * blocks.size * blocks.file.token_bytes)
+        output.writelines(_content(block, header, end_token))
+
+
+def _content(block: _Block, header: bytes, end_token: int) -> Iterator[bytes]:
     blocks, number, partition = block
     file = blocks.file
     padding = np.array(end_token, file.dtype).tobytes()
@@ -59,13 +108,11 @@ def _write_block(block: tuple[Blocks, int, BlockPartition], header: bytes, folde
     )
     pieces = partition.read()
     ends = pl.concat([pl.Series("offset", [start]), pieces["offset"] + pieces["tokens"]])
-    with (folder / file.name).open("r+b", _BUFFER_BYTES) as output:
-        output.seek(number * blocks.size * file.token_bytes)
-        if number == 0:
-            output.write(header)
-        for gap, ids in zip(pieces["offset"] - ends[:-1], pieces["ids"], strict=True):
-            output.write(padding * gap + ids)
-        output.write(padding * (end - ends[-1]))
+    if number == 0:
+        yield header
+    for gap, ids in zip(pieces["offset"] - ends[:-1], pieces["ids"], strict=True):
+        yield padding * gap + ids
+    yield padding * (end - ends[-1])
 
 
 def _finish(shuffled: Shuffled, folder: Path) -> Written:
