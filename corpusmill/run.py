@@ -59,7 +59,11 @@ def run_stage(name: str) -> None:
         _publish_nothing(workspace, plan.node)
         if name != "report":  # which shows instruction sets too
             return
-    _check_plan(workspace, plan)
+    if pulled := _checked_plan(workspace, plan).get("pulled"):
+        from corpusmill.pipeline.pulled import publish_pulled
+
+        publish_pulled(workspace, plan, pulled)
+        return
     for file in plan.own_code:  # Python's own test of its bytecode misses an edit of equal size within one second
         if Path(cache_from_source(str(file.path))).exists():
             py_compile.compile(str(file.path), quiet=2, invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)
@@ -67,8 +71,8 @@ def run_stage(name: str) -> None:
     gc.freeze()  # the garbage collector then skips what was imported, here and in the workers
     gc.set_threshold(50_000)  # by default it would scan a task's rows after every 700 allocations
     gc.enable()
-    with closing(start_engine(cached.engine, workspace.plan(name), plan.libraries)) as engine:
-        store = Store.of(workspace, cached.engine.store)
+    with closing(start_engine(cached.engine, workspace, plan)) as engine:
+        store = Store.of(workspace, cached.engine.store, check=False)
         with store.in_use():
             run(Stage(workspace, plan, cast("Config", _DeclaredSections(plan)), engine, store))
 
@@ -97,12 +101,13 @@ def _publish_nothing(workspace: Workspace, node: Node) -> None:
         write_json(workspace.root / file, [])
 
 
-def _check_plan(workspace: Workspace, plan: Plan) -> None:
+def _checked_plan(workspace: Workspace, plan: Plan) -> dict[str, Any]:
     """DVC files a result under the plan on disk, so the code and files must still be the ones that it describes."""
     path = workspace.plan(plan.node.name)
     written = orjson.loads(path.read_bytes()) if path.exists() else {}
     if (written.get("code"), written.get("files")) != (plan.code, plan.file_summaries):
         raise BuildError(f"The code or files of stage {plan.node.name} changed after `preflight`. Run `dvc repro`.")
+    return written
 
 
 if __name__ == "__main__":

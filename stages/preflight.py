@@ -17,6 +17,7 @@ from corpusmill.pipeline.cluster import start_engine
 from corpusmill.pipeline.ignoring import ignore_inputs, refuse_tracked_inputs, show_dvc_only_our_names
 from corpusmill.pipeline.plan_cache import CachedPlan
 from corpusmill.pipeline.planning import make_plan
+from corpusmill.pipeline.pulled import with_pulled_text
 from corpusmill.pipeline.repair import (
     discard,
     match_store,
@@ -45,11 +46,13 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
     check_hydra_root(workspace.presets)
     if all(source.reference for source in config.sources.values()) and not (config.instruct or config.synthesis):
         raise BuildError("There is no source to build from. Declare one with `corpusmill add NAME PATH`.")
-    workers = partial(start_engine, config.engine, workspace.params, {})
+    workers = partial(start_engine, config.engine, workspace)
     plans = {name: make_plan(workspace, node, config, workers) for name, node in graph.items() if name != "preflight"}
+    plans = with_pulled_text(workspace, plans)
     for name, source in config.sources.items():
-        if files := plans[f"extract@{name}"].pinned[source.path].files:  # generated ones may be yet to come
-            check_readable(name, source, [file.name for file in files])
+        listing = plans[f"extract@{name}"].pinned[source.path]
+        if not listing.is_absent and listing.files:  # generated ones may be yet to come
+            check_readable(name, source, [file.name for file in listing.files])
     plugin = plugin_of("pack", config.pack, lambda reference: plans["pack"].pinned[reference].files)
     if config.pack.row or plugin:
         from corpusmill.dataset.packing.format import choose_format  # loads Polars

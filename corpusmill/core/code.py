@@ -30,6 +30,7 @@ _CODE_OR_COMMENT = re.compile(
 _WITHOUT_EFFECT = {
     *sys.stdlib_module_names,
     *("botocore", "fsspec", "huggingface_hub", "requests", "s3fs", "tenacity", "upath", "urllib3"),  # they fetch bytes
+    "aiohttp",  # so does this
     *("hydra", "omegaconf", "yaml"),  # they read settings, whose values are hashed
     *("distributed", "dvc", "pandera", "psutil", "rich", "tqdm"),  # they run, check or display the work
     "xxhash",  # if its hashes changed, so would every key

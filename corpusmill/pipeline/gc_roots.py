@@ -68,6 +68,7 @@ def find_garbage(workspace: Workspace, store: Store, unwanted: Collection[str] =
     garbage = [*expired, *(path for path in store.objects() if path.name not in needed)]
     if workspace.dvc_cache.resolve().is_relative_to(workspace.root):  # elsewhere, other projects may need it
         garbage += map(workspace.cached, set(_made_by_our_stages(workspace)) - used)
+    garbage += store.temporary_files()
     # What killed builds left.
     garbage += [*workspace.scratch.rglob("*"), *workspace.unfinished.rglob("*"), *store.folder.glob("objects/*/.*.tmp")]
     return [path for path in garbage if path.is_file()]

@@ -22,6 +22,18 @@ from corpusmill.sources.programs import pdf_programs
 _MAY_HOLD_PDF = re.compile(r"\.(?:pdf|zip|tar|t[gx]z)\b|\d\d$", re.IGNORECASE)
 
 
+class AbsentError(BuildError):
+    """No file is there, and this workspace has never read one there. Files that went missing are a plain error."""
+
+
+class _NoFilesError(BuildError):
+    pass
+
+
+def _kind_of(error: Exception, memo: Path) -> type[BuildError]:
+    return AbsentError if isinstance(error, _NoFilesError) and not memo.with_suffix(".json").exists() else BuildError
+
+
 def pin(workspace: Workspace, key: str, reference: str, marker: Files) -> Listing:
     """`key` is the parameter that holds `reference`, for messages."""
     if reference in marker.built_in:
@@ -42,12 +54,17 @@ def pin(workspace: Workspace, key: str, reference: str, marker: Files) -> Listin
         if not has_records and (lost := [name for name, reason in unread.items() if reason != "hidden"]):
             raise BuildError(f"{folder / lost[0]} cannot be read ({unread[lost[0]]}). Repair or remove it.")
         _check_not_empty(Found(folder, names, unread), reference, place)
-        files = list(hash_files(folder, names, workspace.known_hashes / fingerprint.of_value(str(place))))
+        files = list(hash_files(folder, names, _memo(workspace, str(place))))
         return Listing(list(with_unread(files, found)) if has_records else files)
     except (BuildError, OSError) as error:
         names = [*marker.built_in, *aliases]
         is_misspelt = names and reference not in names and not place.exists() and "/" not in reference
-        raise BuildError(f"{key}: {error} {suggest(reference, names) if is_misspelt else ''}".rstrip()) from None
+        message = f"{key}: {error} {suggest(reference, names) if is_misspelt else ''}".rstrip()
+        raise _kind_of(error, _memo(workspace, str(place)))(message) from None
+
+
+def _memo(workspace: Workspace, key: object) -> Path:
+    return workspace.known_hashes / fingerprint.of_value(key)
 
 
 def pin_takedowns(workspace: Workspace) -> Listing:
@@ -57,17 +74,17 @@ def pin_takedowns(workspace: Workspace) -> Listing:
 
 def pin_source(workspace: Workspace, name: str, source: Source, workers: Workers | None = None) -> Listing:
     files: Sequence[HashedFile]
+    memo = _memo(workspace, [listing_request(source), source.max_files])
     try:
         if source.is_remote:
             pinned = _read_pin(workspace, name, source)
             hidden = Found(workspace.downloads, [], dict.fromkeys(pinned.get("hidden", ()), "hidden"))
             files = with_unread(remote_files(workspace, source, pinned), hidden)
         else:
-            memo = workspace.known_hashes / fingerprint.of_value([listing_request(source), source.max_files])
             found = list_source(workspace, source)
             files = with_unread(hash_files(found.folder, found.names, memo, workers=workers), found)
     except (BuildError, OSError) as error:
-        raise BuildError(f"sources.{name}.path: {error}") from None
+        raise _kind_of(error, memo)(f"sources.{name}.path: {error}") from None
     may_hold_pdf = source.kind == "pdf" or (not source.kind and any(_MAY_HOLD_PDF.search(f.name) for f in files))
     return Listing(files, pdf_programs(source, workspace.root) if may_hold_pdf else None)
 
@@ -103,7 +120,7 @@ def _check_not_empty(found: Found, reference: str, place: Path) -> None:
     if not found.names:
         fault = "holds no files to read" if place.is_dir() else "matches no file"
         first = next((f"; {name}: {reason}" for name, reason in found.unread.items()), "")
-        raise BuildError(f"'{reference}' {fault} (looked for {place}{first}).")
+        raise (BuildError if first else _NoFilesError)(f"'{reference}' {fault} (looked for {place}{first}).")
 
 
 def listing_request(source: Source) -> dict[str, object]:

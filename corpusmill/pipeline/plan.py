@@ -13,6 +13,7 @@ from typing import Any
 from corpusmill.config.generation import synthesis_of
 from corpusmill.config.references import portable
 from corpusmill.core import fingerprint
+from corpusmill.core.errors import BuildError
 from corpusmill.core.metadata import FileSummary, StagePlan
 from corpusmill.core.shards import HashedFile
 from corpusmill.pipeline.graph import Node
@@ -21,12 +22,32 @@ TAKEDOWNS = "takedowns/*"  # the reference under which a plan has that list
 
 
 @dataclass(frozen=True)
+class AbsentFiles(Sequence[HashedFile]):
+    """Files that a pulled build was made from. Any use of them fails, so they can never pass for none."""
+
+    summary: FileSummary
+    message: str
+
+    def __len__(self) -> int:
+        raise BuildError(self.message)
+
+    def __getitem__(self, index: Any) -> Any:
+        raise BuildError(self.message)
+
+
+@dataclass(frozen=True)
 class Listing:
     files: Sequence[HashedFile]
     programs: str | None = None  # a hash of those that read the files
 
+    @property
+    def is_absent(self) -> bool:
+        return isinstance(self.files, AbsentFiles)
+
     @cached_property
     def summary(self) -> FileSummary:
+        if isinstance(self.files, AbsentFiles):
+            return self.files.summary
         named, size = [], 0
         for file in self.files:
             named.append((file.name, file.digest))
@@ -60,12 +81,13 @@ class Plan:
     pinned: dict[str, Listing]  # by reference
     own_code: tuple[HashedFile, ...]  # the user's stage and functions, and the files of theirs that those import
     first_pass: FirstPass | None = None
+    pulled: str | None = None  # the MD5 of `clean`'s manifest, if the stage only restores that text
 
     def files(self) -> Iterator[HashedFile]:
         """All that the stage may read, other than tables and installed code."""
         yield from self.own_code
         for listing in self.pinned.values():
-            yield from listing.files
+            yield from () if listing.is_absent else listing.files
 
     @property
     def file_summaries(self) -> dict[str, FileSummary]:

@@ -60,7 +60,7 @@ def _code_state(workspace: Workspace, stage: str, code: list[str]) -> str:
 
 
 def _files_state(plan: Plan) -> str:
-    files = (file for listing in plan.pinned.values() for file in listing.files)
+    files = (file for listing in plan.pinned.values() if not listing.is_absent for file in listing.files)
     return _state_of(file.path for file in files if not getattr(file, "error", None))
 
 

@@ -2,9 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,9 @@ from corpusmill.pipeline.hashing import Workers
 from corpusmill.pipeline.imports import imports_of
 from corpusmill.pipeline.manifest import Manifest
 from corpusmill.pipeline.paths import TEMPLATE, Workspace
-from corpusmill.pipeline.pinning import pin, pin_source, pin_takedowns
+from corpusmill.pipeline.pinning import AbsentError, pin, pin_source, pin_takedowns
 from corpusmill.pipeline.plan import TAKEDOWNS, FirstPass, Listing, Plan
+from corpusmill.pipeline.pulled import recorded_listing
 from corpusmill.plugins import BUILT_IN, Plugin, built_in, plugin_of, plugins_of
 from corpusmill.sources.programs import command_version
 
@@ -46,14 +47,14 @@ def make_plan(workspace: Workspace, node: Node, config: Config, workers: Workers
         if section == "sources" and entry:  # only its own `extract` stage opens a source's files
             parameters[key] = declared = config.sources[entry]
             references[f"{key}.path"] = declared.path
-            pinned[declared.path] = _generated(workspace, node, declared.path) or pin_source(
-                workspace, entry, declared, workers
-            )
+            pinning = partial(pin_source, workspace, entry, declared, workers)
+            pinned[declared.path] = _listing(workspace, node, f"{key}.path", declared.path, pinning)
         else:
             parameters[key] = getattr(config, section)[entry] if entry else getattr(config, section)
         for place, reference, marker in file_references(parameters[key], key) if key != "sources" else ():
             references[place] = reference
-            pinned[reference] = _generated(workspace, node, reference) or _pin_once(workspace, place, reference, marker)
+            pinning = partial(_pin_once, workspace, place, reference, marker)
+            pinned[reference] = _listing(workspace, node, place, reference, pinning)
         if isinstance(parameters[key], Proxy) and (command := parameters[key].command):
             references[f"{key}.command"], pinned[command] = command, _pin_command(workspace, command)
         plugins += plugins_of(key, parameters[key], lambda reference: pinned[reference].files)
@@ -87,6 +88,13 @@ def make_plan(workspace: Workspace, node: Node, config: Config, workers: Workers
         own_code=own_code,
         first_pass=_first_pass(workspace, node, config, workers),
     )
+
+
+def _listing(workspace: Workspace, node: Node, key: str, reference: str, pinning: Callable[[], Listing]) -> Listing:
+    try:
+        return _generated(workspace, node, reference) or pinning()
+    except AbsentError as error:
+        return recorded_listing(workspace, node.name, key, reference, error)
 
 
 def _first_pass(workspace: Workspace, node: Node, config: Config, workers: Workers | None) -> FirstPass | None:

@@ -29,7 +29,9 @@ def plan_files(workspace: Workspace, plans: Mapping[str, Plan]) -> dict[Path, ob
     written = {name: plan.as_json() for name, plan in plans.items()}
     earlier = ancestors({name: plan.node for name, plan in plans.items()}, "retention")
     upstream = {name: plan for name, plan in written.items() if name in earlier}
-    return {workspace.plan(name): plan for name, plan in (written | {"upstream": upstream}).items()}
+    # The mark makes these stages run when the raw files arrive. It is not upstream, since it changes no result.
+    marked = {name: {**written[name], "pulled": plan.pulled} for name, plan in plans.items() if plan.pulled}
+    return {workspace.plan(name): plan for name, plan in {**written, **marked, "upstream": upstream}.items()}
 
 
 def discard(workspace: Workspace, store: Store, damaged: list[Path]) -> None:

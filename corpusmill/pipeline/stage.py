@@ -58,7 +58,9 @@ class Stage(Executor):
         return Manifest.read(path)
 
     def input(self, stage: str, table: "Table") -> Shards:
-        shards, self._tables[table.name] = self.manifest(stage).tables[table.name], table
+        if "pulled" in (manifest := self.manifest(stage)).metadata:
+            raise BuildError(f"Stage {self.name} needs the raw files of {stage.partition('@')[2]}, which are not here.")
+        shards, self._tables[table.name] = manifest.tables[table.name], table
         if table.per_document:
             self._check_length(shards)
         return shards
