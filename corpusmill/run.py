@@ -7,6 +7,7 @@ import sys
 if __name__ == "__main__" and sys.path[0] == os.getcwd():  # noqa: PTH109
     sys.path.append(sys.path.pop(0))
 
+import ctypes
 import gc
 import py_compile
 import runpy
@@ -32,6 +33,8 @@ from corpusmill.pipeline.version import require_this_release
 
 if TYPE_CHECKING:
     from corpusmill.config.model import Config
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _DeclaredSections:
@@ -110,11 +113,18 @@ def _checked_plan(workspace: Workspace, plan: Plan) -> dict[str, Any]:
     return written
 
 
+def _keep_freed_memory() -> None:
+    """Both allocators would hand each shard's buffers back to the system at once, and fault them in again."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,dirty_decay_ms:10000")  # Polars' own
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc's
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
 if __name__ == "__main__":
     gc.disable()  # imports make many objects and no garbage
     use_one_thread_per_process()
-    # Polars' allocator would hand each shard's buffers back to the system at once, and fault them in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0")
+    _keep_freed_memory()
     with exit_on_error():
         run_stage(" ".join(sys.argv[1:]))
     gc.freeze()  # spares a full collection at exit
