@@ -98,7 +98,7 @@ def _noise_cell(noise: float | None) -> Cell:
 
 
 def _change(change: float, noise: float | None, is_loss: bool) -> Cell:
-    text = f"{change:+.3g}".replace("-", "−")
+    text = f"{change:+.3g}".replace("-", "−") if change else "0"
     if noise is not None and abs(change) <= noise:
         return Span(f"{text} (noise)", "faint")
     verdict = "better" if change < 0 else "worse"
@@ -122,7 +122,7 @@ def search_tables(name: str, search: Mapping[str, Any]) -> tuple[Grid, Grid, Not
     changes[-1][1] = f"{changes[-1][1]} ± {predicted['uncertainty']:.2g}"
     about = f"The change in bits per byte from the current mixture, measured with {counted(search['seeds'], 'seed')}."
     notes = [
-        f"Leaving out each of its {search['mixtures']} runs, the fit ranks them at {search['fit']['spearman']:.2f}.",
+        f"The fit ranks its {search['mixtures']} runs at Spearman {search['fit']['spearman']:.2f}, cross-validated.",
         f"To adopt the proposal, copy data/proxy/{name}/mix.yaml to conf/mix/{name}.yaml, and use -S mix={name}."
         if overall["mean"] > overall["resolution"]
         else "The proposal is not clearly better than the current mixture.",

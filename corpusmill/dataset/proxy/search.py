@@ -116,6 +116,8 @@ def describe_search(space: Space, proposed: Floats, fit: Fit, losses: pl.DataFra
     """The metrics that need no more training. A gain is the fall in bits per byte from the current mixture."""
     gains, means = fit.predict(space.current) - fit.predict(proposed), losses.to_numpy().mean(axis=1)
     shares = np.column_stack([space.natural, space.current, proposed, np.minimum(space.most, 1)]).round(6).tolist()
+    # A fit that learns nothing predicts each run by the mean of the others, which ranks them in reverse.
+    correlation = max(spearman(means, means - fit.errors), 0.0)
     return {
         "by": space.by,
         "mixtures": len(losses),
@@ -123,7 +125,7 @@ def describe_search(space: Space, proposed: Floats, fit: Fit, losses: pl.DataFra
             name: dict(zip(("natural", "current", "proposed", "most"), row, strict=True))
             for name, row in zip(space.groups, shares, strict=True)
         },
-        "fit": {"spearman": round(spearman(means, means - fit.errors), 3), "error": round(fit.error, 6)},
+        "fit": {"spearman": round(correlation, 3), "error": round(fit.error, 6)},
         "predicted_gain": {
             "mean": round(float(gains.mean()), 6),
             "uncertainty": round(fit.uncertainty(space.current, proposed), 6),
