@@ -137,14 +137,17 @@ def retention_alerts(retention: Funnel, parameters: Parameters) -> Iterator[str]
 def mixture_alerts(phases: Mapping[str, Phase], mix: Parameters) -> Iterator[str]:
     yield from _unused_domains(phases, mix)
     for phase in (phase for phase in ("train", "anneal") if phase in phases):
-        for name, size in phases[phase]["domains"].items():
-            miss = size["planned_share"] - size["share"]
-            if miss > _TINY_TOLERANCE or (miss > _SHARE_TOLERANCE and miss * phases[phase]["tokens"] > _TINY_MISS):
-                yield (
-                    f"Domain {name} has {percent(size['share'])} of the {phase} tokens, and not the planned "
-                    f"{percent(size['planned_share'])}: documents are used whole, and some are too long to fit. "
-                    "Set split_bytes on its sources."
-                )
+        own = phases[phase]
+        columns = {"domain": own["domains"], "language": own.get("languages", {}), **own.get("columns", {})}
+        for column, shares in columns.items():
+            for name, size in shares.items():
+                miss = size["planned_share"] - size["share"]
+                if miss > _TINY_TOLERANCE or (miss > _SHARE_TOLERANCE and miss * own["tokens"] > _TINY_MISS):
+                    yield (
+                        f"{column.capitalize()} {name} has {percent(size['share'])} of the {phase} tokens, and not the "
+                        f"planned {percent(size['planned_share'])}: documents are used whole, and some are too long to "
+                        "fit. Set split_bytes on their sources."
+                    )
 
 
 def _unused_domains(phases: Mapping[str, Phase], mix: Parameters) -> Iterator[str]:

@@ -106,6 +106,10 @@ def test_a_share_that_whole_documents_cannot_meet_is_called_out():
     train["domains"]["books"]["share"] = 0.2
     [alert] = mixture_alerts({"train": train}, Mix().model_dump())
     assert "books has 20.0% of the train tokens, and not the planned 30.0%" in alert
+    topics = {"Games": {"planned_share": 0.1, "share": 0.098}, "Health": {"planned_share": 0.1, "share": 0.0995}}
+    train = phase_of(web=1.0) | {"tokens": 10**7, "columns": {"topic": topics}}
+    [alert] = mixture_alerts({"train": train}, Mix().model_dump())
+    assert alert.startswith("Topic Games has 9.8%")
 
 
 def test_a_screening_limit_is_drawn_on_its_score_and_counts_the_languages_of_its_model():
