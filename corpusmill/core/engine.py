@@ -12,6 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import TypeVar
 
+from corpusmill.core.child import end_kept_children
 from corpusmill.core.errors import BuildError
 
 Value = TypeVar("Value")
@@ -91,6 +92,7 @@ class LocalEngine(Engine):
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
         self.workers = workers = workers or cores or 1
         self._pool: ProcessPoolExecutor | None = None
+        self._is_busy = False
         if workers > 1:
             # A forked worker has the stage's imports for free. Forking is safe only until Polars first runs
             # and starts its threads, so it happens now and not when the first task comes.
@@ -103,14 +105,17 @@ class LocalEngine(Engine):
         if self._pool is None or len(tasks) == 1 or is_small:
             yield from ((index, task()) for index, task in enumerate(tasks))
             return
+        self._is_busy = True
         try:
             indexes = {self._pool.submit(task): index for index, task in enumerate(tasks)}
             yield from ((indexes[future], future.result()) for future in as_completed(indexes))
         except BrokenProcessPool:
             raise BuildError(WORKER_KILLED) from None
+        self._is_busy = False
 
     def close(self) -> None:
+        end_kept_children()
         if self._pool:
-            for worker in multiprocessing.active_children():
+            for worker in multiprocessing.active_children() if self._is_busy else ():
                 worker.kill()
             self._pool.shutdown(cancel_futures=True)

@@ -19,6 +19,7 @@ ADVICE = {
     "no_submission": "add the files of submissions too, or read each comment alone with `--kind jsonl`",
     "opted_out": "the page asks not to be trained on; `extract.drop_opted_out: false` keeps it",
     "page_too_large": "see docs/limits.md",
+    "parser_crashed": "a library's native code crashed on it; please report the file",
     "scanned_page": "to read scans, install Tesseract: apt install tesseract-ocr",
     TAKEN_DOWN: "it is listed in takedowns/, or is a copy of one that is",
     "too_large": "a document may have 64 MB; a text file of many documents needs the source's `separator`",

@@ -26,6 +26,7 @@ class Piece:
     # Shards that hold the records of some of `files` already. They save work, and cannot change the result.
     earlier: tuple[Shard, ...] = field(default=(), compare=False)
     stale: frozenset[str] = field(default=frozenset(), compare=False)  # files whose reader has changed since then
+    is_contained: bool = field(default=False, compare=False)  # read in a child process, in case a parser crashes
     # All of its records, as they were read under another takedown list. These too only save work.
     previous: tuple[Shard, ...] = field(default=(), compare=False)
 

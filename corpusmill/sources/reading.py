@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +16,7 @@ from xxhash import xxh3_64_intdigest
 
 from corpusmill.config.sources import TABLE_KINDS
 from corpusmill.core import fingerprint
+from corpusmill.core.child import CrashError
 from corpusmill.core.errors import BuildError
 from corpusmill.core.executor import Executor
 from corpusmill.core.inputs import files_in, steady, unchanged
@@ -22,7 +24,7 @@ from corpusmill.core.shards import HashedFile, Shard, Shards
 from corpusmill.core.tables.records import RECORDS, SPANS, TAKEN_DOWN
 from corpusmill.plugins import Plugin, built_in
 from corpusmill.sources import unpacking
-from corpusmill.sources.crashes import labelled
+from corpusmill.sources.crashes import CRASHED, despite_crashes, records_apart
 from corpusmill.sources.fetching.transfer import RemoteFile, fetched
 from corpusmill.sources.kinds import identify, kind_of, may_be_wiki
 from corpusmill.sources.passages import split_records
@@ -34,6 +36,8 @@ from corpusmill.sources.streams import DAMAGE, ExpansionError, raise_unless_dama
 # A reader is imported when a file needs it. Quoting the patterns keeps them all in the code's fingerprint.
 _READER_FILES = ("readers/*.py", "readers/*/reader.py")
 _MULTI_FILE_KINDS = ("latex", "code", "reddit")  # a document of these may depend on other files
+# These have no native parser of markup that could crash, or run it apart themselves. A child would only slow them.
+_PLAIN_KINDS = ("code", "converted", "csv", "jsonl", "latex", "pdf", "reddit", "text")
 _SHARD_BYTES = 17 << 20  # a little over a span, so that one span is one shard
 _ROW_BYTES = 256  # what a row costs besides its text, so that tiny records do not make huge shards
 _RAW_BYTES = list(RECORDS.columns).index("raw_bytes")
@@ -71,12 +75,20 @@ def read_source(
     pieces = list(cut_pieces(name, files, spans.read(), earlier, reader_of, changed))
     # A takedown changes every task's key, and must not cost the extraction of a whole crawl.
     keys = [[executor.code, plain, piece] for piece in pieces]
-    pieces = [replace(piece, previous=tuple(executor.recall(key))) for piece, key in zip(pieces, keys, strict=True)]
+    pieces = [
+        replace(piece, previous=tuple(executor.recall(key)), is_contained=_may_crash(piece, reading))
+        for piece, key in zip(pieces, keys, strict=True)
+    ]
     [records] = executor.map(read_piece, pieces, into=[RECORDS], reading=reading)
     for call, shards in groupby(records if records.rows else (), lambda shard: shard.call):
         if (made := tuple(shards)) != pieces[call].previous:
             executor.remember(keys[call], made)
     return records
+
+
+def _may_crash(piece: Piece, reading: Reading) -> bool:
+    kinds = ((reading.layout.kind or kind_of(file.name), file.name) for file in piece.files)
+    return any(kind not in _PLAIN_KINDS or (kind == "jsonl" and may_be_wiki(name)) for kind, name in kinds)
 
 
 def _split(whole: Piece, reading: Reading) -> pl.DataFrame:
@@ -153,28 +165,45 @@ def _read_afresh(piece: Piece, reading: Reading) -> Iterator[pl.DataFrame]:
             for row, digest in zip(frame.cast({"text": pl.Binary}).iter_rows(), frame["file_digest"], strict=True):
                 known.setdefault(digest, []).append(row)
 
-    def read_rows(file: HashedFile, digest: str) -> Iterator[tuple[Any, ...]]:
-        span = Span(*piece.span) if piece.span else None
-        for record in split_records(read_file(file, span, reading), reading.layout.split_bytes):
-            yield to_row(record, file.name, digest)
-
+    unread = [(file, digest) for file, digest in zip(piece.files, digests, strict=True) if digest not in known]
+    span = Span(*piece.span) if piece.span else None
+    fresh = (_contained_rows if piece.is_contained and unread else _rows)(unread, span, reading)
     rows, size = [], 0
-    with one_child():
-        for file, digest in zip(piece.files, digests, strict=True):
-            for row in known.get(digest) or read_rows(file, digest):
-                rows.append(row)
-                size += max(row[_RAW_BYTES], _ROW_BYTES)
-                if size >= _SHARD_BYTES:
-                    yield to_frame(rows)
-                    rows, size = [], 0
+    for digest in digests:
+        for row in known.get(digest) or iter(fresh.__next__, ()):
+            rows.append(row)
+            size += max(row[_RAW_BYTES], _ROW_BYTES)
+            if size >= _SHARD_BYTES:
+                yield to_frame(rows)
+                rows, size = [], 0
+    next(fresh, None)  # lets it finish
     if rows:
         yield to_frame(rows)
+
+
+def _rows(files: list[tuple[HashedFile, str]], span: Span | None, reading: Reading) -> Iterator[tuple[Any, ...]]:
+    """An empty row ends each file."""
+    with one_child():
+        for file, digest in files:
+            for record in split_records(read_file(file, span, reading), reading.layout.split_bytes):
+                yield to_row(record, file.name, digest)
+            yield ()
+
+
+def _contained_rows(
+    files: list[tuple[HashedFile, str]], span: Span | None, reading: Reading
+) -> Iterator[tuple[Any, ...]]:
+    with ExitStack() as downloads:  # a connection would not survive the fork
+        for file, _ in files:
+            downloads.enter_context(fetched(file))
+        files = [(replace(file, keep=True) if isinstance(file, RemoteFile) else file, digest) for file, digest in files]
+        yield from despite_crashes(partial(_rows, files, span, reading), is_fresh=bool(reading.plugin))
 
 
 def read_file(file: HashedFile, span: Span | None, reading: Reading) -> Iterator[Record]:
     """A damaged file gives its records up to the damage, then one that reports it. An empty file gives one too."""
     with fetched(file), steady(file.path) if isinstance(file, RemoteFile) else nullcontext():
-        yield from labelled(f"the file {file.name}", _read_local)(file, span, reading)
+        yield from _read_local(file, span, reading)
 
 
 def _read_local(file: HashedFile, span: Span | None, reading: Reading) -> Iterator[Record]:
@@ -183,9 +212,11 @@ def _read_local(file: HashedFile, span: Span | None, reading: Reading) -> Iterat
         return
     position = None
     try:
-        for record in _records(kind, file, span, reading):
+        for record in records_apart(partial(_records, kind, file, span, reading), is_fresh=bool(reading.plugin)):
             position = record.position
             yield record
+    except CrashError:
+        yield Record(0 if position is None else position + 1, error=CRASHED, own_id=file.digest)
     except DAMAGE as error:
         raise_unless_damage(error)
         fault = "expands_too_far" if isinstance(error, ExpansionError) else "damaged_file"

@@ -4,11 +4,8 @@ import hashlib
 import json
 import lzma
 import random
-import subprocess
-import sys
 import zlib
 from collections import Counter
-from textwrap import dedent
 
 import pytest
 
@@ -197,17 +194,3 @@ def test_reencoded_pages_give_the_text_of_their_originals(real_data):
     texts = [record.text for record in read(real_data / "formats/reencoded.warc.gz")]
     assert texts == [originals[line["original_url"]] for line in gold]
     assert all(texts)
-
-
-def test_a_native_crash_names_the_file_and_the_page(tmp_path):
-    (path := tmp_path / "crawl.warc").write_bytes((first := entry(0, b"", "warcinfo")) + entry(1))
-    program = """
-        import ctypes, pathlib, resource, sys
-        from corpusmill.sources.readers.html import extraction as html
-        from tests.sources.reader import read
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        html.parse_page = lambda _: ctypes.string_at(0)
-        read(pathlib.Path(sys.argv[1]))
-    """
-    said = subprocess.run([sys.executable, "-c", dedent(program), path], capture_output=True, text=True).stderr
-    assert f"the page at {len(first)}\n" in said and "the file crawl.warc\n" in said

@@ -10,12 +10,13 @@ import pytest
 
 from benchmarks.pdf_checks import built_in, results
 from corpusmill.config.sources import Source
+from corpusmill.core.child import CrashError
 from corpusmill.core.errors import BuildError
 from corpusmill.pipeline.paths import Workspace
 from corpusmill.pipeline.pinning import pin_source
 from corpusmill.sources.profiles import is_converted
 from corpusmill.sources.programs import Tesseract, find_tesseract
-from corpusmill.sources.readers.pdf.sandbox import CrashError, one_child, run_apart
+from corpusmill.sources.readers.pdf.sandbox import one_child, run_apart
 from tests.pdf.pages import lines, pdf, picture, rule, text
 from tests.sources.reader import outcomes, pinned, read, write
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from corpusmill.config.licences import spdx_id
 from corpusmill.core.shards import HashedFile
+from corpusmill.sources.crashes import parsed
 from corpusmill.sources.fields import parse_date
 from corpusmill.sources.readers.html.parsing import UnreadablePage, convert_html
 from corpusmill.sources.record import Reading, Record, Span
@@ -62,6 +63,10 @@ def _thread(number: int, posts: list[Post], site: str | None) -> Record:
         return record._replace(error="no_question")
     if number == _FABRICATED:
         return record._replace(error="fabricated")
+    return parsed(_with_text, record, question, posts)
+
+
+def _with_text(record: Record, question: Post, posts: list[Post]) -> Record:
     answers = sorted(
         (post for post in posts if post["PostTypeId"] == "2"),
         key=lambda post: (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from corpusmill.core.shards import HashedFile
-from corpusmill.sources.crashes import labelled
+from corpusmill.sources.crashes import parsed
 from corpusmill.sources.readers.html.charsets import to_utf8
 from corpusmill.sources.readers.html.extraction import extract_page
 from corpusmill.sources.readers.html.parsing import MAX_PAGE_BYTES, UnreadablePage
@@ -22,9 +22,12 @@ def with_page(record: Record, content: bytes, charset: str | None, reading: Read
     record = record._replace(raw=content)
     if len(content) > MAX_PAGE_BYTES:
         return record._replace(error="page_too_large")
+    return parsed(_extracted, record, content, charset, reading)
+
+
+def _extracted(record: Record, content: bytes, charset: str | None, reading: Reading) -> Record:
     try:
-        extract = labelled(f"the page at {record.position}", extract_page)
-        text, metadata, omitted = extract(to_utf8(content, charset), record.url, reading.extract)
+        text, metadata, omitted = extract_page(to_utf8(content, charset), record.url, reading.extract)
     except UnreadablePage as fault:
         return record._replace(error=fault.reason)
     except (ImportError, MemoryError, OSError):  # errors of the machine, which must not be cached as errors of the page

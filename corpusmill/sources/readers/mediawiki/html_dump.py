@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from corpusmill.config.licences import spdx_id
 from corpusmill.core.shards import HashedFile
+from corpusmill.sources.crashes import parsed
 from corpusmill.sources.fields import parse_date
 from corpusmill.sources.readers import jsonl
 from corpusmill.sources.readers.html.parsing import UnreadablePage, convert_html, parse_page
@@ -63,7 +64,10 @@ def _article(position: int, page: Any) -> Record:
         return record._replace(error="not_an_article")
     if "mw:PageProp/redirect" in source:
         return record._replace(error="redirect")
-    is_chinese = _field(page, "in_language", "identifier") == "zh"
+    return parsed(_with_text, record, source, title, _field(page, "in_language", "identifier") == "zh")
+
+
+def _with_text(record: Record, source: str, title: str, is_chinese: bool) -> Record:
     script = favoured_script(source) if is_chinese else "simplified"
     try:
         tree = parse_page(_with_variants(source, script).encode(errors="replace")).tree

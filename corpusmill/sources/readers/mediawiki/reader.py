@@ -12,6 +12,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 from corpusmill.core.shards import HashedFile
+from corpusmill.sources.crashes import parsed
 from corpusmill.sources.fields import parse_date
 from corpusmill.sources.readers import jsonl
 from corpusmill.sources.readers.mediawiki.expansion import TooDeepError
@@ -118,6 +119,10 @@ def _article(page: Element, base: str | None, language: str, hidden: list[str]) 
         len(source) > _MAX_MARKS and sum(map(source.count, "*#:;|!<[{&")) > _MAX_MARKS
     ):
         return record._replace(error="page_too_large")
+    return parsed(_with_text, record, source, title, language, hidden)
+
+
+def _with_text(record: Record, source: str, title: str, language: str, hidden: list[str]) -> Record:
     try:
         text, omitted = wikitext_to_markdown(source, title, language, hidden)
     except TooDeepError:

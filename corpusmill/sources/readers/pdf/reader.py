@@ -11,12 +11,13 @@ from pathlib import Path
 
 import pypdfium2
 
+from corpusmill.core.child import CrashError
 from corpusmill.core.errors import BuildError
 from corpusmill.core.inputs import steady
 from corpusmill.core.shards import HashedFile
 from corpusmill.sources.programs import find_tesseract
 from corpusmill.sources.readers.pdf.document import Extracted, pdf_to_markdown
-from corpusmill.sources.readers.pdf.sandbox import CrashError, run_apart
+from corpusmill.sources.readers.pdf.sandbox import run_apart
 from corpusmill.sources.record import Reading, Record, Span
 from corpusmill.sources.streams import is_compressed, open_stream
 
