@@ -84,7 +84,7 @@ def run(stage: Stage) -> None:
 
     found: report.SetResults = {
         **report.summarise(documents, embeddings),
-        **assess_judges(judgements, comparisons, documents["answer_bytes"]),
+        **assess_judges(judgements, comparisons, documents["answer_bytes"]),  # type: ignore[typeddict-item]  # `audit` comes later
         "ratings": assess_ratings(ratings, out_of_date, judgements) if sheets else {},
         "usage": usage,
     }

@@ -14,6 +14,8 @@ from corpusmill.review.display import counted, growth, measure, percent
 if TYPE_CHECKING:  # importing it would load NumPy
     from corpusmill.review.instruct_report import SetReport
 
+_Part = tuple[str, str, Balance | None]  # a source or language: its name, the words for it, and its balance
+
 
 @dataclass(frozen=True)
 class BudgetCheck:
@@ -37,7 +39,8 @@ def check_budgets(before: Build, after: Build) -> list[BudgetCheck]:
 def retention_checks(
     budgets: Budgets, retention: Funnel | None, sources: Parameters, sets: "Mapping[str, SetReport]"
 ) -> Iterator[BudgetCheck]:
-    # Each with its name, the words for it, and its balance.
+    by_source: list[_Part]
+    by_language: list[_Part]
     by_source = [(name, name, retention["sources"].get(name) if retention else None) for name in sources]
     references = {name for name in sources if sources[name]["reference"]}
     by_source += _in_sets(sets, "sources")
@@ -60,7 +63,7 @@ def retention_checks(
                 yield _at_least(f"min_language_retention.{name}", label, own, minimum)
 
 
-def _in_sets(sets: "Mapping[str, SetReport]", kind: str) -> Iterator[tuple[str, str, Balance]]:
+def _in_sets(sets: "Mapping[str, SetReport]", kind: str) -> Iterator[_Part]:
     for set_name, report in sets.items():
         for name, balance in report.get("passing", {}).get(kind, {}).items():
             yield name, f"{name} in the set {set_name}", balance
