@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> None:
     write_bytes(folder / "tokenizer.json", json.dumps(tokenizer, ensure_ascii=False).encode())
     name = Path(os.path.relpath(folder.resolve(), workspace.root)).as_posix()
     save_params(workspace, values | {"tokenizer": {"name": f"./{name}", "end_token": None}})
-    megabytes = sample["text"].str.len_bytes().sum() / 1e6
+    megabytes = int(sample["text"].str.len_bytes().sum()) / 1e6
     print(f"Learnt {arguments.vocabulary:,} tokens from {len(sample):,} documents ({megabytes:,.1f} MB).")
     print(f"tokenizer.name is now ./{name}. Commit that folder, and run `dvc repro`.")
 

@@ -37,10 +37,10 @@ class Space:
         """The `documents` may be trained on. They have `domain`, `language`, `tokens` and the _COLUMNS."""
         if others := sorted(mix.column_weights.keys() - set(_COLUMNS)):
             raise BuildError(f"{key}: a search cannot keep the shares of mix.weights_by.{others[0]}. Remove them.")
-        labels = {label_of(name): pl.col(name).fill_null(OTHER) for name in {*mix.column_weights, by} - {"domain"}}
-        cells = documents.group_by("domain", language="language" if mix.by_language else pl.lit(""), **labels)
-        cells = cells.agg(pl.col("tokens").cast(pl.Int64).sum()).sort(pl.all())
-        cells = cells.with_columns(annealable="tokens", anneal_scale=1.0)
+        columns = sorted({*mix.column_weights, by} - {"domain"})
+        labels = [pl.col(name).fill_null(OTHER).alias(label_of(name)) for name in columns]
+        by_cell = documents.group_by("domain", *labels, language="language" if mix.by_language else pl.lit(""))
+        cells = by_cell.agg(pl.sum("tokens")).sort(pl.all()).with_columns(annealable="tokens", anneal_scale=1.0)
         plan = plan_tokens(cells, mix.model_copy(update={"tokens": None}))
         mix = mix.model_copy(update={"tokens": mix.tokens or _total(plan)})
 
@@ -48,8 +48,8 @@ class Space:
         is_apart = by == "domain" and any(weight is not None for weight in mix.anneal.weights.values())
         scale = (mix.tokens or 1) / _total(plan)
         room = pl.col("allowance") - pl.col("anneal") * scale * is_apart
-        sizes = plan.filter(pl.col("train") > 0).group_by(group=by if by == "domain" else label_of(by))
-        sizes = sizes.agg(pl.sum("tokens", "train"), room=room.cast(pl.Int64).sum()).sort("group")
+        by_group = plan.filter(pl.col("train") > 0).group_by(group=by if by == "domain" else label_of(by))
+        sizes = by_group.agg(pl.sum("tokens", "train"), room=room.cast(pl.Int64).sum()).sort("group")
         natural, current = (sizes[name].to_numpy() / sizes[name].to_numpy().sum() for name in ("tokens", "train"))
         shared = scale * (int(plan["train"].sum()) if is_apart else _total(plan))
         most = sizes["room"].to_numpy() * _MARGIN / shared
@@ -77,7 +77,7 @@ class Space:
 
     def divide(self, key: str, documents: pl.DataFrame) -> list[pl.DataFrame]:
         """The documents of each group, without those that a weight of 0 leaves out."""
-        by_column = {"domain": self.mix.weights, "language": self.mix.languages, **self.mix.column_weights}
+        by_column = self.mix.weights_by | {"domain": self.mix.weights, "language": self.mix.languages}
         for column, weights in by_column.items():
             if left_out := [name for name, weight in weights.items() if weight == 0]:
                 documents = documents.filter(~pl.col(column).is_in(left_out).fill_null(False))
@@ -109,7 +109,7 @@ class Space:
 
 
 def _total(plan: pl.DataFrame) -> int:
-    return int(plan["train"].sum() + plan["anneal"].sum())
+    return int((plan["train"] + plan["anneal"]).sum())
 
 
 def describe_search(space: Space, proposed: Floats, fit: Fit, losses: pl.DataFrame) -> dict[str, Any]:
