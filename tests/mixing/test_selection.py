@@ -121,6 +121,26 @@ def test_topics_formats_and_languages_are_weighted_together_in_both_phases():
     assert ["train", "topic: Health"] in [row[:2] for row in mixture_grid(phases).rows]
 
 
+@pytest.mark.parametrize("anneal", [{}, {"share": 0.2}])
+def test_a_rare_pair_of_weighted_values_does_not_limit_the_budget(anneal):
+    is_rare = (pl.col("topic") == "Health") & (pl.col("format") == "FAQ")
+    documents = PAGES.head(4000).filter(~is_rare.fill_null(False) | (pl.col("row") % 200 == 0))
+    documents = documents.drop("row").with_row_index("row")
+    settings = {"weights_by": {"topic": {"Health": 0.4}, "format": {"FAQ": 0.4}}, "anneal": anneal}
+    with pytest.raises(BuildError, match="runs short") as refusal:
+        mixed(documents, tokens=TOKENS, **settings)
+    largest = int(str(refusal.value).split()[-1].rstrip("."))
+    scarcest = min(documents.filter(**one)["tokens"].sum() for one in ({"topic": "Health"}, {"format": "FAQ"}))
+    assert largest > 0.95 * scarcest / 0.4
+    for budget in (largest // 2, None):
+        order = mixed(documents, tokens=budget, **settings).filter(pl.col("phase") != "val")
+        assert order["row"].is_unique().all()
+        assert order["tokens"].sum() == pytest.approx(budget or largest, rel=1e-3)
+        for own in order.partition_by("phase"):
+            for weighted in (own.filter(topic="Health"), own.filter(format="FAQ")):
+                assert weighted["tokens"].sum() == pytest.approx(0.4 * own["tokens"].sum(), abs=50)
+
+
 def test_a_misspelt_topic_is_refused_even_with_no_weight():
     with pytest.raises(ValueError, match=r"no topic 'adult'.*Adult"):
         Mix(weights_by={"topic": {"adult": 0}})
@@ -129,7 +149,7 @@ def test_a_misspelt_topic_is_refused_even_with_no_weight():
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"weights_by": {"topic": {"Health": 0.9}}, "tokens": TOKENS // 2}, "'web' with topic 'Health' runs short"),
+        ({"weights_by": {"topic": {"Health": 0.9}}, "tokens": TOKENS // 2}, "but topic 'Health' runs short"),
         ({"weights_by": {"topic": {"Travel": 0.1}}}, r"mix\.weights_by\.topic\.Travel is 0\.1, but no such document"),
         ({"weights_by": {"topic": {"Health": 60, "Games": 40}}}, "no share for the other documents"),
         ({"weights_by": {"topic": {"Health": 0.6}}, "languages": {"de": 0.6}}, r"weights_by\.topic cannot all be met"),

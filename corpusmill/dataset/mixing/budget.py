@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from corpusmill.config.mix import Mix
 from corpusmill.core.errors import BuildError, suggest
-from corpusmill.dataset.mixing.cells import OTHER, label_of
+from corpusmill.dataset.mixing.cells import FIELD, OTHER, label_of
+from corpusmill.dataset.mixing.stretch import Shares, Stretch, bounds, summed
 
-Shares = NDArray[np.float64]
 Constraints = list[tuple[NDArray[np.bool_], float]]  # sets of cells, each with the share that it must have
 
+_BY = "mix.weights_by."
 _ROUNDS, _TOLERANCE = 5000, 1e-6
 
 
@@ -37,22 +38,43 @@ def plan_tokens(cells: pl.DataFrame, mix: Mix) -> pl.DataFrame:
     # Each cell bounds the budget twice: by all of its tokens, and by those good enough to anneal on.
     supply = np.stack([allowance, cells["annealable"].to_numpy() * np.ceil(epochs)])
     demand = np.stack([train + anneal, anneal])
-    bounds = np.divide(supply, demand, out=np.full_like(supply, np.inf), where=demand > 0)
-    most = floor(bounds.min() * (1 + 1e-13))  # rounding must not leave out the last token of one pass
+    most = floor(bounds(supply, demand, np.arange(cells.height)).min() * (1 + 1e-13))  # keeps one pass's last token
+    labels = ["domain", "language", *map(label_of, mix.column_weights)]
+    stretch = Stretch(demand, supply, [cells[label].rank("dense").to_numpy().astype(np.intp) - 1 for label in labels])
+    if mix.column_weights and not (mix.tokens and mix.tokens <= most):
+        most, demand = stretch.largest(most)
+        if mix.tokens and mix.tokens < most and (nearer := stretch.demand_at(mix.tokens)) is not None:
+            demand = nearer
     if mix.tokens and mix.tokens > most:
-        bound, cell = map(int, np.unravel_index(bounds.argmin(), bounds.shape))
-        domain, language = cells.select("domain", "language").row(cell)
-        which = f" in language {language}" if language else ""
-        which += "".join(f" with {name} '{cells[label_of(name)][cell]}'" for name in mix.column_weights)
         raise BuildError(
-            f"mix.tokens is {mix.tokens:,}, but domain '{domain}'{which} runs "
-            f"short{' of documents that meet mix.anneal.at_least' if bound else ''}: it would need "
-            f"{mix.tokens * demand[bound, cell]:,.0f} tokens, and has {supply[bound, cell]:,.0f} with "
-            f"mix.max_epochs.{domain} at {epochs[cell]:g}. The largest budget that works is {most}."
+            f"mix.tokens is {mix.tokens:,}, but {_shortage(cells, stretch, mix, mix.tokens)}. "
+            f"The largest budget that works is {most}."
         )
     total = mix.tokens or most
     both, last = np.minimum(np.round(total * demand), supply).astype(np.int64)
     return cells.with_columns(allowance=allowance.astype(np.int64), train=both - last, anneal=last)
+
+
+def _shortage(cells: pl.DataFrame, stretch: Stretch, mix: Mix, budget: int) -> str:
+    """Names a weighted value that runs short in all its cells together, or else the first cell that does."""
+    supply, demand = stretch.supply * (stretch.demand > 0), stretch.demand
+    groups = [*zip(mix.column_weights, stretch.axes[2:], strict=True), (None, np.arange(cells.height))]
+    column, axis = next(group for group in groups if not group[0] or bounds(supply, demand, group[1]).min() < budget)
+    limits = bounds(supply, demand, axis)
+    bound, group = np.unravel_index(limits.argmin(), limits.shape)
+    cell = cells.row(int(np.argmax(axis == group)), named=True)
+    if column:
+        which, epochs = f"{column} '{cell[label_of(column)]}'", "within mix.max_epochs"
+    else:
+        domain = cell["domain"]
+        which = f"domain '{domain}'" + (f" in language {cell['language']}" if cell["language"] else "")
+        which += "".join(f" with {name} '{cell[label_of(name)]}'" for name in mix.column_weights)
+        epochs = f"with mix.max_epochs.{domain} at {mix.max_epochs.get(domain) or 1:g}"
+    return (
+        f"{which} runs short{' of documents that meet mix.anneal.at_least' if bound else ''}: it would need "
+        f"{budget * summed(demand, axis)[bound, group]:,.0f} tokens, and has {summed(supply, axis)[bound, group]:,.0f} "
+        f"{epochs}"
+    )
 
 
 def _shares(cells: pl.DataFrame, supply: pl.Series, weights: Mapping[str, float | None], key: str, mix: Mix) -> Shares:
@@ -64,7 +86,7 @@ def _shares(cells: pl.DataFrame, supply: pl.Series, weights: Mapping[str, float 
     constraints += _constraints(cells["language"], tokens, mix.languages, mix.language_temperature, "mix.languages")
     keys = [key, *["mix.languages"] * mix.by_language]
     for column, given in mix.column_weights.items():
-        keys.append(f"mix.weights_by.{column}")
+        keys.append(_BY + column)
         constraints += _constraints(cells[label_of(column)], tokens, given, 1, keys[-1])
     shares: Shares = tokens / tokens.sum()
     for _ in range(_ROUNDS):
@@ -85,7 +107,8 @@ def _constraints(
     given = {name: weight for name, weight in sorted(weights.items()) if weight is not None}
     for name, weight in given.items():
         if weight and name not in members:
-            raise BuildError(f"{key}.{name} is {weight:g}, but no such document is left. {suggest(name, members)}")
+            advice = _advice(key.removeprefix(_BY)) if key.startswith(_BY) else suggest(name, members)
+            raise BuildError(f"{key}.{name} is {weight:g}, but no such document is left. {advice}")
     constraints = [(members[name], weight) for name, weight in given.items() if name in members]
     free = [cells for name, cells in members.items() if name not in given]
     left = round(1 - sum(given.values()), 12)
@@ -100,3 +123,9 @@ def _constraints(
     if not (total := sum(share for _, share in constraints)):
         raise BuildError(f"{key} gives no weight to anything that has documents.")
     return [(cells, share / total) for cells, share in constraints]
+
+
+def _advice(column: str) -> str:
+    """The cells hold only the values that have a weight, so there are no others to suggest."""
+    listing = f"The column `{column.partition('.')[0]}` of corpusmill.documents() has each document's value."
+    return f"A source keeps only the fields in its `metadata`. {listing}" if column.startswith(FIELD) else listing
