@@ -19,7 +19,7 @@ from xxhash import xxh3_64_digest
 from corpusmill.config.instruct import ConversationFields
 from corpusmill.instruct.mapping import mapped
 from corpusmill.instruct.rivals import sides_of
-from corpusmill.instruct.values import Unreadable, as_text, first_of, lowered, structured
+from corpusmill.instruct.values import THOUGHT_COLUMNS, THOUGHTS, Unreadable, as_text, first_of, lowered, structured
 
 Message = dict[str, Any]
 Conversation = dict[str, Any]  # `messages` and `tools`, and what the record says about itself
@@ -51,11 +51,11 @@ _CONTENTS = ("content", "value", "text")
 _NO_INPUT = re.compile(r"\s*<no ?input>\s*", re.IGNORECASE)
 _LONG = 80  # characters; a shorter input may occur in its instruction by coincidence
 _KEPT_KEYS = ("name", "tool_call_id", "reasoning_content", "weight")
-_THOUGHTS = ("reasoning_content", "thinking", "reasoning")  # as in `transformers`
-_THOUGHT_COLUMNS = (*_THOUGHTS, "thought", "reasoning_trace", "chain_of_thought", "complex_cot", "cot", "思考过程")
-_LOSS_MARKS = ("weight", "loss_weight", "loss", "loss_scale", "train", "training", "trainable", "output_loss")
+_SETTING = re.compile(r"[A-Za-z_/]*")  # such as Nemotron's `reasoning: "on"`, which is no thought
+_LOSS_MARKS: tuple[str, ...] = ("weight", "loss_weight", "loss", "loss_scale", "loss_mask", "step_loss_mask")
+_LOSS_MARKS += ("train", "training", "trainable", "output_loss")
 _VERDICTS = ("label", "kto_tag", "is_correct", "correct", "desirable")
-_CHECKS = ("is_safe", "correctness")  # count only as true or false
+_CHECKS = ("is_safe", "correctness", "is_good", "is_chosen", "thumbs_up")  # count only as true or false
 _GOOD = ("true", "1", "good", "chosen", "desirable", "correct", "好")
 _BAD = ("false", "0", "-1", "bad", "rejected", "undesirable", "incorrect", "wrong", "差")
 _HELPSTEER = {"helpfulness", "correctness", "coherence", "complexity", "verbosity"}  # each from 0 to 4
@@ -82,7 +82,7 @@ def to_conversations(record: Any, fields: ConversationFields) -> Iterator[Conver
 
 
 def _pair(sides: Iterable[dict[str, Any]], fields: ConversationFields) -> Iterator[Conversation]:
-    chosen, rejected = (_conversation(side, fields, is_side=True) for side in sides)
+    chosen, rejected = (_conversation(side, fields, is_side=True) | {"format": "preferences"} for side in sides)
     if chosen["messages"] == rejected["messages"]:
         raise Unreadable("no_preference")
     if not any(turn["role"] == "assistant" for turn in rejected["messages"][-1:]):
@@ -101,9 +101,12 @@ def _conversation(record: dict[str, Any], fields: ConversationFields, is_side: b
     answered = first_of(record, ["chosen"] if is_side else responses)
     if asked is None:
         raise Unreadable("unknown_format")
+    if answered and isinstance(record[answered], dict):
+        asks_for_json = any("json" in str(record.get(name)).lower() for name in (asked, *_SYSTEMS))
+        record = record | _unwrapped(answered, lowered(record[answered]), asks_for_json)
     prompt, response = structured(record[asked]) if asked in TURNS else record[asked], record.get(answered or "")
     if turns := _turns(prompt, is_expected=asked in TURNS):
-        kind, messages = "sharegpt" if "from" in lowered(turns[0]) else "messages", _messages(turns)
+        kind, messages = "sharegpt" if "from" in lowered(turns[0]) else "messages", _messages(_marked(turns, record))
     elif turns := read_transcript(prompt, is_whole=answered in (None, asked)) or _steerlm_turns(prompt):
         kind, messages = "transcript", turns
     elif isinstance(prompt, list) and asked in TURNS and all(isinstance(one, dict) for one in prompt):
@@ -138,9 +141,8 @@ def _conversation(record: dict[str, Any], fields: ConversationFields, is_side: b
         messages = system_turns + later if later[0]["role"] in ("system", "user") else messages + later
     rest = {name: value for name, value in record.items() if name not in (asked, answered)}
     last = messages[-1] if messages and messages[-1]["role"] == "assistant" else {}
-    thought = rest.get(first_of(rest, _filled_first(rest, _THOUGHT_COLUMNS)) or "")
-    if isinstance(thought, str) and thought.strip() and thought.strip() not in last.get("content", ""):
-        last.setdefault("reasoning_content", thought.strip())
+    if (thought := _thought(rest)) not in last.get("content", ""):
+        last.setdefault("reasoning_content", thought)
     if _is_zero(rest.get("output_loss")):  # XTuner's mark on a pair
         last["weight"] = 0
     system = as_text(record.get(first_of(record, _SYSTEMS) or ""))
@@ -148,6 +150,38 @@ def _conversation(record: dict[str, Any], fields: ConversationFields, is_side: b
         messages.insert(0, _said("system", system))
     about = _about(rest, fields) | {"label": _label(rest, last, answered, fields)}
     return {"format": kind, "messages": messages, "tools": _tools(record), **about}
+
+
+def _unwrapped(name: str, answer: dict[str, Any], asks_for_json: bool) -> dict[str, Any]:
+    """The fields that replace an answer which is saved as an object. Any other object is the answer, in JSON."""
+    match answer:
+        case {"choices": [{"message": dict(turn)} as choice, *_]}:  # an API's whole reply
+            about = lowered({"finish_reason": choice.get("finish_reason"), "model": answer.get("model")})
+            return about | {name: {"role": "assistant"} | turn}
+        case {"text": texts, "answer_start": _}:  # SQuAD
+            return {name: texts}
+    said = [key for key in answer if key not in THOUGHT_COLUMNS]
+    if len(said) == 1 and said[0] in (*_CONTENTS, *RESPONSES) and not asks_for_json:
+        return {name: {"role": "assistant", "content": answer[said[0]], "reasoning_content": _thought(answer)}}
+    return {}
+
+
+def _thought(record: Mapping[str, Any]) -> str:
+    """It may be a list of steps."""
+    for name in THOUGHT_COLUMNS:
+        found = record.get(name)
+        is_text = isinstance(found, str) or (isinstance(found, list) and all(isinstance(step, str) for step in found))
+        if is_text and not _SETTING.fullmatch(thought := as_text(found).strip()):
+            return thought
+    return ""
+
+
+def _marked(turns: list[Any], record: Mapping[str, Any]) -> list[Any]:
+    """Loss marks may be a list beside the turns."""
+    marks = structured(record.get(first_of(record, ("loss_mask", "loss_weights", "weights")) or ""))
+    if not isinstance(marks, list) or len(marks) != len(turns):
+        return turns
+    return [one | {"loss": mark} if isinstance(one, dict) else one for one, mark in zip(turns, marks, strict=True)]
 
 
 def _with_usual_names(record: dict[str, Any]) -> dict[str, Any]:
@@ -161,7 +195,7 @@ def _with_usual_names(record: dict[str, Any]) -> dict[str, Any]:
         return record
     if "tools" in record and isinstance(calls := structured(record.get("answers")), list):  # xLAM
         return record | {"answer": [{"role": "assistant", "tool_calls": calls}]}
-    if "content" in record and first_of(record, _THOUGHTS):  # the two parts of a reasoning model's reply
+    if "content" in record and first_of(record, THOUGHTS):  # the two parts of a reasoning model's reply
         return record | {"answer": record["content"]}
     return record
 
@@ -170,6 +204,8 @@ def read_transcript(text: Any, is_whole: bool) -> list[Message]:
     """The turns of "Human: ... Assistant: ...". A prompt counts as one only if it stops where the answer begins."""
     if not isinstance(text, str) or not _SPEAKER.match(text):
         return []
+    if text.rstrip().endswith("\nAssistant:") and "\n\nAssistant:" not in text:  # BELLE has no empty lines
+        text = re.sub(r"\n(?=Human:|Assistant:)", "\n\n", text)
     parts = _SPEAKER.split(text)[1:]
     turns = [_said(_ROLES[name.lower()], said) for name, said in zip(parts[::2], parts[1::2], strict=True)]
     if is_whole:
@@ -187,6 +223,10 @@ def _steerlm_turns(text: Any) -> list[Message]:
 
 def _is_zero(mark: Any) -> bool:
     return _mark(mark) in ("0", "false")
+
+
+def _is_masked(turn: Mapping[str, Any]) -> bool:
+    return turn.get("masked") is True or any(_is_zero(turn[key]) for key in turn.keys() & _LOSS_MARKS)
 
 
 def _label(record: Mapping[str, Any], answer: Message, answered: str | None, fields: ConversationFields) -> bool | None:
@@ -268,9 +308,9 @@ def _messages(turns: list[Any]) -> list[Message]:
         turn = lowered(written)
         if not (role := _role(turn)):
             raise Unreadable("unknown_role")
-        turn["reasoning_content"] = turn.get(first_of(turn, _THOUGHTS) or "", "")
+        turn["reasoning_content"] = turn.get(first_of(turn, THOUGHTS) or "", "")
         content = turn.get(first_of(turn, _CONTENTS) or "")
-        is_masked = role in ("assistant", "call") and any(_is_zero(turn[key]) for key in turn.keys() & _LOSS_MARKS)
+        is_masked = role in ("assistant", "call") and _is_masked(turn)
         if is_masked and turn.get("weight") != 0:
             turn["weight"] = 0
         if role in ("user", "assistant") and isinstance(content, list):

@@ -63,16 +63,18 @@ _DOMAINS = {
         "食谱|做菜|食物|旅[行游]|家庭|朋友|运动|购物|餐厅|天气",
     ),
 }
+_DOMAIN_OF_TASK = {"maths": "mathematics", "code": "computing"}  # a word problem about pies is not about food
 _READ = 2000  # characters
 
 
-def guess_domains(prompts: pl.Series) -> pl.Series:
+def guess_domains(prompts: pl.Series, tasks: pl.Series) -> pl.Series:
     text = prompts.str.head(_READ).str.to_lowercase()
     patterns = {name: rf"(?-u:\b)(?:{english})(?-u:\b)|{chinese}" for name, (english, chinese) in _DOMAINS.items()}
     counts = pl.DataFrame({name: text.str.count_matches(pattern) for name, pattern in patterns.items()})
     most = pl.max_horizontal(list(_DOMAINS))
     domain = pl.coalesce(pl.when((most > 0) & (pl.col(name) == most)).then(pl.lit(name)) for name in _DOMAINS)
-    return counts.select(domain=domain.fill_null("general")).to_series()
+    known = tasks.replace_strict(_DOMAIN_OF_TASK, default=None, return_dtype=pl.String)
+    return counts.select(domain=pl.coalesce(known, domain, pl.lit("general"))).to_series()
 
 
 def length_class(tokens: pl.Expr) -> pl.Expr:

@@ -48,8 +48,9 @@ def prepare(
     families = [(model, one.get("family")) for model, one in zip(models, conversations, strict=True)]
     named = {pair: family_named(*pair) for pair in set(families)}
     language = identify(texts["spoken"], languages)["language"]
-    domain = pl.lit(source.domain) if source.domain else guess_domains(texts["prompt"])
-    guessed = predict(texts["prompt"], language).with_columns(domain=domain)
+    guessed = predict(texts["prompt"], language)
+    domain = pl.lit(source.domain) if source.domain else guess_domains(texts["prompt"], guessed["task"])
+    guessed = guessed.with_columns(domain=domain)
     kinds = "|".join(name.upper() for name, value in redaction if isinstance(value, bool))
     placeholder = re.compile(re.escape(redaction.placeholder).replace("KIND", f"(?:{kinds})"))
     traits = {

@@ -25,6 +25,10 @@ _SHARD_CHARACTERS = 4 << 20  # fewer than documents have, since each turn become
 _LOOKED_AT = 1000  # records, among which a named field must occur
 _STRAYS = 0.02  # the share of them whose answer may be no choice
 _FEWEST_WORDS = 3  # of a text, as against a label
+_MAP_IT = (
+    "Name its `prompt_field` and `response_field` (--field, twice). For a list of turns, set `prompt_field`, "
+    "`role_field` and `content_field` in params.yaml."
+)
 _REMEDIES = {
     "unknown_role": "Say who each speaker is in `roles`, as in {customer: user, agent: assistant}.",
     "unclear_label": "A label is true or false, 1 or 0, or good or bad. A grade belongs in `score_field`.",
@@ -121,7 +125,7 @@ def check_source(key: str, files: Sequence[HashedFile], fields: ConversationFiel
     if not conversations:
         raise BuildError(
             f"{key}: no record is a conversation ({records[0].error}). {known} "
-            + _REMEDIES.get(str(records[0].error), "Name its `prompt_field` and `response_field` (--field, twice).")
+            + _REMEDIES.get(str(records[0].error), _MAP_IT)
         )
     if answered and all(turn["role"] != "assistant" for one in conversations for turn in one["messages"]):
         raise BuildError(

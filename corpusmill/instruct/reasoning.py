@@ -4,9 +4,10 @@ import re
 
 from corpusmill.instruct.formats import Message
 
-_OPENING = re.compile(r"\s*<(?:think|thinking|thought|reasoning|\|begin_of_thought\|)>", re.IGNORECASE)
-_CLOSING = re.compile(r"<(?:/think|/thinking|/thought|/reasoning|\|end_of_thought\|)>", re.IGNORECASE)
-_CLOSING_LINE = re.compile(r"^</think>$", re.MULTILINE)  # where the opening tag was part of the prompt
+_TAGS = "think|thinking|thought|reasoning|seed:think"
+_OPENING = re.compile(rf"\s*(?:<(?:{_TAGS}|\|begin_of_thought\|)>|\[THINK\]|◁think▷)", re.IGNORECASE)
+_CLOSING = re.compile(rf"<(?:/(?:{_TAGS})|\|end_of_thought\|)>|\[/THINK\]|◁/think▷", re.IGNORECASE)
+_CLOSING_ALONE = re.compile(r"(?<![^\n.!?。！？])</think>")  # where the opening tag was part of the prompt
 _SOLUTION = re.compile(r"\s*<\|begin_of_solution\|>(.*)<\|end_of_solution\|>\s*", re.DOTALL)
 
 
@@ -19,7 +20,7 @@ def split_reasoning(turn: Message) -> None:
         if closing and re.match(r"\s*<(?:answer|output|reflection)>", text[closing.end() :]):
             return
     else:
-        closing = _CLOSING_LINE.search(text) if "</think>" in text and "<think>" not in text else None
+        closing = _CLOSING_ALONE.search(text) if "</think>" in text and "<think>" not in text else None
     if not closing:
         return
     thought, answer = text[opening.end() if opening else 0 : closing.start()].strip(), text[closing.end() :]
@@ -29,6 +30,9 @@ def split_reasoning(turn: Message) -> None:
 
 
 def is_unclosed(answer: str) -> bool:
+    before, tag, after = answer.rpartition("\n<think>")
+    if tag and not before.count("```") % 2:
+        return not _CLOSING.search(after)
     return bool(_OPENING.match(answer)) and not _CLOSING.search(answer)
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from corpusmill.instruct.values import Unreadable, first_of, lowered, structured
+from corpusmill.instruct.values import THOUGHT_COLUMNS, Unreadable, first_of, lowered, structured
 
 Fields = dict[str, Any]
 
@@ -17,7 +17,7 @@ _NAMES = (
     ("pos_resp", "neg_resp"),  # CValues
 )
 _SIDES = ("chosen", "rejected")
-_ABOUT = {"model": "model", "reasoning": "reasoning_content", "reasoning_content": "reasoning_content"}
+_ABOUT = {"model": "model"} | dict.fromkeys(THOUGHT_COLUMNS, "reasoning_content")
 _TEXTS = ("response", "answer", "text", "content")
 # Two answers, the field that says which is better, and what its values mean: 1 for the first and -1 for the second.
 _VOTES = (
@@ -44,7 +44,7 @@ def sides_of(record: Fields, response_field: str | None) -> tuple[Fields, Fields
         raise Unreadable("no_preference")
     shared = record | _prompt_of(record)
     # What the record says of its answer, it says of the chosen one.
-    own = ("model", "generator", "model_name", "model_family", "reasoning_content", "reasoning", "thinking")
+    own = ("model", "generator", "model_name", "model_family", *THOUGHT_COLUMNS)
     return shared | found[0], {name: value for name, value in shared.items() if name not in own} | found[1]
 
 
@@ -60,8 +60,9 @@ def _named(record: Fields, *names: str) -> list[Fields] | None:
 
 
 def _beside_an_answer(record: Fields) -> list[Fields] | None:
-    name = first_of(record, ("output", "response", "completion", "solution", "answer"))
-    worse = first_of(record, ("rejected", *(f"rejected_{one}" for one in ("output", "response", "answer"))))
+    """The chosen answer is a field of the usual name, or, as in ms-swift, the end of the conversation."""
+    name = first_of(record, ("output", "response", "completion", "solution", "answer", "messages", "conversations"))
+    worse = first_of(record, ("rejected", *(f"rejected_{one}" for one in ("output", "response", "answer", "messages"))))
     return _named(record, name, worse) if name and worse else None
 
 

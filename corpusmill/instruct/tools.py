@@ -10,7 +10,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from corpusmill.core.json_schema import validator_of
-from corpusmill.instruct.formats import Conversation
+from corpusmill.instruct.formats import Conversation, Message
+from corpusmill.instruct.values import structured
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -19,6 +20,7 @@ _TYPES = {name: name for name in ("string", "integer", "number", "boolean", "arr
 _TYPES |= {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "dict": "object"}
 _TYPES |= dict.fromkeys(("list", "tuple", "set"), "array")
 _SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+_CALL_IN_TEXT = re.compile(r"<tool_call>\s*(\{.*?)(?:</tool_call>|\Z)", re.DOTALL)  # as Hermes and Qwen write one
 
 
 def call_faults(conversation: Conversation) -> Iterator[str]:
@@ -26,14 +28,21 @@ def call_faults(conversation: Conversation) -> Iterator[str]:
     declared = [tool["function"] for tool in conversation["tools"] if isinstance(tool["function"], dict)]
     schemas = {str(tool.get("name")): tool.get("parameters") for tool in declared}
     for turn in conversation["messages"] if schemas else ():
-        for call in turn.get("tool_calls", []) if turn.get("weight") != 0 else ():
-            if (name := call["function"]["name"]) not in schemas:
+        for call in _calls(turn) if turn["role"] == "assistant" and turn.get("weight") != 0 else ():
+            if not isinstance(call, dict):
+                yield "invalid_arguments"
+            elif (name := str(call.get("name"))) not in schemas:
                 yield "undeclared_tool"
-            elif not _fits(call["function"]["arguments"], schemas[name]):
+            elif not _fits(structured(call.get("arguments") or call.get("parameters") or {}), schemas[name]):
                 yield "invalid_arguments"
 
 
-def _fits(arguments: dict[str, Any], schema: Any) -> bool:
+def _calls(turn: Message) -> Iterator[Any]:
+    yield from (call["function"] for call in turn.get("tool_calls", []))
+    yield from map(structured, _CALL_IN_TEXT.findall(turn["content"]))
+
+
+def _fits(arguments: Any, schema: Any) -> bool:
     try:
         return not isinstance(schema, dict) or _validator(json.dumps(schema)).is_valid(arguments)
     except Exception:  # the library raises anything on a malformed schema, which is no fault of the call

@@ -9,6 +9,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+THOUGHTS = ("reasoning_content", "thinking", "reasoning")  # the keys of a turn, as in `transformers`
+THOUGHT_COLUMNS = (*THOUGHTS, "thought", "reasoning_trace", "chain_of_thought", "complex_cot", "cot", "思考过程")
+
 _REPR = re.compile(r"""\s*[\[{(]+(?:['"]|array\()""")
 # NumPy leaves out the commas between items, and wraps an inner list in `array(..., dtype=...)`.
 _ITEM = re.compile(

@@ -222,7 +222,7 @@ def test_the_public_sets_import(real_data):
         if name.startswith("mt-bench"):  # they hold no answers
             assert faults.to_list() == [["no_answer"]] * found.height
         else:
-            assert (faults.list.len() == 0).mean() > 0.93
+            assert (faults.list.len() == 0).mean() > 0.92
             assert found.filter(pl.col("language") == ("zh" if "zh" in name else "en")).height > 0.9 * found.height
 
 

@@ -55,6 +55,8 @@ PAIRS = {
         {"system": "", "history": [], "question": "Why?", "response_chosen": "So.", "response_rejected": "No."}
     ],
     "beside an answer": [{"instruction": "Why?", "output": "So.", "rejected_output": "No."}],
+    "ms-swift": [{"messages": [ASKED, GOOD], "rejected_response": "No."}],
+    "ms-swift with turns": [{"messages": [ASKED, GOOD], "rejected_messages": [ASKED, BAD]}],
     "BeaverTails": [{"prompt": "Why?", "response": text, "is_safe": text == "So."} for text in ("No.", "So.")],
     "KTO": [{"prompt": "Why?", "completion": text, "label": n} for n, text in enumerate(("No.", "So."))],
 }
@@ -133,12 +135,14 @@ def test_pairs_are_made_from_judged_samples(tmp_path):
 
 
 def test_each_side_has_its_own_reasoning(tmp_path):
-    record = {"prompt": "Why?", "chosen": "So.", "reasoning": "Think.", "rejected": "No."}
+    record = {"prompt": "Why?", "chosen": "So.", "cot": "Think.", "rejected": "No."}
     records = [record, record | {"prompt": "How?", "rejected": "<think>Guess.</think>No."}]
+    records += [record | {"prompt": "When?", "chosen_thinking": "Think on.", "rejected_thinking": "Guess."}]
     pairs = exported(tmp_path, records, format="alpaca")["train_dpo"]
     assert {one["instruction"]: (one["chosen"], one["rejected"]) for one in pairs} == {
         "Why?": ("<think>\nThink.\n</think>\n\nSo.", "No."),
         "How?": ("<think>\nThink.\n</think>\n\nSo.", "<think>\nGuess.\n</think>\n\nNo."),
+        "When?": ("<think>\nThink on.\n</think>\n\nSo.", "<think>\nGuess.\n</think>\n\nNo."),
     }
 
 

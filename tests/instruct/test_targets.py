@@ -3,7 +3,6 @@
 import json
 
 import polars as pl
-import pytest
 
 from corpusmill.config.instruct import ConversationFields
 from corpusmill.instruct.export import FORMATS
@@ -37,7 +36,7 @@ def test_layouts_give_the_preferred_answer(tmp_path):
     found = imported(written(tmp_path, records))
     assert messages_of(found.filter(pl.col("faults").list.len() == 0)) == [PLAIN] * len(records)
     files = [pinned(written(tmp_path, [records[0] | {"rejected": "\n\nHuman: Why?\n\nAssistant: I do not know."}]))]
-    assert check_source("key", files, ConversationFields()) == "transcript"
+    assert check_source("key", files, ConversationFields()) == "preferences"
     unknown = [{"data": [1, 2]}, {"text": "Why? So."}, {"content": "So."}]
     assert imported(written(tmp_path, unknown))["error"].to_list() == ["unknown_format"] * 3
 
@@ -46,6 +45,8 @@ def test_reasoning_is_a_part_of_its_turn(tmp_path):
     answers = [
         "<think>\nHm.\n</think>\n\nSo.",
         "Hm.\n</think>\n\nSo.",
+        "Hm.</think>So.",
+        "[THINK]Hm.[/THINK]So.",
         "<|begin_of_thought|>\nHm.\n<|end_of_thought|>\n<|begin_of_solution|>\nSo.\n<|end_of_solution|>",
         [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "So."}],
         [{"type": "reasoning", "value": "Hm."}, {"type": "text", "value": "So."}],
@@ -53,10 +54,29 @@ def test_reasoning_is_a_part_of_its_turn(tmp_path):
     records = [chat("user", "Why?", "assistant", answer) for answer in answers]
     records += [{"input": "Why?", "reasoning_content": "Hm.", "content": "So."}]
     records += [{"Question": "Why?", "Complex_CoT": "Hm.", "Response": "So."}]
+    records += [{"input": PLAIN[:1], "reasoning": "on", "output": answers[0]}]
+    records += [{"prompt": "Why?", "reasoning": ["Hm."], "response": "So."}]
+    records += [{"prompt": "Why?", "response": {"thinking": "Hm.", "answer": "So."}}]
+    records += [{"messages": PLAIN[:1], "response": {"choices": [{"message": THOUGHTFUL[1]}]}}]
     path = written(tmp_path, records)
     assert messages_of(imported(path)) == [THOUGHTFUL] * len(records)
     assert messages_of(imported(path, reasoning=False)) == [PLAIN] * len(records)
     assert FORMATS["alpaca"]({"messages": THOUGHTFUL})["output"] == answers[0]
+
+
+def test_an_object_is_the_answer_unless_it_only_wraps_one(tmp_path):
+    objects = [("Why? Use JSON.", {"reasoning": "Hm.", "answer": "So."}), ("Who?", {"name": "Li"})]
+    records = [{"prompt": prompt, "response": answer} for prompt, answer in objects]
+    records += [{"question": "Why?", "answer": {"text": ["So.", "Thus."], "answer_start": [0, 9]}}]
+    said = [turns[1]["content"] for turns in messages_of(imported(written(tmp_path, records)))]
+    assert said == [*(json.dumps(answer) for _, answer in objects), "So."]
+    reply = {"choices": [{"message": PLAIN[1], "finish_reason": "length"}]}
+    assert faults_of(tmp_path, [{"prompt": "Why?", "response": reply}]) == ["cut_off"]
+
+
+def test_earlier_turns_in_a_prompt(tmp_path):
+    record = {"instruction": "Human: Why?\nAssistant: So.\nHuman: Why?\nAssistant:", "input": "", "output": "So."}
+    assert messages_of(imported(written(tmp_path, [record]))) == [PLAIN * 2]
 
 
 def test_calls_in_blocks_and_in_a_column(tmp_path):
@@ -72,11 +92,13 @@ def test_calls_in_blocks_and_in_a_column(tmp_path):
     assert [found["messages"][1]["tool_calls"][0]["function"] for found in (one, other)] == [call] * 2
 
 
-@pytest.mark.parametrize("mark", [{"loss_weight": 0.0}, {"loss": False}, {"train": "false"}, {"weight": "0"}])
-def test_a_turn_marked_as_wrong_has_no_weight(tmp_path, mark):
-    found = imported(written(tmp_path, [{"messages": [PLAIN[0] | {"loss": False}, PLAIN[1] | mark, *PLAIN]}]))
-    assert messages_of(found) == [[PLAIN[0], PLAIN[1] | {"weight": 0}, *PLAIN]]
-    assert found["faults"].to_list() == [["not_alpaca", "not_sharegpt"]]
+def test_a_turn_marked_as_wrong_has_no_weight(tmp_path):
+    marks = {"loss_weight": 0.0, "loss": False, "train": "false", "weight": "0", "step_loss_mask": 0, "masked": True}
+    records = [{"messages": [PLAIN[0] | {"loss": False}, PLAIN[1] | {key: marks[key]}, *PLAIN]} for key in marks]
+    records += [{"messages": PLAIN * 2, "loss_mask": [0, 0, 0, 1]}]
+    found = imported(written(tmp_path, records))
+    assert messages_of(found) == [[PLAIN[0], PLAIN[1] | {"weight": 0}, *PLAIN]] * len(records)
+    assert found["faults"].to_list() == [["not_alpaca", "not_sharegpt"]] * len(records)
 
 
 def test_records_marked_as_wrong(tmp_path):
@@ -84,17 +106,20 @@ def test_records_marked_as_wrong(tmp_path):
         {"prompt": "Why?", "completion": "No.", "label": 0},
         {"instruction": "Why?", "output": "No.", "kto_tag": "0"},
         {"messages": PLAIN, "label": 0.0},
+        {"messages": PLAIN, "thumbs_up": False},
         {"prompt": "Why?", "response_0": "No.", "better_response_id": 0, "is_response_0_safe": False},
     ]
     good = [
         {"prompt": "Why?", "completion": "So.", "label": 1},
         {"instruction": "Sad?", "output": "negative", "label": 0},
     ]
-    assert faults_of(tmp_path, bad + good) == ["labelled_bad"] * 4 + [""] * 2
+    assert faults_of(tmp_path, bad + good) == ["labelled_bad"] * 5 + [""] * 2
 
 
 EXCHANGES = [
     ("Why?", "<think>\nLet me check again.", "unclosed_thought"),
+    ("Why?", "Let me see.\n<think>It may be so.", "unclosed_thought"),
+    ("How does it open?", "So:\n```\n<think>\n```", ""),
     ("Why?", "<think>Hm.</think>", "empty_answer"),
     ("Which tag?", "Close it with `</think>`.", ""),
     ("Whom do I ask?", "Write to li@corp.example.", "redacted_answer"),
@@ -115,18 +140,19 @@ EXCHANGES = [
 def test_answers_that_teach_the_wrong_thing(tmp_path):
     records = [chat("user", prompt, "assistant", answer) for prompt, answer, _ in EXCHANGES]
     records += [chat("system", "You are ChatGPT.", "user", "Who?", "assistant", "I am ChatGPT.")]
-    records += [chat("user", "Fix it.", "assistant", EXCHANGES[5][1], "user", "Teh cat", "assistant", "The cat")]
+    records += [chat("user", "Fix it.", "assistant", EXCHANGES[7][1], "user", "Teh cat", "assistant", "The cat")]
     assert faults_of(tmp_path, records) == [fault for _, _, fault in EXCHANGES] + ["", ""]
 
 
 def test_calls_are_checked_against_their_tools(tmp_path):
     wrong = [{}, {"city": 12}, {"city": "A", "x": 1}, {"city": "A", "days": True}, {"city": "A", "unit": "K"}]
     calls = [("fly", {}), *(("weather", one) for one in [*wrong, {"city": "A", "days": 2.0, "unit": None}])]
-    records = [
-        chat("user", "Go.", "function_call", json.dumps({"name": name, "arguments": arguments}), tools=TOOLS)
-        for name, arguments in calls
-    ]
-    assert faults_of(tmp_path, records) == ["undeclared_tool", *["invalid_arguments"] * 5, ""]
+    for role, form in (("function_call", "{}"), ("assistant", "<tool_call>\n{}\n</tool_call>")):
+        records = [
+            chat("user", "Go.", role, form.format(json.dumps({"name": name, "arguments": arguments})), tools=TOOLS)
+            for name, arguments in calls
+        ]
+        assert faults_of(tmp_path, records) == ["undeclared_tool", *["invalid_arguments"] * 5, ""]
 
 
 def test_parallel_results_are_one_observation_in_the_order_of_the_calls():
