@@ -454,7 +454,7 @@ instruct:
       embedding: hashed
     export:
       format: messages
-      inline_reasoning: false
+      inline_reasoning: null
       turn_weights: false
       tokenizer: null
       template: null

@@ -3,12 +3,12 @@
 All work on text is mapped over shards and stored, so a change to a limit or a quota repeats none of it.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from corpusmill.config.dedup import Dedup, MinHash
-from corpusmill.config.instruct import ConversationFields
+from corpusmill.config.instruct import ConversationFields, Export
 from corpusmill.contamination.decisions import as_drops
 from corpusmill.contamination.items import benchmarks_of
 from corpusmill.contamination.scan import StoredIndex, gather_hits, store_found_items, store_index
@@ -49,6 +49,9 @@ from corpusmill.review.display import show
 from corpusmill.scoring.signals.shard import Measurer
 from corpusmill.sources.catalog import CATALOG_INPUT, make_catalog
 from corpusmill.sources.pieces import packs
+
+if TYPE_CHECKING:
+    from corpusmill.instruct.templates import ChatChoice
 
 
 def run(stage: Stage) -> None:
@@ -99,7 +102,7 @@ def run(stage: Stage) -> None:
         stage.write(HITS, hits),
     )
     with stage.scratch() as folder:
-        exporter = Exporter(documents, conversations, settings.export, folder)
+        exporter = Exporter(documents, conversations, steps.export_settings(), folder)
         pairs, labels = find_preferences(documents, failed, screened, leaked)
         for split, prefix in (("train", "train"), ("validation", "val")):
             exporter.targets(documents.select("row", "stage", "split").filter(KEPT, split=split)["row"], tokens, prefix)
@@ -110,6 +113,8 @@ def run(stage: Stage) -> None:
         metadata = MeasureMetadata(file_limits=measurer.file_limits)
         stage.publish(*stored.values(), counts, embeddings, items, *narrow, files=files, metadata=metadata)
     show(*report.blocks(steps.name, found), report.files_written(exporter.records))
+    if exporter.has_reasoning and not settings.export.tokenizer and settings.export.inline_reasoning is None:
+        show(report.reasoning_warning(f"{key}.export"))
     digest = Manifest.read(stage.workspace.manifest(stage.name)).digest
     whole: report.SetReport = {
         **found,
@@ -154,12 +159,27 @@ class Steps:
         if not wanted.tokenizer:
             tokenizer = TokenizerChoice.of(self.config.tokenizer, stage.files(self.config.tokenizer.name))
             return None, stage.map(count_tokens, conversations, into=into[1:], tokenizer=tokenizer)[0]
-        from corpusmill.instruct.templates import ChatChoice, tokenize_chats
+        from corpusmill.instruct.templates import tokenize_chats
 
-        template = tuple(stage.files(wanted.template)) if wanted.template else ()
-        choice = ChatChoice(f"{self.key}.export", tuple(stage.files(wanted.tokenizer)), template, wanted.date)
-        tokens, counts = stage.map(tokenize_chats, conversations, into=into, choice=choice)
+        tokens, counts = stage.map(tokenize_chats, conversations, into=into, choice=self._chat(wanted.tokenizer))
         return tokens, counts
+
+    def export_settings(self) -> Export:
+        """Where the model is known, its template decides how reasoning is written."""
+        wanted = self.settings.export
+        if wanted.inline_reasoning is not None or not wanted.tokenizer:
+            return wanted
+        from corpusmill.instruct.templates import load_format
+
+        is_shown = load_format(self._chat(wanted.tokenizer)).shows_reasoning
+        return wanted.model_copy(update={"inline_reasoning": not is_shown})
+
+    def _chat(self, tokenizer: str) -> "ChatChoice":
+        from corpusmill.instruct.templates import ChatChoice
+
+        wanted = self.settings.export
+        template = tuple(self.stage.files(wanted.template)) if wanted.template else ()
+        return ChatChoice(f"{self.key}.export", tuple(self.stage.files(tokenizer)), template, wanted.date)
 
     def embed(self, conversations: Shards) -> Shards:
         key, encoder = f"{self.key}.select.embedding", tuple(self.stage.files(self.settings.select.embedding))

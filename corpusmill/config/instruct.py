@@ -162,9 +162,9 @@ class Select(Section):
 class Export(Section):
     format: Literal["messages", "alpaca", "sharegpt"] = "messages"
     """The form of the records: `messages` for TRL, or one of the others for LLaMA-Factory."""
-    inline_reasoning: bool = False
-    """Write reasoning in `messages` records as a `<think>` block that opens the answer. Set it to train with TRL
-    under a template that does not show `reasoning_content`, such as Llama's or Qwen2.5's."""
+    inline_reasoning: bool | None = None
+    """Write reasoning in `messages` records as a `<think>` block that opens the answer, and not as `reasoning_content`.
+    Null does so if the template of `tokenizer` would leave that field out, as Llama's and Qwen2.5's do."""
     turn_weights: bool = False
     """Leave conversations that have an answer of `weight: 0` in `train.jsonl`, for a trainer that reads the weight.
     TRL does not, so by default they go to `train_masked.jsonl` as prompts and completions."""

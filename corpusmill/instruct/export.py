@@ -19,7 +19,7 @@ from corpusmill.core.shards import HashedFile, Shards
 from corpusmill.core.shuffle import PartitionWriter
 from corpusmill.instruct.formats import Conversation, Message
 from corpusmill.instruct.reasoning import with_inline_reasoning
-from corpusmill.instruct.turns import as_json, from_frame, said_by
+from corpusmill.instruct.turns import as_json, from_frame, has_reasoning, said_by
 from corpusmill.instruct.values import structured
 from corpusmill.prepare.tokens.codecs import TokenizerChoice
 from corpusmill.prepare.tokens.documents import tokenize
@@ -154,6 +154,7 @@ class Exporter:
         self._about = documents.select("row", "id", "source", "model", "bytes")
         self._conversations, self._settings, self._folder = conversations, settings, folder
         self.records = Counter({"train.jsonl": 0})  # in each file
+        self.has_reasoning = False  # in a field of its own
         self._open: dict[str, _Lines] = {}
         (folder / "train.jsonl").touch()
 
@@ -243,6 +244,8 @@ class Exporter:
         found = from_frame(part)
         if self._settings.inline_reasoning and self._settings.format == "messages":
             found = (one | {"messages": list(map(with_inline_reasoning, one["messages"]))} for one in found)
+        elif self._settings.format == "messages":
+            self.has_reasoning |= part.select(has_reasoning().any()).item()
         return zip(found, part.select("id", "source", "model").iter_rows(named=True), strict=True)
 
 

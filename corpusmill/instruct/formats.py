@@ -82,7 +82,7 @@ def to_conversations(record: Any, fields: ConversationFields) -> Iterator[Conver
 
 
 def _pair(sides: Iterable[dict[str, Any]], fields: ConversationFields) -> Iterator[Conversation]:
-    chosen, rejected = (_conversation(side, fields, is_side=True) | {"format": "preferences"} for side in sides)
+    chosen, rejected = (_conversation(side, fields, is_side=True) for side in sides)
     if chosen["messages"] == rejected["messages"]:
         raise Unreadable("no_preference")
     if not any(turn["role"] == "assistant" for turn in rejected["messages"][-1:]):
@@ -149,7 +149,7 @@ def _conversation(record: dict[str, Any], fields: ConversationFields, is_side: b
     if system.strip() and messages[:1] and messages[0]["role"] != "system":
         messages.insert(0, _said("system", system))
     about = _about(rest, fields) | {"label": _label(rest, last, answered, fields)}
-    return {"format": kind, "messages": messages, "tools": _tools(record), **about}
+    return {"format": "preferences" if is_side else kind, "messages": messages, "tools": _tools(record), **about}
 
 
 def _unwrapped(name: str, answer: dict[str, Any], asks_for_json: bool) -> dict[str, Any]:

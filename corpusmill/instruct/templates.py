@@ -135,13 +135,15 @@ class ChatFormat:
         self._answer_stop = after_first[0] if after_first and not after_last and _CLOSE not in probe else ""
         self._call_stop = self._answer_stop
         self._arguments_as_text = self._null_content = False
+        self.shows_reasoning = False  # from a turn's `reasoning_content`
         self._repeats_calls, self._header, self._not_a_stop = True, "", ""
         with suppress(Unfit):
             asked, prompt = (_unmarked(self._render(exchange[:1], [], prompting)) for prompting in (False, True))
             self._header = prompt.removeprefix(asked) if prompt.startswith(asked) else ""
             # gpt-oss closes earlier answers with the token that closes reasoning, at which the model must go on.
             thinks = _with_both_names(exchange[1] | {"reasoning_content": "Hmm"})
-            found = self._closing.match(self._render([exchange[0], thinks], []).partition("Hmm")[2])
+            _, thought, rest = self._render([exchange[0], thinks], []).partition("Hmm")
+            self.shows_reasoning, found = bool(thought), self._closing.match(rest)
             if found and after_last and found[0] != after_last[0]:
                 self._not_a_stop = found[0]
         with suppress(Unfit):  # many templates know no tools
@@ -346,14 +348,14 @@ def _check_shown(messages: list[Message], text: str, spans: list[Span]) -> None:
         raise Unfit("template_omits")
 
 
-_load = cache(ChatFormat)
+load_format = cache(ChatFormat)
 
 
 def tokenize_chats(conversations: pl.DataFrame, choice: ChatChoice) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Build the CHAT_TOKENS and CHAT_COUNTS tables."""
     import pyarrow as pa
 
-    chat = _load(choice)
+    chat = load_format(choice)
     rows: list[tuple[Any, Any, list[Sequence], str | None]] = []
     for conversation in from_frame(conversations):
         try:

@@ -49,6 +49,10 @@ def instruction() -> pl.Expr:
     return pl.col("messages").list.eval(_CONTENT.filter(_ROLE == "user")).list.first().fill_null("")
 
 
+def has_reasoning() -> pl.Expr:
+    return pl.col("messages").list.eval(_EXTRA.str.contains('"reasoning_content": ', literal=True)).list.any()
+
+
 def transcript(messages: Sequence[Message]) -> str:
     """Format a conversation for people to read."""
 

@@ -90,6 +90,14 @@ def files_written(records: Mapping[str, int]) -> Grid:
     return Grid("Files", "", ["File", "Holds", "Records"], rows, labels=2)
 
 
+def reasoning_warning(key: str) -> Notes:
+    said = (
+        "Reasoning is in each turn's `reasoning_content`, which many chat templates leave out. Name the model that you "
+        f"will tune as `{key}.tokenizer`, and the files are written to suit its template."
+    )
+    return Notes("Warning", [said], warning=True)
+
+
 def blocks(name: str, report: SetResults) -> Iterator[Grid | Notes]:
     total, diversity = report["total"], report["diversity"]
     lines: list[Cell] = [

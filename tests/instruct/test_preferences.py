@@ -153,6 +153,17 @@ def test_reasoning_may_be_written_into_the_answers(tmp_path):
     assert (sides(files), labelled(files)) == ([(said, "No.")], {said: True, "No.": False})
 
 
+def test_an_export_knows_whether_it_has_a_field_of_reasoning(tmp_path):
+    frame = imported(written(tmp_path, [chat("user", "Why?", "assistant", "<think>Hm.</think>So."), [ASKED, GOOD]]))
+    for row, inline, expected in ((0, None, True), (0, True, False), (1, None, False)):
+        exporter = Exporter(
+            frame, stored(frame["messages", "tools"], tmp_path), Export(inline_reasoning=inline), tmp_path
+        )
+        exporter.targets(frame["row"][row : row + 1], None)
+        exporter.finish("sft")
+        assert exporter.has_reasoning == expected == ("reasoning_content" in (tmp_path / "train.jsonl").read_text())
+
+
 def test_people_who_read_a_conversation_see_its_reasoning():
     assert transcript([GOOD | {"reasoning_content": "Think."}]) == "assistant: <think>\nThink.\n</think>\n\nSo."
 

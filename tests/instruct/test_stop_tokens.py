@@ -9,8 +9,9 @@ import re
 import polars as pl
 import pytest
 
+from corpusmill.instruct.templates import load_format
 from tests.instruct.sets import chat, imported, messages_of, written
-from tests.instruct.test_templates import TRAINERS, tokenized, trained_texts
+from tests.instruct.test_templates import TRAINERS, choice_of, tokenized, trained_texts
 
 pytestmark = pytest.mark.heavy
 
@@ -47,9 +48,14 @@ TEMPLATES = {
 OPENING = re.compile(r"\A(?:\n?<think>\s*</think>\n+|<\|channel\|>final<\|message\|>)")
 
 
+def template_of(name):
+    [template] = TRAINERS.glob(f"lib/*/site-packages/trl/chat_templates/{name}.jinja")
+    return template
+
+
 def trained(frame, name, folder):
     """For each conversation, every run of trained tokens in all of its sequences. None if it is dropped."""
-    [template] = TRAINERS.glob(f"lib/*/site-packages/trl/chat_templates/{name}.jinja")
+    template = template_of(name)
     added = sorted({*re.findall(r"<\|\w+\|>|<｜[^｜]+｜>|<\w+_of_turn>", template.read_text("utf-8")), "<s>"})
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     by_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
@@ -81,6 +87,8 @@ def test_reasoning_calls_and_marks(name, tmp_path):
     called = chat("user", "Ring.", "assistant", "", "tool", "Busy", "assistant", "Done.")
     called["messages"][1]["tool_calls"] = [{"name": "dial", "arguments": {"n": 1}}]
     reasoned, masked, called = trained(imported(written(tmp_path, [reasoned, masked, called])), name, tmp_path)
+    has_field = name in ("qwen3", "glm4moe", "gptoss")
+    assert load_format(choice_of(tmp_path, template_of(name))).shows_reasoning == has_field
     assert reasoned == (thinks and [thinks.format(answer) + stop for answer in ("So.", "Thus.")])
     assert [OPENING.sub("", text) for text in masked] == ["Thus." + stop]
     assert (called and [called[0], *(OPENING.sub("", text) for text in called[1:])]) == (

@@ -26,10 +26,13 @@ def model():
     return Path(snapshot_download(MODEL, allow_patterns=["tokenizer.json", "tokenizer_config.json"]))
 
 
-def tokenized(frame, model, template=None):
+def choice_of(model, template=None):
     files = tuple(pinned(model / name) for name in ("tokenizer.json", "tokenizer_config.json"))
-    choice = ChatChoice("export", files, (pinned(template),) if template else (), datetime.date.today())
-    return pl.concat(tokenize_chats(frame, choice), how="horizontal")
+    return ChatChoice("export", files, (pinned(template),) if template else (), datetime.date.today())
+
+
+def tokenized(frame, model, template=None):
+    return pl.concat(tokenize_chats(frame, choice_of(model, template)), how="horizontal")
 
 
 def trained_texts(row, model):

@@ -52,7 +52,7 @@ def found(tmp_path_factory):
                 "synthesis.sums": {"kind": "answer", "llm": "writer", "seeds": "sums.jsonl", "samples": 2},
                 "instruct.sft.sources": {"chats": {"path": "chats.jsonl"}, "sums": {"path": "synthesis:sums"}},
                 "instruct.sft.judge": {"llms": ["judge"], "rubric": RUBRIC, "probes": 0},
-                "instruct.sft.export": {"tokenizer": MODEL, "inline_reasoning": True},
+                "instruct.sft.export": {"tokenizer": MODEL},
                 "engine.workers": 1,
             }
         )
