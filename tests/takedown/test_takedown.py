@@ -3,13 +3,13 @@
 import io
 import shutil
 
-import numpy as np
 import polars as pl
 import pytest
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
 
+from corpusmill.prepare.tokens.codecs import TokenizerChoice, load_codec
 from tests.prose import documents
+from tests.tokens.vocabularies import pinned
 from tests.workspace import Workspace
 
 pytestmark = pytest.mark.heavy
@@ -23,8 +23,8 @@ BY_URL, BY_ID, BY_DOMAIN, LATER = (
 
 def holders(folder, mark):
     """The files that have these words as text or as tokens."""
-    tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json"))
-    forms = [mark.encode(), np.array(tokenizer.encode(f" {mark}").ids, "<u2").tobytes()]
+    gpt2 = TokenizerChoice(None, (pinned(hf_hub_download("openai-community/gpt2", "tokenizer.json")),), None)
+    forms = [mark.encode(), load_codec(gpt2).encode(f" {mark}").astype("<u2").tobytes()]
     found = []
     for path in folder.rglob("*"):
         if path.is_file() and path.relative_to(folder).parts[0] != "raw":
