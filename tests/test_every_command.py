@@ -125,4 +125,5 @@ def test_every_command_runs(tmp_path):
     run("gc", "--yes")
     workspace.dvc("checkout")
     assert outputs(workspace) == built
+    assert "matched 1 record" in run("takedown", first, "--no-build")
     assert ran == set(COMMANDS)
