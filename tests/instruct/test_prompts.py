@@ -67,6 +67,10 @@ TEXT = "# Salt\n\nIt is left when the sea dries."
         "Certainly!\n\nHere is the rewritten text.\n\n---\n\n{}\n\n---\n\nLet me know if you want more.",
         "Of course, I can help with that. See below.\n{}\n\n*Note: I kept every number of the original text.*",
         "**Rewritten article:**\n\n<document>\n{}\n</document>",
+        "I'd be happy to help! Here's the rewritten text:\n\n{}\n\n(Word count: 212)",
+        "Based on the document, here are five questions:\n\n{}\n\nDo you want me to make it shorter?",
+        "~~~markdown\nHere you go:\n\n{}\n~~~",
+        "根据您的要求，我将文档改写如下：\n\n{}\n\n需要我再精简一些吗？",
         "好的，以下是文章：\n```markdown\n{}\n```",
         "以下是改写后的教程：\n\n{}\n\n如需进一步修改，请告诉我。",
         "當然可以！以下是改寫後的文章。\n\n{}\n\n（注：已保留原文的全部数字。）",
@@ -82,6 +86,7 @@ def test_a_text_that_only_looks_wrapped_stays():
         "```\na\n```\nThen:\n```\nb\n```",
         "Here is where the river ends.\nNote: it floods.",
         "当然，盐很古老。\n如果有问题，请告诉我们。",
+        "It is safe.\n\nFeel free to ask your doctor.",
         "```python\nprint(1)\n```",
     ]
     assert list(map(unwrapped, plain)) == plain
