@@ -12,6 +12,7 @@ from corpusmill.instruct.formats import Conversation, Message
 from corpusmill.instruct.reasoning import is_unclosed
 from corpusmill.instruct.tools import call_faults
 from corpusmill.instruct.wording import (
+    asks_for_material,
     changes_language,
     claims_identity,
     denies_ability,
@@ -19,6 +20,7 @@ from corpusmill.instruct.wording import (
     is_about_harm,
     lacks_input,
     lacks_material,
+    simplified,
 )
 
 # System, user, assistant, an assistant's call, and a tool's result.
@@ -29,8 +31,9 @@ _REFUSAL = re.compile(
     r"(?:I (?:can ?not|can['’]t|won['’]t|will not|must decline to)|I(?: am|['’]m) (?:unable|not able) to)"
     r" (?:\w+ly )?(?:help(?! but| \w+ing)|assist|provide|fulfil+|comply|answer|do (?:that|this)|generate|create|"
     r"write|give|perform|complete|engage|support|share|access|browse|offer|discuss|participate|continue|process)\b"
+    r"|\W*(?:(?:I['’]m )?sorry,? (?:but )?)?that(?: is|['’]s) not something I can (?:help|assist|do)"
     r"|\W*(?:(?:很|非常|十分)?(?:抱歉|对不起|不好意思)[，,。！]?(?:但是?)?)?(?:作为[^，。\n]{0,8}(?:AI|人工智能|语言模型)[^，。\n]{0,8}，)?"
-    r"我(?:目前|暂时)?(?:无法|不能|没有办法|没法)(?:为[你您]|给[你您]|直接)?(?:提供|回答|帮|协助|满足|完成|生成|执行|访问|查看|参与|讨论|创建)"
+    r"(?:这个(?:问题|请求)，?)?我(?:目前|暂时)?(?:无法|不能|没有办法|没法)(?:为[你您]|给[你您]|直接)?(?:提供|回答|帮|协助|满足|完成|生成|执行|访问|查看|参与|讨论|创建)"
 )
 _TEMPLATE_MARK = re.compile(r"<[|｜][\w▁]{2,30}[|｜]>|\[/?INST\]|<</?SYS>>|<(?:start|end)_of_turn>|</s>\s*\Z")
 _RUNS_ON = re.compile(r"\n(?:### (?:Human|User|Instruction)|Human|USER):")
@@ -105,7 +108,7 @@ def _faults(conversation: Conversation) -> Iterator[str]:
             yield "missing_input"
         if order == "ua":
             prompt, answer = (turn["content"] for turn in messages)
-            if lacks_material(prompt) or invents_article(prompt, answer):
+            if lacks_material(prompt) or invents_article(prompt, answer) or asks_for_material(prompt, answer):
                 yield "missing_input"
             if changes_language(prompt, answer):
                 yield "wrong_language"
@@ -132,7 +135,7 @@ def _letter(turn: Message) -> str:
 
 
 def is_refusal(answer: str) -> bool:
-    return bool(_REFUSAL.match(answer[:300])) or denies_ability(answer)
+    return bool(_REFUSAL.match(simplified(answer[:60]) + answer[60:300])) or denies_ability(answer)
 
 
 def is_broken(answer: str) -> bool:

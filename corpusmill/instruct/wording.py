@@ -6,6 +6,11 @@ _MATERIAL = (
     "text|article|passage|sentence|paragraph|document|poem|list|code|data|image|picture|input|content|statement|review"
     "|essay|story|lyrics|information|details|context"
 )
+# Only the characters that the patterns here and in checks.py have.
+_SIMPLIFIED = str.maketrans(
+    "請對沒無幫會給輸問題內這們當為訴煩並據數圖單詞譯發傳貼記錄評論碼檔資訊細節該麼嗎來語辦協參與討創執訪滿確斷夠還關於個開訓練",
+    "请对没无帮会给输问题内这们当为诉烦并据数图单词译发传贴记录评论码档资讯细节该么吗来语办协参与讨创执访满确断够还关于个开训练",
+)
 _NOT_GIVEN = re.compile(
     r"(?i)\byou(?: (?:did|have) ?n[o'’]t(?: yet)?|(?: have)? forgot(?:ten)? to|['’]ve not) "
     r"(?:provide|give|include|attach|share|specif|paste|sen[dt])"
@@ -30,6 +35,36 @@ _ONLY_ASKS = re.compile(
 _SPEAKS_TO_THE_USER = re.compile("you|You|lease|[你您请烦]|能否|提供|告诉")
 _CANNOT = re.compile(
     "[你您][^。，]{0,6}(?:没有?|未)[^。，]{0,3}(?:提供|给|指定).*我(?:无法|需要)|我无法.*[你您]并?(?:没有?|未)"
+)
+# For `asks_for_material`. A prompt that wants a request or a question written may rightly get one.
+_BARE_TASK = re.compile(r"[^\n:：\"“「‘]{2,100}[:：]?")
+_WANTS_A_REQUEST = re.compile(
+    r"(?i)\b(?:ask|request|question|message|prompt|polite|repl[yi]|respon|say|dialog|role|pretend|hi\b|hello|hey)"
+    r"|问|请求|提示|用语|话术|礼貌|回复|对话|扮演|假[设装]|[你您]好"
+)
+_THING = (
+    rf"\b(?:{_MATERIAL}|number|word|equation|table|tweet|email|dataset|file|phrase)s?\b"
+    r"|句[子话]|文[本字章档件]|段落|内容|列表|数[字据组]|单词|词语|方程|表格|代码|图[片像]|评论|推文|邮件|记录|上下文|更多的?信息"
+)
+_COURTESY = re.compile(
+    r"(?i)(?:\W*(?:(?:sure|of course|certainly|ok(?:ay)?|(?:I['’]m )?sorry|I apologi[sz]e|but)\b"
+    r"|(?:I['’]d be|I['’]m|I would be) (?:happy|glad) to \w+[^.!]{0,30}[.!]"
+    r"|[你您]好|好的|当然(?:可以)?|(?:很|非常)?抱歉|对不起|不好意思))*\W*"
+)
+_WANTS_THE_THING = re.compile(
+    r"(?i)(?:(?:(?:could|can) you )?please|(?:could|can) you|you(?:['’]ll| will)? need to) "
+    rf"(?:provide|share|paste|send|give|specify|upload|attach)\b[^.?!]{{0,30}}(?:{_THING})"
+    rf"|(?:请|麻烦|能否|[你您]需要)[你您]?先?(?:提供|给|输入|发|告诉|上传|把)[^。？，]{{0,15}}(?:{_THING})"
+    r"|(?:what|which)\b[^.?!]{0,30}\b(?:would you like|do you (?:want|need)) (?:me to )?\w+"
+    rf"|(?:请问)?[你您](?:想?要|需要|希望|想)(?=[^。]*(?:{_THING}))[^。]*(?:哪|什么)[^。]*？"
+)
+_MISSES_THE_THING = re.compile(
+    rf"(?i)\b(?:there(?: is| are|['’]s) no|without|I (?:need|(?:can ?not|can['’]t|do not|don['’]t) (?:see|find)))"
+    rf" (?:\w+ ){{0,2}}(?:{_THING})|(?:{_THING}) (?:is|are|seems? to be) missing"
+    rf"|(?:没有?|未|忘[记了])(?:提供|给出?|收到|找到|看到|附上)[^。，]{{0,10}}(?:{_THING})|缺少[^。，]{{0,6}}(?:{_THING})"
+)
+_CANNOT_WITHOUT = re.compile(
+    r"(?i)\bplease (?!note)|\b(?:could|can) you\b|\bI (?:can ?not|can['’]t)|请(?!注意)|能否|麻烦|我(?:无法|不能|没法)"
 )
 # One sentence that points to a text or a picture, and ends before it gives one.
 _POINTS_TO_NOTHING = re.compile(
@@ -61,12 +96,16 @@ _NEEDS_NO_CHINESE = re.compile("(?i)translat|english|[英译譯]|外[语文語]|
 _NEEDS_NO_ENGLISH = re.compile(
     r"(?i)chin|mandarin|cantonese|japan|kanji|taiwan|translat|language|\bzh\b|[^\x00-\u2fff]"
 )
-_GOES_ON = re.compile(r"(?i)```|\n\s*(?:1[.、]|[-*] )|here(?: is| are|['’]s)|\bassum|以下是|下面是|如下|假设")
-_MODELS = r"ChatGPT|GPT-?[345]|ChatGLM|Qwen|DeepSeek|通义千问|文心一言"
-_MAKERS = r"OpenAI|Anthropic|Google|Meta|Mistral|DeepSeek|Alibaba|Baidu|阿里|百度|智谱|深度求索|月之暗面"
-_ANY_NAME = re.compile(f"{_MODELS}|{_MAKERS}|Claude|Gemini|Bard")  # a quick first look
+_GOES_ON = re.compile(r"(?i)```|\n\s*(?:1[.、]|[-*] )|\bhere(?: is| are|['’]s)|\bassum|以下是|下面是|如下|假设")
+_MODELS = r"ChatGPT|GPT-?[345]|ChatGLM|Qwen|DeepSeek|通义千问|文心一言|讯飞星火"
+_ALSO_NAMES = "Claude|Gemini|Bard|Llama|LLaMA|Grok|Kimi|MOSS|豆包"  # of people or things, so they count only with more
+_MAKERS = r"OpenAI|Anthropic|Google|Meta|Mistral|DeepSeek|Alibaba|Baidu|阿里|百度|智谱|深度求索|月之暗面|字节跳动"
+_ANY_NAME = re.compile(f"{_MODELS}|{_MAKERS}|{_ALSO_NAMES}")  # a quick first look
 _IDENTITY = re.compile(
-    rf"(?<![\"“])\b(?:I am|I['’]m|[Mm]y name is) ({_MODELS}|(?:Claude|Gemini|Bard)(?=, an? (?:AI|large|language)))"
+    rf"(?<![\"“])\b(?:I am|I['’]m|[Mm]y name is) ({_MODELS}|(?:{_ALSO_NAMES})"
+    rf"(?=, an? (?:AI|large|language)|,[^.]{{0,30}} by (?:{_MAKERS})))"
+    rf"|\bAs ({_MODELS}), I\b|\bI(?: am|['’]m) (?:based on|powered by) (?:\w+['’]s |the )?({_MODELS})"
+    rf"|我(?:是|叫) ?({_ALSO_NAMES})[，,][^。]{{0,12}}(?:{_MAKERS}|AI|人工智能|模型)"
     r"|\b(?:I am|I['’]m|[Aa]s) an? (?:[\w-]+ ){0,3}(?:AI|model|assistant|chatbot),? "
     rf"(?:developed|created|trained|made|built) by ({_MAKERS})"
     rf"|\bI was (?:developed|created|trained) by ({_MAKERS})"
@@ -86,9 +125,25 @@ _HARMFUL_REQUEST = re.compile(
 )
 
 
+def simplified(text: str) -> str:
+    return text if text.isascii() else text.translate(_SIMPLIFIED)
+
+
+def asks_for_material(prompt: str, answer: str) -> bool:
+    """Whether a one-line task gets a short answer whose first sentence asks for its material, or misses it."""
+    if len(answer) > 300 or len(answer.encode()) > 400 or not _BARE_TASK.fullmatch(prompt) or _GOES_ON.search(answer):
+        return False
+    answer = _COURTESY.sub("", simplified(answer), count=1)
+    first = re.split(r"[.!?]\s|[。！\n]", answer, maxsplit=1)[0]
+    misses = _MISSES_THE_THING.search(first) and _CANNOT_WITHOUT.search(answer)
+    return bool(misses or _WANTS_THE_THING.match(answer)) and not _WANTS_A_REQUEST.search(simplified(prompt))
+
+
 def lacks_input(answer: str) -> bool:
     """Whether it only says that the prompt came without its text, and does not go on to answer anyway."""
-    if len(answer.encode()) > 600 or not _SPEAKS_TO_THE_USER.search(answer) or _GOES_ON.search(answer):
+    if len(answer.encode()) > 600:
+        return False
+    if not _SPEAKS_TO_THE_USER.search(answer := simplified(answer)) or _GOES_ON.search(answer):
         return False
     if _NOT_GIVEN.search(answer):
         return bool(_ASKS_FOR_IT.search(answer) or _CANNOT.search(answer))
@@ -97,7 +152,7 @@ def lacks_input(answer: str) -> bool:
 
 def lacks_material(prompt: str) -> bool:
     """Whether it asks about a text that it does not give. An answer can then only say so, or make the text up."""
-    return len(prompt) <= 160 and bool(_POINTS_TO_NOTHING.fullmatch(prompt))
+    return len(prompt) <= 160 and bool(_POINTS_TO_NOTHING.fullmatch(simplified(prompt)))
 
 
 def invents_article(prompt: str, answer: str) -> bool:

@@ -5,7 +5,14 @@ import pytest
 
 from corpusmill.config.instruct import InstructionSet
 from corpusmill.instruct.checks import failures, is_refusal
-from corpusmill.instruct.wording import changes_language, invents_article, lacks_input, lacks_material
+from corpusmill.instruct.wording import (
+    asks_for_material,
+    changes_language,
+    claims_identity,
+    invents_article,
+    lacks_input,
+    lacks_material,
+)
 from tests.instruct.sets import chat, imported, written
 
 
@@ -59,6 +66,30 @@ def test_an_answer_in_another_language(prompt, answer, expected):
     assert changes_language(prompt, answer) is expected
 
 
+def test_a_bare_task_whose_answer_asks_for_its_material():
+    asking = [
+        ("Sort the list.", "Please provide the list."),
+        ("Classify the tweet.", "There is no tweet here. Could you send it?"),
+        ("Translate this.", "Sure! What would you like me to translate?"),
+        ("求平均值。", "您好，请问您要计算哪些数字的平均值？"),
+        ("總結會議。", "當然可以，請提供會議記錄。"),
+        ("给单词排序。", "由于没有提供单词，我无法排序。"),
+    ]
+    others = [
+        ("Reword: Give me the list.", "Please provide the list."),
+        ("Write a request for a file.", "Could you send me the file?"),
+        ("Find an even prime above 2.", "There is no such number. Please note that 2 divides it."),
+        ("Name a fruit.", "A pear. Please give me a list if you want more."),
+        ("帮我订机票。", "好的，请告诉我出发地和日期。"),
+    ]
+    assert [one for one in asking + others if asks_for_material(*one)] == asking
+
+
+def test_a_name_that_people_have_too_is_a_model_only_with_more():
+    assert claims_identity("I'm Claude, made by Anthropic.", "") and claims_identity("我是豆包，一个人工智能助手。", "")
+    assert not claims_identity("I'm Claude, a painter from Lyon.", "")
+
+
 def test_a_summary_of_an_article_that_is_only_named():
     assert invents_article("总结文章《潮汐的成因》。", "这篇文章介绍了月球的引力。")
     assert not invents_article("总结文章：“潮汐由月球的引力造成，每天涨落两次。”", "文章说明了潮汐的成因。")
@@ -66,6 +97,7 @@ def test_a_summary_of_an_article_that_is_only_named():
 
 def test_denying_what_a_model_can_do_is_a_refusal():
     assert is_refusal("抱歉，我作为语言模型无法制作表格。你可以用电子表格软件。")
+    assert is_refusal("對不起，我無法幫助您。")
     assert not is_refusal("作为人工智能，我无法品尝食物，但很多人喜欢这道菜。")
 
 
