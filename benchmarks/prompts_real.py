@@ -45,7 +45,7 @@ if __name__ == "__main__":
     }
     params["sources"] = {"web": {"path": "web.jsonl"}, "rephrased": {"path": "synthesis:rephrased", "profile": "prose"}}
     params["classifier"]["labels"] = ["synthesis:grades"]
-    params["filter"] |= {"min_quality": None, "top_quality": 0.5}
+    params["filter"] |= {"min_quality": None, "top_quality": 0.5, "by_source": {"rephrased": {"top_quality": None}}}
     params["mix"]["weights"] = {"web": 0.7, "rephrased": 0.3}
     (work / "params.yaml").write_text(format_params(params), encoding="utf-8")
     print(run("dvc", "repro", cwd=work).output)
