@@ -1,5 +1,6 @@
 """One source's raw files -> records."""
 
+from corpusmill.core.blocks import numbered_scans
 from corpusmill.core.metadata import ExtractMetadata
 from corpusmill.pipeline.stage import Stage
 from corpusmill.plugins import plugin_of
@@ -16,7 +17,7 @@ def run(stage: Stage) -> None:
         reading = Reading(source.layout, stage.config.extract, listing.programs, scratch, plugin, stage.takedowns)
         records = read_source(stage, name, listing.files, reading, stage.plan.reader_code)
 
-    for line in describe_faults(name, records.scan()):
+    for line in describe_faults(name, *numbered_scans(records)):
         print(line)
     check_named_fields(name, source, records.scan())
     raw = listing.summary

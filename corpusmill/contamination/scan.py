@@ -10,11 +10,14 @@ import polars as pl
 from corpusmill.config.contamination import Overlap
 from corpusmill.config.redact import Redact
 from corpusmill.contamination.items import Benchmark, read_items
+from corpusmill.core.blocks import Frames, ShardGroup, fold, shard_groups, sums
 from corpusmill.core.errors import BuildError
 from corpusmill.core.executor import Executor
 from corpusmill.core.metadata import BenchmarkCounts
 from corpusmill.core.shards import Shard, Shards
+from corpusmill.core.shuffle import Shuffle
 from corpusmill.core.tables.contamination import FOUND_ITEMS, HITS, ITEMS, PATTERNS
+from corpusmill.core.tables.contract import row_from
 
 if TYPE_CHECKING:
     from corpusmill.contamination.search import Index
@@ -82,21 +85,47 @@ def scan(texts: pl.DataFrame, index: StoredIndex) -> pl.DataFrame:
 
 def hits_from(first: int, hits: pl.DataFrame) -> pl.DataFrame:
     """The HITS of a shard that starts at row `first`, from its SHARD_HITS."""
-    return hits.select((pl.col("document") + first).alias("row"), pl.exclude("document"))
+    return hits.select(row_from(first, "document"), pl.exclude("document"))
 
 
 def gather_hits(found: Shards, documents: Shards) -> pl.DataFrame:
-    """The hits of each shard of `documents`, as rows of the whole table."""
+    """The hits of each shard of `documents`, as rows of the whole table, for a caller that holds that too."""
     frames = (
         hits_from(first, hits.read()) for hits, (_, first) in zip(found, documents.spans(), strict=False) if hits.rows
     )
     return pl.concat([HITS.empty(), *frames])
 
 
+def store_hits(executor: Executor, found: Shards, documents: Shards) -> Shards:
+    """As `gather_hits`, by the workers, with a shard for each group of `documents` that has a hit."""
+    hits = iter(found if found.rows else ())
+    groups = (
+        [(own, first) for (_, first), own in zip(group, hits, strict=False) if own.rows]
+        for group in shard_groups(documents)
+    )
+    return executor.map(_hits_of, filter(None, groups), into=[HITS])[0]
+
+
+def _hits_of(group: ShardGroup) -> pl.DataFrame:
+    return pl.concat(hits_from(first, shard.read()) for shard, first in group)
+
+
+def tally_hits(executor: Executor, hits: Shards) -> Frames:
+    """The distinct `items` that were found, and the number of `documents` for each benchmark."""
+    with Shuffle.of(executor) as shuffle:
+        reducers = {"items": pl.DataFrame.unique, "documents": sums("documents")}
+        return fold(shuffle, _tally, hits.only("row", "benchmark", "item"), reducers=reducers)
+
+
+def _tally(hits: pl.DataFrame) -> Frames:
+    documents = hits.group_by("benchmark").agg(documents=pl.n_unique("row").cast(pl.Int64))
+    return {"items": hits.select("benchmark", "item"), "documents": documents}
+
+
 def store_found_items(
     executor: Executor, benchmarks: Sequence[Benchmark], index: StoredIndex, hits: pl.DataFrame
 ) -> Shards:
-    """Only the sets that have a hit are read again."""
+    """`hits` needs only `benchmark` and `item`. Only the sets that have one are read again."""
     found = {name: own["item"].unique().sort().to_list() for (name,), own in hits.group_by("benchmark")}
     sets = [(one, items) for one, items in zip(benchmarks, index.items, strict=True) if one.name in found]
     columns = [one for one, _ in sets], [items for _, items in sets], [found[one.name] for one, _ in sets]
@@ -113,14 +142,13 @@ def _found_items(benchmark: Benchmark, stored: pl.DataFrame, names: list[str]) -
     return stored[places].select(benchmark=pl.lit(benchmark.name), item="item", text=texts)
 
 
-def count_hits(index: StoredIndex, hits: pl.DataFrame) -> dict[str, BenchmarkCounts]:
+def count_hits(index: StoredIndex, tallies: Frames) -> dict[str, BenchmarkCounts]:
     counts: dict[str, BenchmarkCounts] = {}
     for name, items in zip(index.names, index.items, strict=True):
-        own = hits.filter(benchmark=name)
         counts[name] = {
             "items": items.rows,
             "too_short": items.rows - int(items.read()["matchable"].sum()),
-            "items_found": own["item"].n_unique(),
-            "documents": own["row"].n_unique(),
+            "items_found": tallies["items"].filter(benchmark=name).height,
+            "documents": int(tallies["documents"].filter(benchmark=name)["documents"].sum()),
         }
     return counts

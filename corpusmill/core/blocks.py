@@ -11,6 +11,7 @@ import polars as pl
 from corpusmill.core import shards
 from corpusmill.core.shards import Block, Shard, Shards
 from corpusmill.core.shuffle import Shuffle
+from corpusmill.core.tables.contract import row_from
 
 Frames = dict[str, pl.DataFrame]
 Reducers = Mapping[str, Callable[[pl.DataFrame], pl.DataFrame]]
@@ -18,6 +19,7 @@ Reducers = Mapping[str, Callable[[pl.DataFrame], pl.DataFrame]]
 _MAX_SUMMARIES = 512  # that the driver holds at once
 _MIN_PARTS = 8
 _BLOCKS_PER_PART = 16
+_BLOCKS_PER_SCAN = 1 << 15  # Polars counts a query's rows in 32 bits
 
 ShardGroup = list[tuple[Shard, int]]  # each shard with its first row
 
@@ -34,7 +36,8 @@ class AlignedBlock:
     blocks: tuple[Block, ...]
 
     def read(self) -> pl.DataFrame:
-        return pl.concat([block.read() for block in self.blocks], how="horizontal").with_row_index("row", self.first)
+        columns = pl.concat([block.read() for block in self.blocks], how="horizontal")
+        return columns.with_row_index("row").with_columns(row_from(self.first))
 
 
 def aligned_blocks(*tables: Shards) -> list[AlignedBlock]:
@@ -105,7 +108,10 @@ def _summary(
 
 
 def _reduced(summaries: Sequence[Frames], reducers: Reducers) -> Frames:
-    return {name: reducers[name](pl.concat(summary[name] for summary in summaries)) for name in summaries[0]}
+    return {
+        name: reducers[name](pl.concat((summary[name] for summary in summaries), how="vertical_relaxed"))
+        for name in summaries[0]
+    }
 
 
 def sums(*amounts: str) -> Callable[[pl.DataFrame], pl.DataFrame]:
@@ -115,8 +121,21 @@ def sums(*amounts: str) -> Callable[[pl.DataFrame], pl.DataFrame]:
 
 def _sums(amounts: tuple[str, ...], frame: pl.DataFrame) -> pl.DataFrame:
     keys = [name for name in frame.columns if name not in amounts]
-    totals = pl.col(amounts).sum()
+    totals = [
+        pl.col(name).cast(pl.Int64 if frame[name].dtype == pl.UInt32 else frame[name].dtype).sum() for name in amounts
+    ]
     return frame.group_by(keys).agg(totals).sort(keys).select(frame.columns) if keys else frame.select(totals)
+
+
+def numbered_scans(table: Shards) -> list[pl.LazyFrame]:
+    """The table with its `row`, in as few scans as Polars can count the rows of."""
+    return [
+        Shards(table.table, [shard for shard, _ in group])
+        .scan()
+        .with_row_index("row")
+        .with_columns(row_from(group[0][1]))
+        for group in shard_groups(table, _BLOCKS_PER_SCAN)
+    ]
 
 
 def shard_groups(table: Shards, blocks: float = 1) -> list[ShardGroup]:

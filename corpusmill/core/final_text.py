@@ -12,6 +12,7 @@ import polars as pl
 
 from corpusmill.core.blocks import AlignedBlock, RowRange, rows_by_block
 from corpusmill.core.shards import Shards
+from corpusmill.core.tables.contract import ROW, row_from
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -62,11 +63,12 @@ class FinalTexts:
         return Shards(self.cleaned.table, [*self.cleaned, *self.rewritten]).only("text")
 
     def positions(self, rows: pl.Series) -> pl.Series:
-        wanted = rows.cast(pl.UInt32).to_frame("row").with_columns(position="row")
+        wanted = rows.cast(ROW.dtype).to_frame("row").with_columns(position="row")
         if not self.rewritten.rows:
             return wanted["position"]
-        moved = self.rewritten.scan().select("row").with_row_index("position", offset=self.cleaned.rows)
+        moved = self.rewritten.scan().select("row").with_row_index("position")
+        moved = moved.with_columns(position=row_from(self.cleaned.rows, "position"))
         return overlay(wanted, moved.filter(pl.col("row").is_in(wanted["row"].implode())).collect())["position"]
 
     def take(self, rows: Sequence[int]) -> list[str]:
-        return self.stacked().take(self.positions(pl.Series(rows, dtype=pl.UInt32)).to_list())["text"].to_list()
+        return self.stacked().take(self.positions(pl.Series(rows, dtype=ROW.dtype)).to_list())["text"].to_list()

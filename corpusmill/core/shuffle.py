@@ -115,6 +115,18 @@ class Partitions:
         frames += self._values(self._holding(name, number), f"{name}-{number}")
         return pl.concat(frames, rechunk=True)
 
+    def batches(self, name: str, number: int, rows: int) -> Iterator[pl.DataFrame]:
+        """As `part`, about so many rows at a time, for a part that one common key can make very large."""
+        schema = list[pl.DataFrame](islice(self.values(name), 1))
+        frames, count = [*schema], 0
+        for frame in self._values(self._holding(name, number), f"{name}-{number}"):
+            if count >= rows:
+                yield pl.concat(frames, rechunk=True)
+                frames, count = [*schema], 0
+            frames.append(frame)
+            count += frame.height
+        yield pl.concat(frames, rechunk=True)
+
     def block(self, name: str, first: int) -> pl.DataFrame:
         """The rows that `send` sent to the block that starts at `first`."""
         return self.part(name, first // shards.BLOCK_ROWS)

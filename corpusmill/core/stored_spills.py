@@ -31,7 +31,7 @@ class _Range(NamedTuple):
 
     def read(self) -> bytes:
         try:
-            content: bytes = self.path.fs.cat_file(self.path.path, self.start, self.start + self.size)
+            content: bytes = self.path.fs.cat_file(self.path.path, start=self.start, end=self.start + self.size)
         except FileNotFoundError:
             content = b""
         if len(content) != self.size:

@@ -10,6 +10,7 @@ from corpusmill.core.final_text import overlay
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
 from corpusmill.core.tables.contamination import SHARD_HITS
+from corpusmill.core.tables.contract import row_from
 from corpusmill.core.tables.duplicates import part_of_content
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.prepare.tokens.codecs import TokenizerChoice, load_codec
@@ -49,7 +50,7 @@ def expected_of(dedup: Dedup, tokenizer: TokenizerChoice) -> Dedup:
 
 def send_hits(spill: PartitionWriter, hits: pl.DataFrame, first: int) -> None:
     """Send the hits of the shard that starts at row `first` to their blocks."""
-    spill.send("hits", hits.with_columns(row=pl.col("document") + first))
+    spill.send("hits", hits.with_columns(row_from(first, "document")))
 
 
 def send_edited(spill: PartitionWriter, rows: pl.DataFrame, hashes: pl.DataFrame, hits: pl.DataFrame) -> None:

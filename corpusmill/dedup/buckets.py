@@ -1,6 +1,6 @@
 """Links the documents that share a URL, a text or a band, by shuffling their keys and sorting each partition.
 
-The row number replaces a key's low bits, since plain numbers sort several times faster than pairs. This links a few
+The row number's low 32 bits replace a key's, since plain numbers sort several times faster than pairs. This links a few
 unrelated documents, which is harmless: a link only decides which documents go to the same worker for comparison.
 """
 
@@ -18,6 +18,7 @@ from corpusmill.dedup.bands import Banding
 from corpusmill.dedup.components import add_edges
 
 _KEYS_PER_PARTITION = 1 << 23
+_PACKED_BITS = 32
 
 
 def partition_count(hashes: Shards, banding: Banding) -> int:
@@ -29,7 +30,7 @@ def link_documents(
     catalog: Shards, hashes: Shards, signatures: Shards, banding: Banding, shuffle: Shuffle
 ) -> Partitions:
     """The edges that `find_components` takes."""
-    bits = hashes.rows.bit_length()
+    bits = hashes.rows.bit_length()  # of a row
     partitions = partition_count(hashes, banding)
     blocks = aligned_blocks(catalog.only("snapshot"), hashes)
     keys = [shuffle.spread(_key_hashes, blocks, bits=bits, partitions=partitions)]
@@ -59,8 +60,12 @@ def _packed(keys: NDArray[np.uint64], first: int, bits: int, partitions: int) ->
     rows = np.arange(first, first + len(keys), dtype=np.uint64)
     # The low bits choose the partition before they are replaced, so they still tell keys apart.
     parts = keys.astype(np.uint32) % partitions
-    packed = (keys >> bits << bits) | rows[:, None]
-    return pl.DataFrame({"key": packed[present], "part": parts[present]})
+    low = min(bits, _PACKED_BITS)
+    packed = (keys >> low << low) | (rows[:, None] & ((1 << low) - 1))
+    columns = {"key": packed[present], "part": parts[present]}
+    if bits > low:  # fewer bits of the key would link so many documents by chance that components merged
+        columns["high"] = np.broadcast_to((rows >> low).astype(np.uint8)[:, None], keys.shape)[present]
+    return pl.DataFrame(columns)
 
 
 def _band_keys(signatures: pl.Series, banding: Banding) -> NDArray[np.uint64]:
@@ -72,11 +77,27 @@ def _band_keys(signatures: pl.Series, banding: Banding) -> NDArray[np.uint64]:
 
 
 def _pair_up(spill: PartitionWriter, partition: int, keys: list[Partitions], bits: int, parts: int) -> None:
-    """Add an edge from each document to the first document of its bucket."""
-    packed = np.concatenate([partitions.part("keys", partition)["key"].to_numpy() for partitions in keys])
-    packed.sort()
-    later = np.flatnonzero((packed[1:] ^ packed[:-1]) < (1 << bits)) + 1
+    """Add an edge from each document to one document of its bucket. Between batches, only those are held."""
+    low, carried = min(bits, _PACKED_BITS), list[pl.DataFrame]()
+    batches = (batch for partitions in keys for batch in partitions.batches("keys", partition, _KEYS_PER_PARTITION))
+    for batch in batches:
+        if sum(frame.height for frame in carried[1:]) >= _KEYS_PER_PARTITION:
+            carried = [_link(spill, pl.concat(carried), low, parts, keep=True)]
+        carried.append(batch)
+    _link(spill, pl.concat(carried), low, parts, keep=False)
+
+
+def _link(spill: PartitionWriter, keys: pl.DataFrame, low: int, parts: int, keep: bool) -> pl.DataFrame:
+    """With `keep`, returns the first key of each bucket."""
+    keys = keys.sort("key", "high") if "high" in keys else pl.DataFrame({"key": np.sort(keys["key"].to_numpy())})
+    packed = keys["key"].to_numpy()
+    later = np.flatnonzero((packed[1:] ^ packed[:-1]) < (1 << low)) + 1
     firsts = np.maximum.accumulate(np.where(np.diff(later, prepend=-1) > 1, later - 1, 0))
-    row_mask = (1 << bits) - 1
-    rows, first_rows = packed[later] & row_mask, packed[firsts] & row_mask
-    add_edges(spill, rows[rows != first_rows], first_rows[rows != first_rows], parts)
+
+    def rows_at(places: NDArray[np.intp]) -> NDArray[np.uint64]:
+        rows: NDArray[np.uint64] = packed[places] & ((1 << low) - 1)
+        return rows | keys["high"].to_numpy()[places].astype(np.uint64) << np.uint64(low) if "high" in keys else rows
+
+    one, other = rows_at(later), rows_at(firsts)
+    add_edges(spill, np.maximum(one, other)[one != other], np.minimum(one, other)[one != other], parts)
+    return keys[np.delete(np.arange(len(keys)), later)] if keep else keys.clear()

@@ -1,25 +1,37 @@
 """Gathers the documents that could be copies of each other, whatever their verdicts, in parts of bounded size.
 
-All members of a connected component go to one part, and a worker holds one part.
+All members of a connected component go to one part, and a worker holds one part. A large component is cut into
+slices, which are parts of their own: see `large`.
 """
 
 from dataclasses import dataclass
 
 import polars as pl
+from xxhash import xxh3_64_intdigest
 
 from corpusmill.config.dedup import MinHash
-from corpusmill.core.blocks import AlignedBlock, RowRange, ShardGroup, aligned_blocks, rows_by_block, shard_groups
+from corpusmill.core import shards
+from corpusmill.core.blocks import (
+    AlignedBlock,
+    RowRange,
+    ShardGroup,
+    aligned_blocks,
+    part_count,
+    rows_by_block,
+    shard_groups,
+)
 from corpusmill.core.executor import Executor
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
-from corpusmill.core.tables.duplicates import CANDIDATES, MEMBERS
+from corpusmill.core.tables.duplicates import CANDIDATES, LARGE_COMPONENTS, MEMBERS
 from corpusmill.dedup.arrays import to_binary, to_sketches
 from corpusmill.dedup.bands import Banding
 from corpusmill.dedup.buckets import link_documents, partition_count
 from corpusmill.dedup.components import find_components, members_of
 from corpusmill.dedup.ranking import newest_first
 
-PART_BYTES = 64 << 20  # on average; a larger component makes a larger part
+PART_BYTES = 64 << 20  # on average
+SLICE_ROWS = 40_000  # a component with more is large
 _BIN_BYTES = 1200  # of a page of 700 words; a book has 4,096
 
 
@@ -41,29 +53,67 @@ class Corpus:
 
 
 def part_of_component(parts: int) -> pl.Expr:
+    """The part of each of the MEMBERS, where `parts` does not count the slices."""
+    return pl.when(pl.col("slice") > 0).then("slice").otherwise(_spread(parts))
+
+
+def _spread(parts: int) -> pl.Expr:
     """A multiplicative hash, since the first rows of components may be evenly spaced."""
-    return pl.col("component").cast(pl.UInt64) * 2654435761 % 2**32 * parts // 2**32
+    return (pl.col("component").cast(pl.UInt64) % 2**32 * 2654435761 % 2**32 * parts // 2**32).cast(pl.Int64)
 
 
 def gather_candidates(executor: Executor, corpus: Corpus, banding: Banding) -> list[Shards]:
-    """Returns MEMBERS, with a shard for each block, and CANDIDATES, with one for each part."""
+    """Returns MEMBERS, with a shard for each block, CANDIDATES, with one for each part, and LARGE_COMPONENTS."""
     with Shuffle.of(executor) as shuffle:
         edges = link_documents(corpus.catalog, corpus.hashes, corpus.signatures, banding, shuffle)
         parts = partition_count(corpus.hashes, banding)
         stars = find_components(edges, parts, shuffle)
         [members] = executor.map(members_of, corpus.hashes.firsts(), into=[MEMBERS], stars=stars, parts=parts)
         if not members.rows:
-            return [members, executor.empty(CANDIDATES)]
+            return [members, executor.empty(CANDIDATES), executor.empty(LARGE_COMPONENTS)]
 
         parts = _candidate_bytes(members, corpus, shuffle) // PART_BYTES + 1
         blocks = aligned_blocks(corpus.catalog.only("id", "source", "date", "snapshot"), corpus.hashes)
+        large = executor.write(LARGE_COMPONENTS, _find_large(members, parts, shuffle))
+        if large.rows:
+            [members] = executor.map(_with_slices, members, blocks, into=[MEMBERS], large=large)
         partitions = [shuffle.spread(_send_columns, members, blocks, parts=parts)]
         wide = [shard_groups(corpus.signatures, 1 / 2)]
         wide += [shard_groups(corpus.shingling.texts.only("text"), 1 / 8)] if corpus.shingling else []
         for groups in wide:
             own = rows_by_block(members, [group[0][1] for group in groups])
             partitions.append(shuffle.spread(_send_signatures, own, groups, settings=corpus.minhash, parts=parts))
-        return [members, *executor.map(_assemble, range(parts), into=[CANDIDATES], partitions=partitions)]
+        parts += int(large.read()["count"].sum())
+        return [members, *executor.map(_assemble, range(parts), into=[CANDIDATES], partitions=partitions), large]
+
+
+def _find_large(members: Shards, first: int, shuffle: Shuffle) -> pl.DataFrame:
+    if members.rows <= SLICE_ROWS:
+        return LARGE_COMPONENTS.empty()
+    parts = part_count(members.rows // shards.BLOCK_ROWS + 1)
+    sizes = shuffle.spread(_send_sizes, members, parts=parts)
+    large = pl.concat(shuffle.collect(_large_ones, range(parts), sizes=sizes)).sort("component")
+    count = (pl.col("size") - 1) // SLICE_ROWS + 1
+    return large.select("component", first=count.cum_sum() - count + first, count=count)
+
+
+def _send_sizes(spill: PartitionWriter, members: pl.DataFrame, parts: int) -> None:
+    spill.scatter(
+        "sizes", members.group_by("component").agg(size=pl.len().cast(pl.Int64)).with_columns(part=_spread(parts))
+    )
+
+
+def _large_ones(part: int, sizes: Partitions) -> pl.DataFrame:
+    return sizes.part("sizes", part).group_by("component").sum().filter(pl.col("size") > SLICE_ROWS)
+
+
+def _with_slices(members: pl.DataFrame, block: AlignedBlock, large: Shards) -> pl.DataFrame:
+    """By the hash of a snapshot's URL or else of the id, so that the order of files plays no part."""
+    documents = block.read()[members["row"] - block.first].with_columns(members["component"])
+    documents = documents.join(large.read(), on="component", how="left", maintain_order="left")
+    ids = pl.Series(map(xxh3_64_intdigest, documents["id"].cast(pl.Binary)), dtype=pl.UInt64)
+    place = pl.coalesce(pl.when("snapshot").then("url_hash"), ids) % pl.col("count").cast(pl.UInt64)
+    return documents.select("row", "component", slice=(pl.col("first") + place.cast(pl.Int64)).fill_null(0))
 
 
 def _candidate_bytes(members: Shards, corpus: Corpus, shuffle: Shuffle) -> int:
@@ -79,7 +129,7 @@ def _text_bytes(members: pl.DataFrame, sizes: AlignedBlock) -> int:
 
 
 def _send_columns(spill: PartitionWriter, members: pl.DataFrame, block: AlignedBlock, parts: int) -> None:
-    documents = block.read()[members["row"] - block.first].with_columns(members["component"])
+    documents = block.read()[members["row"] - block.first].hstack(members.select("component", "slice"))
     spill.scatter("columns", documents.with_columns(part=part_of_component(parts)))
 
 
@@ -112,8 +162,7 @@ def _assemble(part: int, partitions: list[Partitions]) -> pl.DataFrame:
     """Each of `partitions` holds some columns of the same rows, in order."""
     frame = pl.concat([columns.part("columns", part) for columns in partitions], how="horizontal")
     frame = frame.with_columns(
-        url_group=pl.when("snapshot").then("url_hash").rank("dense").fill_null(0),
-        content_group=pl.col("content_hash").rank("dense").fill_null(0),
+        url_hash=pl.when("snapshot").then("url_hash"),
         shingles=pl.col("shingles") if "shingles" in frame else pl.lit(b""),
     )
     return newest_first(frame, "component").select(list(CANDIDATES.columns))

@@ -1,6 +1,9 @@
 """Finds the copies to remove among the documents that are still kept, and turns them into verdicts."""
 
-from typing import cast
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -8,21 +11,24 @@ import polars as pl
 from corpusmill.config.dedup import Dedup
 from corpusmill.core.blocks import AlignedBlock, RowRange, aligned_blocks, rows_by_block
 from corpusmill.core.executor import Executor
+from corpusmill.core.files import is_local
 from corpusmill.core.judging import judge
 from corpusmill.core.metadata import SourceOverlap
-from corpusmill.core.shards import Shards
+from corpusmill.core.shards import Shard, Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
-from corpusmill.core.tables.duplicates import CANDIDATES, CLUSTERS, DUPLICATES, MEMBERS, REASONS
+from corpusmill.core.tables.duplicates import CANDIDATES, CLUSTERS, DUPLICATES, LARGE_COMPONENTS, MEMBERS, REASONS
 from corpusmill.core.tables.verdicts import KEPT, VERDICTS
 from corpusmill.dedup.arrays import to_matrix, to_ragged
 from corpusmill.dedup.bands import Banding, choose_bands
 from corpusmill.dedup.candidates import Corpus, gather_candidates, part_of_component
+from corpusmill.dedup.large import rank_key, ranked_batches
 from corpusmill.dedup.ranking import SIZE, Ranking, is_stub
 from corpusmill.plugins import built_in, returns_drops
 
 CLEAN, TO_CUT, DROPPED = range(3)  # a document's status before this stage, the best first
 
 _PAIR = ("source", "kept_source")
+_JUDGED = ~pl.col("is_reference")
 
 
 def find_duplicates(
@@ -35,22 +41,19 @@ def find_duplicates(
         return gather_candidates(executor, corpus, banding)
 
     # This step does not depend on verdicts, so it stays cached when a filter changes.
-    members, parts = executor.once(gather, into=[MEMBERS, CANDIDATES], corpus=corpus, banding=banding)
+    into = [MEMBERS, CANDIDATES, LARGE_COMPONENTS]
+    members, stored, large = executor.once(gather, into=into, corpus=corpus, banding=banding)
+    numbered = list(enumerate(stored))
+    slices = [numbered[first : first + count] for first, count in large.read("first", "count").rows()]
+    parts = stored.parts[: len(stored) - sum(map(len, slices))]
     blocks = aligned_blocks(earlier.only("stage"))
     cut = rows_by_block(cuts, earlier.firsts()) if cuts and cuts.rows else [None] * len(blocks)
     with Shuffle.of(executor) as shuffle:
         statuses = shuffle.spread(_send_statuses, members, blocks, cut, parts=len(parts))
-        [duplicates] = executor.map(
-            _resolve_part,
-            parts,
-            range(len(parts)),
-            into=[DUPLICATES],
-            statuses=statuses,
-            ranking=ranking,
-            banding=banding,
-            settings=settings,
-        )
-    return duplicates
+        common: dict[str, Any] = {"statuses": statuses, "ranking": ranking, "banding": banding, "settings": settings}
+        found = executor.map(_resolve_part, parts, range(len(parts)), into=[DUPLICATES], **common)
+        found += executor.map(_resolve_large, slices, into=[DUPLICATES], **common) if slices else []
+    return Shards(DUPLICATES.name, [shard for table in found for shard in table])
 
 
 def _send_statuses(
@@ -65,37 +68,77 @@ def _send_statuses(
 def _resolve_part(
     candidates: pl.DataFrame, part: int, statuses: Partitions, ranking: Ranking, banding: Banding, settings: Dedup
 ) -> pl.DataFrame:
-    present = (
+    present = _present(candidates, part, statuses, ranking)
+    found = [DUPLICATES.empty()]
+    for scope in _scopes(present.filter(_JUDGED)["source"].unique(), settings):
+        if (own := present.filter(scope)).height:
+            ranked = own.sort("component", *_order(settings), maintain_order=True)
+            found.append(_resolve(ranked, banding, settings)[0])
+    return pl.concat(found)
+
+
+def _resolve_large(
+    slices: list[tuple[int, Shard]], statuses: Partitions, ranking: Ranking, banding: Banding, settings: Dedup
+) -> Iterator[pl.DataFrame]:
+    def read(scope: pl.Expr) -> Iterator[pl.DataFrame]:
+        for part, shard in slices:
+            present = _present(shard.read(), part, statuses, ranking).filter(scope)
+            yield present.with_columns(key=rank_key(*_order(settings)))
+
+    scratch = statuses.folder if is_local(statuses.folder) else None
+    for scope in _scopes(ranking.places.keys() - ranking.references, settings):
+        held: list[pl.DataFrame] = []  # those that stay so far, then those that wait
+        for batch in chain(ranked_batches(partial(read, scope), scratch), [None]):
+            held += [] if batch is None else [batch]
+            # Those that stay are visited again each time, so as many others wait, and the work stays linear.
+            if held and (batch is None or sum(map(len, held)) >= 2 * held[0]["is_settled"].sum()):
+                duplicates, staying = _resolve(pl.concat(held), banding, settings)
+                held = [staying.collect().with_columns(is_settled=True)]
+                yield duplicates
+
+
+def _present(candidates: pl.DataFrame, part: int, statuses: Partitions, ranking: Ranking) -> pl.DataFrame:
+    return (
         candidates.join(statuses.part("statuses", part), on="row", how="left", maintain_order="left")
         .with_columns(pl.col("status").fill_null(CLEAN), place=ranking.place, is_reference=ranking.is_reference)
         .filter(pl.col("is_reference") | (pl.col("status") != DROPPED))
-        .with_columns(size=SIZE)
+        .with_columns(size=SIZE, url_group=_group("url_hash"), is_settled="is_reference", copies=pl.lit(0, pl.Int32))
     )
+
+
+def _group(column: str) -> pl.Expr:
+    """Small numbers that are equal where the hashes are, and 0 for none."""
+    return pl.col(column).rank("dense").fill_null(0)
+
+
+def _scopes(sources: Iterable[str], settings: Dedup) -> list[pl.Expr]:
     if settings.scope == "all":
-        scopes = iter([present])
-    else:
-        sources = present.filter(~pl.col("is_reference"))["source"].unique().sort()
-        scopes = (present.filter(pl.col("is_reference") | (pl.col("source") == name)) for name in sources)
-    return pl.concat([DUPLICATES.empty(), *(_resolve(scope, banding, settings) for scope in scopes if scope.height)])
+        return [pl.lit(True)]
+    return [~_JUDGED | (pl.col("source") == name) for name in sorted(set(sources))]
 
 
-def _resolve(present: pl.DataFrame, banding: Banding, settings: Dedup) -> pl.DataFrame:
+def _order(settings: Dedup) -> list[pl.Expr]:
+    stub = is_stub(pl.col("size"), pl.col("place")) & _JUDGED & settings.url
+    return [pl.col("place"), stub, pl.col("status") * _JUDGED]
+
+
+def _resolve(ranked: pl.DataFrame, banding: Banding, settings: Dedup) -> tuple[pl.DataFrame, pl.LazyFrame]:
+    """The DUPLICATES, and the documents that stay. One that `is_settled` is never dropped."""
     # Numba takes half a second to load, which a corpus without candidates need not pay.
     from corpusmill.dedup.greedy import NEAR, STAYS, Candidates, resolve_greedily
 
-    judged = ~pl.col("is_reference")
-    stub = is_stub(pl.col("size"), pl.col("place")) & judged & settings.url
-    ranked = present.sort("component", "place", stub, pl.col("status") * judged, maintain_order=True)
+    urls, contents = ranked.select(_group("url_hash"), _group("content_hash"))
     candidates = Candidates(
         np.append(0, ranked["component"].rle().struct.field("len").cum_sum().to_numpy()).astype(np.int64),
-        ranked["is_reference"].to_numpy(writable=True),
-        ranked["url_group"].to_numpy() * np.uint32(settings.url),
-        ranked["content_group"].to_numpy() * np.uint32(settings.exact),
+        ranked["is_settled"].to_numpy(writable=True),
+        urls.to_numpy() * np.uint32(settings.url),
+        contents.to_numpy() * np.uint32(settings.exact),
         to_matrix(ranked["sketch"], np.uint16, banding.permutations),
         ranked["size"].to_numpy(writable=True),
         *to_ragged(ranked["bins"], np.uint16),
         *to_ragged(ranked["few_shingles"], np.uint32),
         *to_ragged(ranked["shingles"], np.uint64),
+        ranked["copies"].to_numpy().copy(),
     )
     reasons, keepers, similarities = resolve_greedily(
         candidates, banding.bands, banding.rows, settings.threshold or 1.0
@@ -103,7 +146,7 @@ def _resolve(present: pl.DataFrame, banding: Banding, settings: Dedup) -> pl.Dat
     dropped = np.flatnonzero(reasons != STAYS)
     names = ranked.select("row", "id", "source")
     kept = names[keepers[dropped]]
-    return names[dropped].select(
+    duplicates = names[dropped].select(
         "row",
         reason=pl.Series(REASONS).gather(reasons[dropped]),
         value=similarities[dropped],
@@ -113,6 +156,7 @@ def _resolve(present: pl.DataFrame, banding: Banding, settings: Dedup) -> pl.Dat
         source="source",
         kept_source=kept["source"],
     )
+    return duplicates, ranked.lazy().with_columns(copies=candidates.copies).filter(pl.Series(reasons == STAYS))
 
 
 def judge_duplicates(
@@ -129,8 +173,8 @@ def judge_duplicates(
 
 def send_duplicates(spill: PartitionWriter, duplicates: pl.DataFrame) -> None:
     spill.send("drops", duplicates.select("row", "reason", "value", "limit", "duplicate_of"))
-    spill.send("gains", duplicates.select(row="kept_row", gain=pl.lit(1, pl.UInt32)))
-    counts = ((pl.col("reason") == reason).sum().alias(reason) for reason in REASONS)
+    spill.send("gains", duplicates.group_by(row="kept_row", maintain_order=True).len("gain"))
+    counts = ((pl.col("reason") == reason).sum().cast(pl.Int64).alias(reason) for reason in REASONS)
     spill.add("overlap", duplicates.group_by(_PAIR).agg(counts))
 
 
@@ -147,7 +191,7 @@ def duplicates_and_references(documents: pl.DataFrame, duplicates: pl.DataFrame,
     if not ranking.references:
         return duplicates
     references = documents.filter(ranking.is_reference).select("row", reason=pl.lit("reference"))
-    return pl.concat([references, duplicates], how="diagonal")
+    return pl.concat([references, duplicates], how="diagonal_relaxed")
 
 
 def grown_clusters(sizes: pl.DataFrame, gains: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:

@@ -37,6 +37,7 @@ class Candidates(NamedTuple):
     few_offsets: Positions
     shingles: Hashes  # empty unless the check is exact
     shingle_offsets: Positions
+    copies: Links  # that each document has at other URLs; the pass adds those that it finds
 
 
 class Outcome(NamedTuple):
@@ -82,7 +83,7 @@ def resolve_greedily(candidates: Candidates, bands: int, rows: int, threshold: f
         for groups in (candidates.url_groups, candidates.content_groups)
     )
     outcome = Outcome(np.full(count, STAYS, np.int8), np.arange(count, dtype=np.int32), np.ones(count))
-    snapshots = _Snapshots(by_url, np.empty(count, np.int32), np.zeros(count, np.int32))
+    snapshots = _Snapshots(by_url, np.empty(count, np.int32), candidates.copies)
     _resolve(candidates, rows, threshold, buckets, snapshots, by_content, outcome)
     return outcome
 

@@ -32,7 +32,7 @@ def find_preferences(documents: pl.DataFrame, *drops: pl.DataFrame) -> Preferenc
     is_assessed = pl.any_horizontal(pl.col("pair", "label", "score", "given_score").is_not_null(), _IS_JUDGED_BAD)
     if not documents.select(is_assessed.any()).item():  # as in most sets, which are then spared the copies below
         documents = documents.clear()
-    barred = pl.concat(part.filter(~_REASON.is_in(_ANSWER_FAULTS))["row"].cast(pl.UInt32) for part in drops).implode()
+    barred = pl.concat(part.filter(~_REASON.is_in(_ANSWER_FAULTS))["row"].cast(pl.Int64) for part in drops).implode()
     names = ("row", "id", "source", "split", "stage", "reason", "duplicate_of", "pair", "label", "score", "given_score")
     answers = documents.filter(~pl.col("row").is_in(barred)).select(
         *names,

@@ -16,7 +16,7 @@ def checked(table: Table, frame: pl.DataFrame, where: str, documents: int | None
 
     If `documents` is given, every `row` must be below it.
     """
-    columns = dict(table.columns)
+    frame, columns = table.widened(frame), dict(table.columns)
     if documents is not None and "row" in columns:
         columns["row"] = replace(columns["row"], most=documents - 1)
     if table.more_columns:

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from corpusmill.config.pretrained import Classifier
 from corpusmill.config.redact import Redact
+from corpusmill.core.blocks import numbered_scans
 from corpusmill.core.errors import BuildError
 from corpusmill.core.final_text import FinalTexts
 from corpusmill.core.tables.cleaned import COUNTS, EDIT_COUNTS, KINDS
@@ -131,7 +132,7 @@ class History(Record):
 def find_records(build: Build, query: str) -> tuple[list[int], TokenPlace | None]:
     """The rows that match an id, a URL, a raw file or a position in a token file; for the last, also that position."""
     query = query.strip()
-    catalog = build.table("clean", "catalog").scan().with_row_index("row")
+    catalog = pl.concat(numbered_scans(build.table("clean", "catalog")))
     place = _PLACE.fullmatch(query)
     file, number = place.groups() if place else (query, None)
     position = None if number is None else min(int(re.sub("[,_]", "", number)), 2**62)
@@ -261,7 +262,7 @@ def _rows_of(build: Build, stage: str, table: str, row: int) -> Sequence[Mapping
 
 
 def _duplicates(build: Build, test: pl.Expr) -> list[Duplicate]:
-    ledger = build.table("retention", "ledger").scan().with_row_index("row")
+    ledger = pl.concat(numbered_scans(build.table("retention", "ledger")))
     found = ledger.filter(test).sort("id").select("row", "id", "source", "reason", similarity="value").collect()
     origins = build.table("clean", "catalog").only("file", "position").take(found["row"].to_list())
     return cast(list[Duplicate], found.drop("row").hstack(origins).to_dicts())

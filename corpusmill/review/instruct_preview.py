@@ -57,7 +57,10 @@ def preview_set(build: Build, trials: Sequence[Trial]) -> Preview:
 
     def outcome(settings: InstructionSet) -> Outcome:
         failed = pl.concat(
-            [failures(documents, settings)["row"], broken_rules(tables, policy_of(settings, file_limits))["row"]]
+            [
+                failures(documents, settings)["row"].cast(pl.Int64),
+                broken_rules(tables, policy_of(settings, file_limits))["row"].cast(pl.Int64),
+            ]
         )
         passes = pl.col("stage").ne_missing("extract") & ~pl.col("row").is_in(failed.implode())
         if judges:  # a copy shares the fate of the conversation that was judged

@@ -130,7 +130,7 @@ def cut_jobs(texts: Shards, blocks: list[AlignedBlock], wanted: Wanted, known: P
 
 def score_job(job: Job, scorer: Scorer) -> pl.DataFrame:
     """Scores the texts of the job that have no known score, as TEXT_SCORES."""
-    rows = pl.select(row=pl.int_range(job.start, job.stop, dtype=pl.UInt32))
+    rows = pl.select(row=pl.int_range(job.start, job.stop))
     found = rows.join(job.known.block("known", job.block.first), on="row", how="left", maintain_order="left")
     scores = found["score"]
     if (missing := (found["text_hash"].is_not_null() & scores.is_null()).arg_true()).len():

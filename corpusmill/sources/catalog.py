@@ -8,13 +8,14 @@ from corpusmill.core.blocks import AlignedBlock, aligned_blocks, part_count
 from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
+from corpusmill.core.tables.duplicates import ROW_BITS
 from corpusmill.core.tables.records import CATALOG, ORIGINS, URL_KEYS, metadata_field, part_of_id
 from corpusmill.dedup.urls import hash_urls
 from corpusmill.prepare.privacy.fields import redact_fields
 from corpusmill.scoring.url_keys import covering_keys
 
 CATALOG_INPUT = tuple(name for name in ORIGINS.columns if name != "source")
-MOST_RECORDS = 2**32 - 1  # a `row` has 32 bits
+MOST_RECORDS = 1 << ROW_BITS
 
 _ORDER = ("date", "url", "licence", "metadata", "error")  # of records with the same key and text
 
@@ -88,7 +89,7 @@ def id_of(source: str, keys: pl.Series) -> pl.Series:
 
 
 def _hashed(names: pl.Series) -> pl.Series:
-    # 80 bits: among four billion records, the probability of any collision is 1 in 150,000.
+    # 80 bits: among twenty billion records, the probability of any collision is 1 in 6,000.
     return pl.Series("id", list(map(xxh3_128_hexdigest, names.cast(pl.Binary).to_list())), pl.String).str.head(20)
 
 

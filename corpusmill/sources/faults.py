@@ -29,9 +29,11 @@ ADVICE = {
 }
 
 
-def describe_faults(source: str, records: pl.LazyFrame) -> list[str]:
+def describe_faults(source: str, *records: pl.LazyFrame) -> list[str]:
     """A line for each kind of fault, with its first place. Raises if the source has nothing else."""
-    groups = records.group_by("error").agg(pl.len(), pl.first("file", "position")).sort("len", "error").collect()
+    first = pl.first("file", "position")
+    counts = pl.concat(scan.group_by("error").agg(pl.len().cast(pl.Int64), first).collect() for scan in records)
+    groups = counts.group_by("error").agg(pl.sum("len"), first).sort("len", "error")
     lines = [
         f"{source}: {count:,} of {groups['len'].sum():,} records gave no text: {error}, first in {file}"
         + (f" at {position}" if position else "")

@@ -30,7 +30,7 @@ from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import Shards
 from corpusmill.core.shuffle import Shuffle
 from corpusmill.core.tables.verdicts import VERDICTS
-from corpusmill.dedup import candidates
+from corpusmill.dedup import buckets, candidates, duplicates, large
 from corpusmill.dedup.bands import Banding, choose_bands, recall_curve
 from corpusmill.dedup.components import add_edges, find_components, members_of
 from corpusmill.dedup.duplicates import judge_block, send_duplicates, source_overlap
@@ -111,7 +111,7 @@ def components(pairs, documents, parts=3):
         edges = shuffle.spread(add_edges, [ends[:, 0]], [ends[:, 1]], parts=parts)
         stars = find_components(edges, parts, shuffle)
         found = pl.concat(members_of(first, stars, parts) for first in range(0, documents, shards.BLOCK_ROWS))
-        return dict(found.rows()), len(list(shuffle.folder.iterdir()))
+        return dict(found["row", "component"].rows()), len(list(shuffle.folder.iterdir()))
 
 
 @given(st.lists(st.tuples(st.integers(0, 19), st.integers(0, 19)), max_size=24))
@@ -170,6 +170,60 @@ def test_a_hundred_thousand_near_copies_in_one_bucket():
     texts = pl.select(text=words("a", 120) + " " + pl.int_range(100_000).cast(pl.String))
     found = deduplicate(texts)
     assert (found.height, found["kept_row"].n_unique()) == (99_999, 1)
+
+
+@pytest.mark.parametrize("scope", ["all", "source"])
+def test_a_large_component_in_batches_loses_the_same_documents_in_any_order(monkeypatch, scope):
+    chain = [" ".join(f"w{number}" for number in range(3 * step, 3 * step + 200)) for step in range(60)]
+    texts = [*chain * 3, *[words("page", 80)] * 120, *(words(f"own{number}", 90) for number in range(20))]
+    draw = random.Random(1)
+    frame = pl.DataFrame({"text": texts, "id": [f"{draw.random()}" for _ in texts]}).with_columns(
+        date=days(*(draw.randint(1, 4) for _ in texts)).scatter(range(0, len(texts), 7), None),
+        source=pl.Series([draw.choice("ab") for _ in texts]),
+        to_cut=pl.Series([draw.random() < 0.2 for _ in texts]),
+    )
+
+    def by_id(frame):
+        found = deduplicate(frame, scope=scope, check="exact", shard_rows=50)
+        return dict(found.select(frame["id"].gather(found["row"]), "duplicate_of").rows())
+
+    expected, sizes, resolve = by_id(frame), [], duplicates._resolve
+    monkeypatch.setattr(candidates, "SLICE_ROWS", 24)
+    monkeypatch.setattr(large, "_MARKS_PER_BATCH", 8)
+    monkeypatch.setattr(
+        duplicates, "_resolve", lambda ranked, *rest: sizes.append(len(ranked)) or resolve(ranked, *rest)
+    )
+    found = by_id(frame)
+    assert found.keys() == expected.keys() and len(found) > 250 and max(sizes) < 70
+    text_of = dict(frame.select("id", "text").rows())
+    assert all(kept not in found and jaccard(text_of[own], text_of[kept]) >= 0.8 for own, kept in found.items())
+    assert by_id(frame.sample(fraction=1, shuffle=True, seed=1)) == found
+
+
+def test_keys_and_edges_in_batches_and_rows_wider_than_a_packed_key_change_nothing(monkeypatch):
+    texts = [" ".join(f"t{n % 5}w{k}" for k in range(n // 5 * 3, n // 5 * 3 + 100)) for n in range(50)] * 2
+    expected = outcome(texts)
+    monkeypatch.setattr(shards, "BLOCK_ROWS", 16)
+    monkeypatch.setattr(buckets, "_PACKED_BITS", 3)
+    monkeypatch.setattr(buckets, "_KEYS_PER_PARTITION", 100)
+    monkeypatch.setattr(buckets, "partition_count", lambda *_: 2)
+    monkeypatch.setattr(candidates, "partition_count", lambda *_: 2)
+    monkeypatch.setattr("corpusmill.dedup.components._BATCH_EDGES", 4)
+    assert outcome(texts, shard_rows=10) == expected != {}
+
+
+def test_components_of_rows_past_32_bits():
+    far, parts = 5 << 32, 2000
+    ends = np.array([(far + 1, 7), (far + 2, far + 1), (far + 9, far + 8)], np.uint64)
+    with bare_stage() as stage, Shuffle.of(stage) as shuffle:
+        edges = shuffle.spread(add_edges, [ends[:, 0]], [ends[:, 1]], parts=parts)
+        used = [0, far // shards.BLOCK_ROWS % parts]
+        with mock.patch(
+            "corpusmill.dedup.components.range", lambda count: used if count == parts else range(count), create=True
+        ):
+            stars = find_components(edges, parts, shuffle)
+        found = pl.concat(members_of(first, stars, parts) for first in (0, far))
+    assert dict(found["row", "component"].rows()) == {7: 7, far + 1: 7, far + 2: 7, far + 8: far + 8, far + 9: far + 8}
 
 
 def test_a_crowded_bucket_hides_no_copy():

@@ -98,7 +98,7 @@ def test_an_edited_document_that_became_a_copy_hands_over_its_cluster(monkeypatc
     earlier = add_verdicts(
         VERDICTS.empty().clear(5), "dedup", pl.DataFrame({"row": 1, "reason": "exact", "duplicate_of": "a"})
     )
-    edited = pl.DataFrame({"row": pl.Series([0, 3, 4], dtype=pl.UInt32), "content_hash": [b"2222", None, b"2222"]})
+    edited = pl.DataFrame({"row": [0, 3, 4], "content_hash": [b"2222", None, b"2222"]})
     ranking = Ranking.of({"web": Source(path=""), "books": Source(path="")})
     with bare_stage() as stage:
         frames = earlier, documents.select("cluster_size"), documents.drop("cluster_size"), edited

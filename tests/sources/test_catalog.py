@@ -64,6 +64,6 @@ def test_a_collision_between_blocks_is_refused(monkeypatch):
 
 
 def test_more_records_than_rows_can_number_are_refused():
-    catalog.check_size(2**32 - 1)
-    with pytest.raises(BuildError, match=r"4,294,967,296 records.*several workspaces"):
-        catalog.check_size(2**32)
+    catalog.check_size(2**40)
+    with pytest.raises(BuildError, match=r"1,099,511,627,777 records.*several workspaces"):
+        catalog.check_size(2**40 + 1)

@@ -36,10 +36,15 @@ class Column:
         return found | ({} if self.most is None else {f"at most {self.most}": pl.col(name) <= self.most})
 
 
-ROW = Column(pl.UInt32)  # a position in the per-document tables
+ROW = Column(pl.Int64)  # a position in the per-document tables
 NAME = Column(pl.String, holds="name")
 OPTIONAL_NAME = replace(NAME, nullable=True)
 TEXT = Column(pl.String, holds="redacted")
+
+
+def row_from(first: int, column: str = "row") -> pl.Expr:
+    """The `row` of a position within a shard or block that starts at `first`."""
+    return (pl.col(column).cast(ROW.dtype) + first).alias("row")
 
 
 def raw(columns: dict[str, Column]) -> dict[str, Column]:
@@ -71,9 +76,15 @@ class Table:
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.schema)
 
+    def widened(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Accepts rows of 32 bits, as Polars numbers them and as 0.2.0 stored them."""
+        rows = (name for name, column in self.columns.items() if column == ROW)
+        narrow = [name for name in rows if name in frame and frame[name].dtype == pl.UInt32]
+        return frame.cast(dict.fromkeys(narrow, ROW.dtype)) if narrow else frame
+
     def ordered(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The declared columns in their order, then any others by name."""
-        return frame.select(*self.columns, *sorted(set(frame.columns) - set(self.columns)))
+        return self.widened(frame).select(*self.columns, *sorted(set(frame.columns) - set(self.columns)))
 
 
 def all_tables() -> dict[str, Table]:

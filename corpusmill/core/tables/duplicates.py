@@ -28,17 +28,26 @@ SIGNATURES = Table(
 )
 
 # The documents that share a URL, a text or a band with another, by row. A component is named by its first row.
-MEMBERS = Table("members", {"row": ROW, "component": ROW}, per_document=False)
+# `slice` is 0, or in a large component the number of the document's shard of CANDIDATES.
+MEMBERS = Table("members", {"row": ROW, "component": ROW, "slice": Column(pl.Int64)}, per_document=False)
+ROW_BITS = 40  # a link between two rows is packed into 64 bits
 
-# The same documents. A shard holds whole components, sorted by component.
+# The components that are stored in `count` shards of CANDIDATES from `first` on, after all other shards.
+LARGE_COMPONENTS = Table(
+    "large_components", {"component": ROW, "first": Column(pl.Int64), "count": Column(pl.Int64)}, per_document=False
+)
+
+# The same documents. A shard holds whole components, sorted by component, or a slice of a large one.
 CANDIDATES = Table(
     "candidates",
     {
-        **MEMBERS.columns,
+        "row": ROW,
+        "component": ROW,
         "id": Column(pl.String),
         "source": Column(pl.String),
-        "url_group": Column(pl.UInt32),  # equal within the shard where the hashes are; 0 for none
-        "content_group": Column(pl.UInt32),
+        "date": Column(pl.Datetime("ms"), nullable=True),
+        "url_hash": Column(pl.UInt64, nullable=True),  # of a snapshot
+        "content_hash": Column(pl.Binary, nullable=True),
         "sketch": Column(pl.Binary),  # the signature at 16 bits a value
         "bins": Column(pl.Binary),
         "few_shingles": Column(pl.Binary),

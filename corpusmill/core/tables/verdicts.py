@@ -39,7 +39,7 @@ def add_verdicts(earlier: pl.DataFrame, stage: str, drops: pl.DataFrame) -> pl.D
     `earlier` starts at row 0 unless it has a `row` column.
     """
     later = pl.concat([VERDICTS.empty(), drops.with_columns(stage=pl.lit(stage))], how="diagonal_relaxed")
-    later = later.unique("row", keep="first", maintain_order=True).cast({"row": pl.UInt32})
+    later = later.unique("row", keep="first", maintain_order=True).cast({"row": ROW.dtype})
     earlier = earlier if "row" in earlier else earlier.with_row_index("row")
     both = earlier.join(later, on="row", how="left", suffix="_later", maintain_order="left")
     return both.select(pl.when(KEPT).then(f"{name}_later").otherwise(name).alias(name) for name in VERDICTS.columns)

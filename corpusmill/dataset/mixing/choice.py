@@ -38,7 +38,7 @@ class Cut:
 
     cutoffs: Floats  # by cell
     tokens: Integers  # by cell
-    later: NDArray[np.uint32]  # the sorted rows of its uses at or above the cutoff
+    later: Integers  # the sorted rows of its uses at or above the cutoff
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _cut(pool: Pool, choice: Choice, phase: str, searches: Mapping[int, _Search]
     cutoffs, tokens, later = (
         np.zeros(pool.cells.height),
         np.zeros(pool.cells.height, np.int64),
-        [np.zeros(0, np.uint32)],
+        [np.zeros(0, np.int64)],
     )
     waiting = {}
     for cell, search in searches.items():

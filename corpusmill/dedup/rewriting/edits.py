@@ -68,7 +68,7 @@ def remove_spans(
 
     edited = pl.DataFrame(
         {"row": list(removed), "text": [_join(originals[row], spans).decode() for row, spans in removed.items()]},
-        {"row": pl.UInt32, "text": pl.String},
+        {"row": pl.Int64, "text": pl.String},
     )
     rows = [(row, *span) for row, spans in removed.items() for span in sorted(spans)]
     return edited, pl.DataFrame(rows, REMOVED.schema, orient="row")

@@ -14,6 +14,7 @@ from corpusmill.core.blocks import AlignedBlock, RowRange, aligned_blocks, rows_
 from corpusmill.core.executor import Executor
 from corpusmill.core.shards import Shard, Shards
 from corpusmill.core.shuffle import Partitions, PartitionWriter, Shuffle
+from corpusmill.core.tables.contract import row_from
 from corpusmill.core.tables.rewrites import PLANNED, UNITS
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.dedup.ranking import Ranking, newest_first
@@ -56,7 +57,7 @@ def _send_spans(
     if repeats:
         spans = pl.concat([spans, repeats.block("repeats", block.first)])
     spans = spans.join(block.read().filter(KEPT).select("row", has_copies=pl.col("cluster_size") > 1), on="row")
-    parts = pl.Series(starts, dtype=pl.UInt32).search_sorted(spans["row"], side="right") - 1
+    parts = pl.Series(starts, dtype=pl.Int64).search_sorted(spans["row"], side="right") - 1
     spill.scatter("spans", spans.with_columns(part=parts))
 
 
@@ -102,8 +103,8 @@ def _group_units(
     ranked = editable.select(
         "row", "date", "id", place=ranking.place, to_cut=pl.col("row").is_in(cuts.read()["row"].implode())
     )
-    found = pl.concat(shard.read().with_columns(pl.col("document") + start) for shard, start in units)
-    found = found.rename({"document": "row"}).join(ranked, on="row")
+    found = pl.concat(shard.read().with_columns(row_from(start, "document")) for shard, start in units)
+    found = found.drop("document").join(ranked, on="row")
     spill.scatter("units", found.with_columns(part=pl.col("hash") % parts))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from corpusmill.config.report import Report
-from corpusmill.core.blocks import Frames, Reducers
+from corpusmill.core.blocks import Frames, Reducers, numbered_scans
 from corpusmill.core.shards import Shards
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.dataset.mixing.randomness import id_hash, uniform
@@ -58,7 +58,7 @@ def finished_sample(found: Frames, ledger: Shards, catalog: Shards, settings: Re
         "cluster": found["cluster"],
     }
     if settings.dropped_documents and (ids := [*dropped["duplicate_of"].drop_nulls(), *found["cluster"]["id"]]):
-        places = ledger.scan().with_row_index("row").filter(pl.col("id").is_in(ids)).select("row")
+        places = pl.concat(scan.filter(pl.col("id").is_in(ids)).select("row") for scan in numbered_scans(ledger))
         rows = places.collect(engine="streaming").sort("row")
         taken = (table.take(rows["row"].to_list()) for table in (ledger, catalog.only(*ORIGINS)))
         parts["original"] = pl.concat([rows, *taken], how="horizontal")
