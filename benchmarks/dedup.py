@@ -194,7 +194,7 @@ def scale(arguments):
             run(
                 sys.executable,
                 "-c",
-                f"from benchmarks.dedup import *; make_up_inputs({round(millions * 1e6)})",
+                f"from benchmarks.dedup import *; make_up_inputs({round(millions * 1e6)}, {arguments.one_cluster})",
                 cwd=root,
             )
             cost = run(sys.executable, "-m", "corpusmill.run", "dedup", cwd=root)
@@ -205,7 +205,7 @@ def scale(arguments):
             )
 
 
-def make_up_inputs(count, shard_rows=5000):
+def make_up_inputs(count, one_cluster, shard_rows=5000):
     """Two in five are copies of an original anywhere in the corpus: a quarter of them exact, the others at 0.95."""
     workspace, rng = Workspace.find(), np.random.default_rng(0)
     store, tables = Store(workspace.store), {"catalog": [], "hashes": [], "signatures": [], "verdicts": []}
@@ -214,6 +214,8 @@ def make_up_inputs(count, shard_rows=5000):
         is_copy = rows % 5 >= 3
         originals = rng.integers(0, [[count // 5], [3]], (2, len(rows)), np.uint64)
         origins = np.where(is_copy, originals[0] * 5 + originals[1], rows)
+        if one_cluster:
+            is_copy, origins = rows > 0, np.zeros_like(rows)
         is_near = is_copy & (rng.random(len(rows)) < 0.75)
         for part in np.array_split(np.arange(len(rows)), max(len(rows) // shard_rows, 1)):
             values = _scatter(origins[part], 64).view(np.uint32)
@@ -257,6 +259,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--millions", nargs="+", type=float, default=[2])
+    parser.add_argument("--one-cluster", action="store_true", help="for `scale`: all are copies of one document")
     arguments = parser.parse_args()
     for name in arguments.parts:
         parts[name](arguments)
