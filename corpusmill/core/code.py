@@ -39,6 +39,7 @@ _WITHOUT_EFFECT = {
 _DISTRIBUTIONS = {
     "dateutil": ("python-dateutil",),
     "fasttext": ("fasttext-community",),
+    "markdown_it": ("markdown-it-py",),
     "trafilatura": ("trafilatura", "lxml", "htmldate"),
 }
 _PATTERN = re.compile(rb'"(\w+/\*(?:/\w+)?\.py)"')

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
-from corpusmill.core.blocks import aligned_blocks
+from corpusmill.core.blocks import aligned_blocks, numbered_scans
 from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import Shards
 from corpusmill.core.tables.records import RECORDS, TAKEN_DOWN
@@ -123,7 +123,7 @@ class CurrentBuild:
                 )
 
     def _with_ids(self, starts: KeysView[str]) -> Iterator[tuple[int, str]]:
-        ids = self.catalog.scan().with_row_index("row")
+        ids = pl.concat(numbered_scans(self.catalog))
         for length in set(map(len, starts)):
             found = ids.select("row", pl.col("id").str.head(length)).filter(pl.col("id").is_in(list(starts)))
             yield from found.collect(engine="streaming").iter_rows()
@@ -144,9 +144,9 @@ class CurrentBuild:
             if retention.metadata_as(dict)["inputs"]["clean"] == self.clean.digest:
                 ledger, group = retention.tables["ledger"], pl.coalesce("duplicate_of", "id").alias("group")
                 wanted = ledger.only("id", "duplicate_of").take(rows).select(group)["group"].implode()
-                every = ledger.scan().with_row_index("row").select("row", group)
+                every = pl.concat(numbered_scans(ledger)).select("row", group)
                 return every.filter(pl.col("group").is_in(wanted)).collect(engine="streaming")
-        return pl.DataFrame(schema={"row": pl.UInt32, "group": pl.String})
+        return pl.DataFrame(schema={"row": pl.Int64, "group": pl.String})
 
     def _text_lines(self, rows: list[int]) -> Iterator[str | None]:
         """Of the text as it was read, since that is what a build compares. A clone has only the cleaned text."""

@@ -121,7 +121,7 @@ def test_named_fields_and_encoding(tmp_path):
         ("quiz.csv", table().encode("gb18030"), {}, "encoding"),
         ("quiz.csv", 'question,answer\n"Never closed,1\nNext,2\n', {}, "line 2"),
         ("quiz.csv", "question,answer\nOne, with a comma,1\nNext,2\n", {}, "line 2.*more cells"),
-        ("quiz.pdf", "%PDF", {}, "no table"),
+        ("quiz.pdf", "%PDF", {}, "not a table"),
         ("quiz.xlsx", "PK", {}, "Save it as CSV"),
     ],
 )

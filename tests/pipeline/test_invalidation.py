@@ -141,6 +141,7 @@ def test_a_change_to_a_reader_reads_only_its_files_again(installed, monkeypatch)
     (raw / "c.warc").write_text("WARC/1.0\r\n")  # which might hold pages and PDFs
     shutil.make_archive(raw / "d", "zip", raw, "a.txt")
     monkeypatch.setattr(reading, "read_file", lambda file, *rest: opened.append(file.name) or read_file(file, *rest))
+    monkeypatch.setattr(reading, "_may_crash", lambda *_: False)  # or a child process would open them
 
     def extract():
         opened.clear()

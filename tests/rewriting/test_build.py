@@ -196,5 +196,5 @@ def test_a_new_set_and_threshold_repeat_no_other_work_on_text(copy):
     copy.write_jsonl("more.jsonl", [{"problem": prose(25)[:200].rpartition(" ")[0]}])
     copy.set({"evals.more": {"path": "more.jsonl"}, "dedup.threshold": 0.9})
     ran = stages_run(copy.dvc("repro", "retention"))
-    assert ran == {"preflight", "overlap", "decontaminate", "dedup", "rewrite", "retention"}
+    assert ran == {"preflight", "overlap", "train", "decontaminate", "dedup", "rewrite", "retention"}
     assert copy.documents().filter(pl.col("reason") == "more")["url"].to_list() == ["filler 25"]
