@@ -67,7 +67,8 @@ def measure(work: Path, url: str, count: int) -> None:
     report = json.loads((work / "reports/synthesis/rephrased.json").read_text())
     print(
         f"{report['seeds']:,} documents, {served['calls']:,} calls, {served['most_in_flight']} in flight: "
-        f"{served['calls'] / served['seconds']:.0f} calls a second at the server. With DVC and the checks, "
+        f"{served['calls'] / served['seconds']:.0f} calls a second at the server, which took "
+        f"{served['cpu_seconds']:.0f} CPU s. With DVC and the checks, "
         f"{cost.wall_seconds:.0f} s and {cost.cpu_seconds:.0f} CPU s, or {served['calls'] / cost.cpu_seconds:.0f} "
         f"calls a CPU second, in {cost.peak_megabytes:.0f} MB. Dropped: {report['dropped']}",
         flush=True,

@@ -42,7 +42,7 @@ class Server:
         self.counts = Counter[str]()
         self.answered: set[int] = set()
         self.times: list[float] = []
-        self.in_flight = 0
+        self.in_flight, self.cpu_seconds = 0, 0.0
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
@@ -69,6 +69,7 @@ class Server:
     def report(self) -> tuple[int, object]:
         seconds = self.times[-1] - self.times[0] if self.times else 0
         found = {**self.counts, "calls": len(self.times), "seconds": seconds, "ever": len(self.answered)}
+        found["cpu_seconds"], self.cpu_seconds = time.process_time() - self.cpu_seconds, time.process_time()
         self.counts.clear()
         self.times.clear()
         return 200, found

@@ -81,7 +81,7 @@ class Checks(Section):
     model_identity: bool = True
     """Drop answers such as "I am ChatGPT", unless the system prompt gives that name."""
     redacted_answer: bool = True
-    """Drop short answers that redaction has left with a placeholder for the value that was asked for."""
+    """Drop answers that redaction has left with a placeholder, unless they repeat it from the prompt or a tool."""
     undeclared_tool: bool = True
     """Drop conversations that call a tool which is not among their `tools`."""
     invalid_arguments: bool = True

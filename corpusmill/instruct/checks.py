@@ -51,7 +51,6 @@ _SENTENCE_END = re.compile(r"[a-z)\"”][.!?] +[A-Z]|[。！？]")
 _HAN = re.compile("[\u3001-\u30ff\u4e00-\u9fff\uff01-\uff1f]")
 _TAG_OR_CREDIT = re.compile(r"[#@/]\S*\Z|(?:^|[.!?。\"”] ?)[—–~-](?:[A-Z][a-z]{,2}\.|[^.]){1,40}\Z")
 _STOPS = tuple(".!?。！？")
-_SHORT = 30  # words
 _OPTIONAL: tuple[str, ...] = ("labelled_bad", "cut_off", "refusal", "broken_format", "missing_input", "model_identity")
 _OPTIONAL += ("wrong_language", "redacted_answer", "undeclared_tool", "invalid_arguments")
 _USUAL = 0.2  # a source with this share of answers in another language is meant so, as one of translations is
@@ -64,13 +63,12 @@ def find_faults(conversation: Conversation, placeholder: re.Pattern[str], is_red
 
 
 def _lost_its_value(messages: list[Message], placeholder: re.Pattern[str], is_redacted: bool) -> bool:
-    """Whether an answer is a placeholder, or is short and gives one that it does not repeat from another turn."""
+    """Whether an answer is a placeholder, or gives one that it does not repeat from another turn."""
     for turn in messages:
         if _is_target(turn) and (found := placeholder.findall(turn["content"])):
-            words = word_count(re.sub(r"\W+", " ", placeholder.sub(" ", turn["content"])))
-            if not words:
+            if not re.search(r"\w", placeholder.sub("", turn["content"])):
                 return True
-            if is_redacted and words <= _SHORT:
+            if is_redacted:
                 given = "".join(other["content"] for other in messages if other["role"] != "assistant")
                 if not all(one in given for one in found):
                     return True

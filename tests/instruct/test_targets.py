@@ -123,6 +123,7 @@ EXCHANGES = [
     ("Why?", "<think>Hm.</think>", "empty_answer"),
     ("Which tag?", "Close it with `</think>`.", ""),
     ("Whom do I ask?", "Write to li@corp.example.", "redacted_answer"),
+    ("Whom do I ask?", "It depends on the day. " * 7 + "Write to li@corp.example.", "redacted_answer"),
     ("Remember li@corp.example.", "I have noted li@corp.example.", ""),
     ("Summarise it.", "It seems you didn't include the article. Could you please paste it?", "missing_input"),
     ("总结这篇文章。", "很抱歉，您没有给出文章。请把文章发给我。", "missing_input"),
@@ -140,7 +141,7 @@ EXCHANGES = [
 def test_answers_that_teach_the_wrong_thing(tmp_path):
     records = [chat("user", prompt, "assistant", answer) for prompt, answer, _ in EXCHANGES]
     records += [chat("system", "You are ChatGPT.", "user", "Who?", "assistant", "I am ChatGPT.")]
-    records += [chat("user", "Fix it.", "assistant", EXCHANGES[7][1], "user", "Teh cat", "assistant", "The cat")]
+    records += [chat("user", "Fix it.", "assistant", EXCHANGES[8][1], "user", "Teh cat", "assistant", "The cat")]
     assert faults_of(tmp_path, records) == [fault for _, _, fault in EXCHANGES] + ["", ""]
 
 
