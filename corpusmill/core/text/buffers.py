@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 WIDTH = 64  # of a window: see windows.py
 
@@ -35,6 +35,13 @@ def to_texts(column: pl.Series) -> Texts:
 def room_for_texts(count: int, size: int) -> tuple[Bytes, Positions]:
     """Output buffers for texts of up to `size` bytes in total, padded so a kernel can write a window past the end."""
     return np.empty(size + WIDTH, np.uint8), np.zeros(count + 1, np.int64)
+
+
+def aligned_zeros(rows: int, columns: int, dtype: DTypeLike) -> NDArray[Any]:
+    """They start on a cache line, so that a row of 64 bytes takes one."""
+    size = rows * columns * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(rows, columns)
 
 
 def shortened_by(kernel: Callable[[Texts, Bytes, Positions], None], column: pl.Series) -> pl.Series:

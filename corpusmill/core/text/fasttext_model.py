@@ -5,15 +5,27 @@ is in the character n-grams, so their sum is cached for each word. The library i
 the same, and probabilities differ by rounding.
 """
 
-from typing import NamedTuple, Self
+import threading
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from corpusmill.core.text.buffers import WIDTH, Bytes, Hashes, Positions, Texts, to_texts
+from corpusmill.core.text.buffers import WIDTH, Bytes, Hashes, Positions, Texts, aligned_zeros, to_texts
 from corpusmill.core.text.jit import lean_inline, lean_kernel
-from corpusmill.core.text.windows import ONE, below, between, count_of, eight_at, equal, first_of, rest_of, window_at
+from corpusmill.core.text.windows import (
+    ONE,
+    below,
+    between,
+    count_of,
+    eight_at,
+    equal,
+    first_of,
+    prefetch,
+    rest_of,
+    window_at,
+)
 from corpusmill.core.text.words import combine
 
 Floats = NDArray[np.float32]
@@ -24,8 +36,11 @@ _END_WORD, _LABEL_PREFIX = b"</s>", np.frombuffer(b"__label__", np.uint8)
 _END = np.uint64(int.from_bytes(_END_WORD, "little"))
 _FNV_BASIS, _FNV_PRIME, _GRAM_MULTIPLIER = np.uint32(2166136261), np.uint32(16777619), np.uint64(116049371)
 _OPENING, _CLOSING = map(ord, "<>")  # around a word, for its character n-grams
-_CACHE_SLOTS, _CACHE_FLOATS = 1 << 17, 1 << 22
+_CACHE_SLOTS, _CACHE_FLOATS = 1 << 19, 1 << 22
+_GROUP = 64  # words whose slots in the cache are fetched together
 _BATCH = 256  # buckets that are looked up together, so that their cache misses overlap
+# `hash` is fastText's own. `count` is of the vectors in the word's sum; -1 for a label, which is no part of a text.
+_ENTRY = np.dtype([("key", np.uint64), ("hash", np.int32), ("count", np.int32)], align=True)
 
 
 class Matrix(NamedTuple):
@@ -49,7 +64,7 @@ class Matrix(NamedTuple):
         if not len(self.codes):
             return self.values.copy()
         rows = self.values[self.codes[:, self.parts], np.arange(len(self.parts))]
-        return np.multiply(self.norms[:, None], rows, out=_aligned(*rows.shape))
+        return np.multiply(self.norms[:, None], rows, out=aligned_zeros(len(rows), len(self.parts), np.float32))
 
 
 class Pruning(NamedTuple):
@@ -92,10 +107,14 @@ class Output(NamedTuple):
 class _Cache(NamedTuple):
     """Words that were seen last, by slot."""
 
-    keys: Hashes
-    hashes: NDArray[np.int32]  # fastText's own
-    counts: NDArray[np.int32]  # of the vectors in each sum; -1 for a label, which is no part of a text
+    entries: NDArray[Any]
     sums: Floats
+
+
+class _Group(NamedTuple):
+    starts: Positions
+    ends: Positions
+    keys: Hashes
 
 
 class _Grams(NamedTuple):
@@ -109,10 +128,13 @@ class _Grams(NamedTuple):
         return cls(np.zeros(longest + 1, np.uint64), np.zeros(_BATCH + longest + 1, np.uint64))
 
 
-class Classifier(NamedTuple):
-    labels: list[str]
-    input: Input
-    output: Output
+class Classifier:
+    def __init__(self, labels: list[str], input: Input, output: Output) -> None:
+        self.labels, self.input, self.output = labels, input, output
+        dimension = output.weights.shape[1]
+        slots = min(_CACHE_SLOTS, 1 << (_CACHE_FLOATS // dimension).bit_length())
+        self._cache = _Cache(np.zeros(slots, _ENTRY), aligned_zeros(slots, dimension, np.float32))
+        self._lock = threading.Lock()
 
     def likeliest(self, texts: pl.Series, count: int) -> tuple[Positions, Floats]:
         """For each text, the numbers of `count` labels, likeliest first, and their probabilities. -1 is no label."""
@@ -122,24 +144,19 @@ class Classifier(NamedTuple):
         return self._predict(texts, 1, label)[1][:, 0]
 
     def _predict(self, texts: pl.Series, count: int, only: int) -> tuple[Positions, Floats]:
-        dimension = self.output.weights.shape[1]
-        slots = min(_CACHE_SLOTS, 1 << (_CACHE_FLOATS // dimension).bit_length())
-        cache = _Cache(np.zeros(slots, np.uint64), *np.empty((2, slots), np.int32), _aligned(slots, dimension))
-        means, counts = _aligned(len(texts), dimension), np.zeros(len(texts), np.int64)
+        means = aligned_zeros(len(texts), self.output.weights.shape[1], np.float32)
+        counts = np.zeros(len(texts), np.int64)
         # Every text ends with the word for the end of a line, and the spaces let a key be read past it.
         lines = to_texts(texts.fill_null("") + f" {_END_WORD.decode():20}")
         grams = _Grams.up_to(self.input.longest), _Grams.up_to(self.input.word_grams)
-        _embed(lines, self.input, cache, *grams, means, counts)
+        starts, ends, keys = np.empty((3, _GROUP + WIDTH), np.int64)
+        group = _Group(starts, ends, keys.view(np.uint64))
+        with self._lock:
+            _embed(lines, self.input, self._cache, group, *grams, means, counts)
         labels, probabilities = np.full((len(texts), count), -1), np.zeros((len(texts), count), np.float32)
         room = np.empty(len(self.labels) + 1, np.int64), np.empty(len(self.labels) + 1)
         _classify(means, counts, self.output, only, *room, labels, probabilities)
         return labels, probabilities
-
-
-def _aligned(rows: int, columns: int) -> Floats:
-    """Zeros that start on a cache line, which a vector of 16 floats then fills."""
-    room = np.zeros(rows * columns + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
 def index_words(data: Bytes, starts: Positions, ends: Positions) -> tuple[Hashes, NDArray[np.int32]]:
@@ -178,61 +195,82 @@ def _find_slot(keys: Hashes, key: np.uint64) -> np.uint64:
 
 @lean_kernel
 def _embed(
-    lines: Texts, model: Input, cache: _Cache, of_characters: _Grams, of_words: _Grams, means: Floats, counts: Positions
+    lines: Texts,
+    model: Input,
+    cache: _Cache,
+    group: _Group,
+    of_characters: _Grams,
+    of_words: _Grams,
+    means: Floats,
+    counts: Positions,
 ) -> None:
     """Fill each text's mean vector, and the number of vectors in it."""
     data, offsets = lines
     for text in range(len(means)):
         sums, count, words, waiting, is_over = means[text], 0, 0, 0, False
-        start = position = offsets[text]
+        start = offsets[text]
         while not is_over:
-            window = window_at(data, position, len(data))
-            spaces = between(window, 9, 13) | equal(window, 32) | equal(window, 0)
-            while spaces and not is_over:
-                end, spaces = position + first_of(spaces), rest_of(spaces)
-                if end > start:
-                    is_over = (end - start == len(_END_WORD)) & (eight_at(data, start) & below(32) == _END)
-                    key = _key_of(data, start, end)
-                    slot = key & np.uint64(len(cache.keys) - 1)
-                    if cache.keys[slot] != key:
-                        cache.keys[slot] = key
-                        _cache_word(data, start, end, is_over, model, of_characters, cache, slot)
-                    if cache.counts[slot] >= 0:
-                        _add(sums, cache.sums[slot])
-                        count += cache.counts[slot]
-                        if model.word_grams > 1:
-                            waiting, words = (
-                                _list_word_grams(cache.hashes[slot], words, model, of_words, waiting),
-                                words + 1,
-                            )
-                    if waiting >= _BATCH or is_over:
-                        count, waiting = count + _add_buckets(sums, of_words.buckets, waiting, model), 0
-                start = end + 1
-            position += WIDTH
+            listed, start, is_over = _list_words(data, start, cache, group)
+            for word in range(listed):
+                key, is_end = group.keys[word], is_over & (word + np.uint64(1) == listed)
+                slot = key & np.uint64(len(cache.entries) - 1)
+                entry = cache.entries[slot]
+                if entry["key"] != key:
+                    entry["key"] = key
+                    _cache_word(data, group.starts[word], group.ends[word], is_end, model, of_characters, cache, slot)
+                if entry["count"] >= 0:
+                    _add(sums, cache.sums[slot])
+                    count += entry["count"]
+                    if model.word_grams > 1:
+                        waiting, words = _list_word_grams(entry["hash"], words, model, of_words, waiting), words + 1
+                if waiting >= _BATCH or is_end:
+                    count, waiting = count + _add_buckets(sums, of_words.buckets, waiting, model), 0
         counts[text] = count
         for column in range(len(sums)):
             sums[column] /= np.float32(max(count, 1))
 
 
 @lean_inline
+def _list_words(data: Bytes, start: int, cache: _Cache, group: _Group) -> tuple[np.uint64, int, bool]:
+    """Fill `group` from `start` on. Returns its length, where the next starts, and whether the text ends with it."""
+    listed, position, is_over = np.uint64(0), start, False
+    while listed < _GROUP and not is_over:
+        window = window_at(data, position, len(data))
+        spaces = between(window, 9, 13) | equal(window, 32) | equal(window, 0)
+        while spaces and not is_over:
+            end, spaces = position + first_of(spaces), rest_of(spaces)
+            if end > start:
+                is_over = (end - start == len(_END_WORD)) & (eight_at(data, start) & below(32) == _END)
+                key = _key_of(data, start, end)
+                prefetch(cache.entries[key & np.uint64(len(cache.entries) - 1) :])
+                prefetch(cache.sums[key & np.uint64(len(cache.entries) - 1)])
+                group.starts[listed], group.ends[listed], group.keys[listed] = start, end, key
+                listed += np.uint64(1)
+            start = end + 1
+        position += WIDTH
+    return listed, start, is_over
+
+
+@lean_inline
 def _cache_word(
     data: Bytes, start: int, end: int, is_end: bool, model: Input, grams: _Grams, cache: _Cache, slot: np.uint64
 ) -> None:
-    number, sums = model.numbers[_find_slot(model.keys, cache.keys[slot])], cache.sums[slot]
+    entry, sums = cache.entries[slot], cache.sums[slot]
+    number = model.numbers[_find_slot(model.keys, entry["key"])]
     if number >= model.words or (number < 0 and _opens_label(data, start)):
-        cache.counts[slot] = -1
+        entry["count"] = -1
         return
     for column in range(len(sums)):
         sums[column] = 0
-    cache.counts[slot] = number >= 0
+    entry["count"] = number >= 0
     if number >= 0:
         _add_row(sums, model.vectors, number)
     if model.longest and not is_end:
-        cache.counts[slot] += _add_character_grams(sums, data, start, end, model, grams)
+        entry["count"] += _add_character_grams(sums, data, start, end, model, grams)
     state = _FNV_BASIS
     for position in range(start, end if model.word_grams > 1 else start):
         state = _hashed(state, data[position])
-    cache.hashes[slot] = np.int32(state)
+    entry["hash"] = np.int32(state)
 
 
 @lean_inline

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+from numpy.typing import NDArray
 
 from corpusmill.core.text.buffers import WIDTH, Bytes
 from corpusmill.core.text.jit import Function, lean_inline
@@ -91,6 +92,13 @@ def _write_store(builder: Any, out: Any, position: Any, window: Any) -> None:
     builder.store(window, _address(builder, out, position), align=1)
 
 
+def _write_prefetch(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for_reading_data = map(cgutils.int32_t, (0, 3, 1))
+    builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *for_reading_data])
+
+
 @_in_llvm(_WINDOW, _write_load)
 def window_at(data: Bytes, position: int, end: int) -> Window:
     """Zeros stand for the bytes from `end` on, which are not read."""
@@ -112,6 +120,12 @@ def folded(window: Window) -> Window:
 @_in_llvm(types.none, _write_store)
 def store(out: Bytes, position: int, window: Window) -> None:
     """Writes the whole window, so `out` needs WIDTH bytes to spare."""
+    raise NotImplementedError
+
+
+@_in_llvm(types.none, _write_prefetch)
+def prefetch(array: NDArray[Any]) -> None:
+    """Starts to bring the array's first cache line from memory, and does not wait for it."""
     raise NotImplementedError
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from corpusmill.core.text.buffers import Hashes
+from corpusmill.core.text.buffers import Hashes, aligned_zeros
 from corpusmill.core.text.jit import lean_inline, lean_kernel
+from corpusmill.core.text.windows import prefetch
 from corpusmill.scoring.pages.features import KINDS, PAIR, WORD, Floats, Scratch
 
 ROW = 64  # bytes for each term, which is one cache line: its weights, then a factor for them, and its IDF
@@ -30,8 +31,7 @@ class Linear(NamedTuple):
         slots = np.zeros(slot_count, np.uint32)
         numbers = np.arange(1, len(terms) + 1, dtype=np.uint64)
         slots[slot_of(terms, slot_count)] = terms >> (64 - _CHECK_BITS) << _ROW_BITS | numbers
-        room = np.zeros((len(rows) + 2) * ROW, np.int8)
-        aligned = room[-room.ctypes.data % ROW :][: (len(rows) + 1) * ROW].reshape(-1, ROW)
+        aligned = aligned_zeros(len(rows) + 1, ROW, np.int8)
         aligned[1:] = rows
         return cls(slots, aligned, scales)
 
@@ -74,14 +74,18 @@ def add_scaled(sums: Floats, weight: np.float32, row: NDArray[np.int8] | Floats)
 def project(linear: Linear, scratch: Scratch, distinct: int, work: Projection, out: Floats) -> int:
     """Fill `out` with the OUTPUTS of the text last described, then the shares of its words and pairs that are known.
 
-    Returns the number of known terms. The first two loops have no branch, so that their cache misses overlap.
+    Returns the number of known terms. The table and the rows do not fit in the cache, so they are fetched ahead.
     """
     known, mask = np.uint64(0), np.uint64(len(linear.slots) - 1)
+    for place in range(np.uint64(distinct)):
+        prefetch(linear.slots[(scratch.terms[place] >> np.uint64(8)) & mask :])
     for place in range(np.uint64(distinct)):
         term = scratch.terms[place]
         entry = np.uint64(linear.slots[(term >> np.uint64(8)) & mask])
         work.rows[known], work.places[known] = entry & np.uint64(MAX_TERMS), place
         known += np.uint64((entry >> np.uint64(_ROW_BITS) == term >> np.uint64(64 - _CHECK_BITS)) & (entry != 0))
+    for found in range(known):
+        prefetch(linear.rows[work.rows[found]])
     for found in range(known):
         count = np.float32(scratch.counts[work.places[found]])
         work.weights[found] = np.sqrt(count) * np.float32(linear.rows[work.rows[found], IDF])
