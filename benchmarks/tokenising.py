@@ -18,17 +18,25 @@ def main(folder: Path) -> None:
     from corpusmill.config.tokenizer import Tokenizer
     from corpusmill.pipeline.paths import Workspace
     from corpusmill.pipeline.pinning import pin
-    from corpusmill.prepare.tokens.codecs import TokenizerChoice, load_codec
+    from corpusmill.prepare.tokens.codecs import TokenizerChoice
+    from corpusmill.prepare.tokens.documents import tokenize
     from corpusmill.prepare.tokens.huggingface import HuggingFaceTokenizer
 
     def rate(encode, texts: pl.Series) -> str:
-        """In one pass, so that each text is new to the tokenizer's cache."""
-        encode("Loads the tokenizer.")
-        seconds = cpu_seconds(partial(list, map(encode, texts.to_list())), repeats=1)
-        return f"{texts.str.len_bytes().sum() / 1e6 / seconds:.1f} MB/s"
+        """On the last quarter of the texts, with the caches as the others leave them."""
+        earlier, last = texts.head(len(texts) * 3 // 4), texts.tail(len(texts) // 4)
+        encode(earlier)
+        return f"{last.str.len_bytes().sum() / 1e6 / cpu_seconds(partial(encode, last), repeats=1):.1f} MB/s"
 
-    files = {"English": ("webtext/dclm-pool.jsonl.gz", 1000), "Chinese": ("wikipedia/zhwiki-passages.jsonl.gz", 2000)}
-    samples = {language: pl.read_ndjson(DATA / name, n_rows=rows)["text"] for language, (name, rows) in files.items()}
+    def by_us(choice: TokenizerChoice, texts: pl.Series) -> None:
+        tokenize(texts.to_frame(), choice)
+
+    def by_library(library: HuggingFaceTokenizer, texts: pl.Series) -> None:
+        for text in texts:
+            library.encode(text)
+
+    files = {"English": "webtext/dclm-pool.jsonl.gz", "Chinese": "wikipedia/zhwiki-passages.jsonl.gz"}
+    samples = {language: pl.read_ndjson(DATA / name)["text"] for language, name in files.items()}
     for name in TOKENIZERS:
         settings = Tokenizer(name=name)
         [reference] = file_references(settings, "tokenizer")
@@ -36,7 +44,7 @@ def main(folder: Path) -> None:
         [path] = (file.path for file in choice.files if file.name == "tokenizer.json")
         library = HuggingFaceTokenizer(tokenizers.Tokenizer.from_file(str(path)), special_as_text=True)
         for language, texts in samples.items():
-            ours, theirs = rate(load_codec(choice).encode, texts), rate(library.encode, texts)
+            ours, theirs = rate(partial(by_us, choice), texts), rate(partial(by_library, library), texts)
             size = texts.str.len_bytes().sum() / 1e6
             print(f"{name}, {size:.1f} MB of {language}: ours {ours}, tokenizers {tokenizers.__version__} {theirs}")
 

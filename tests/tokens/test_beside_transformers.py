@@ -14,9 +14,11 @@ from tests.workspace import REPOSITORY, Workspace
 
 pytestmark = pytest.mark.heavy
 
-# Prints a digest of each text's tokens. Where tiktoken stands in for the library, it also compares the two.
+# Prints a digest of each text's tokens. Where tiktoken stands in for the library, or the memo, it also compares them.
 TOKENS = r"""
 import json, pathlib, random, sys, unicodedata, zlib
+import numpy as np, polars as pl
+from corpusmill.prepare.tokens import memo
 from corpusmill.prepare.tokens.codecs import TokenizerChoice, load_codec
 from tests.tokens.vocabularies import pinned
 
@@ -28,7 +30,7 @@ texts += [path.read_text() for path in sorted(pathlib.Path(sys.argv[1]).glob("*.
 assigned = [point for point in range(0x10000, 0x1F000) if unicodedata.category(chr(point)) != "Cn"]
 planes = [*range(0xD800), *range(0xE000, 0x10000), *assigned, *range(0x1F000, 0x20000)]
 letters = ["".join(f" {chr(point)}'s" for point in planes[start : start + 64]) for start in range(0, len(planes), 64)]
-found = {}
+found, memo._BATCH_BYTES = {}, 100
 for path in pathlib.Path().glob("*.json"):
     codec = load_codec(TokenizerChoice(None, (pinned(path),), None))
     cases = texts + letters + [" " * 60_000 + "a"] if path.stem in ("gpt2", "smol") else texts
@@ -36,8 +38,15 @@ for path in pathlib.Path().glob("*.json"):
     if codec._byte_pairs:
         differing = [text for text, ids in zip(cases, tokens) if ids != codec._tokenizer.encode(text).tolist()]
         assert not differing, (path, differing)
+    remembered = 0
+    for rows, batch in codec.memo.encode(pl.Series(cases), np.dtype("<u4")) if codec.memo else ():
+        if batch is not None:
+            framed = [[*codec.start, *ids, codec.end] for ids in tokens[rows]]
+            assert [np.frombuffer(ids, "<u4").tolist() for ids in batch] == framed, (path, cases[rows])
+            remembered += len(batch)
     digests = [zlib.crc32(repr((ids, codec.decode(ids))).encode()) for ids in tokens]
     found[path.stem] = {"tiktoken": bool(codec._byte_pairs), "tokens": [codec.start, codec.end, *digests]}
+    found[path.stem]["memo"] = remembered > 100
 print(json.dumps(found))
 """
 
@@ -83,6 +92,8 @@ def test_each_kind_of_tokenizer_gives_the_same_tokens(tmp_path):
     )
     assert not any(found["tiktoken"] for found in alone.values())
     assert {name for name, found in beside.items() if not found["tiktoken"]} == {"t5", "bert", "reordered"}
+    for results in (alone, beside):
+        assert {name for name, found in results.items() if not found["memo"]} == {"t5", "bert", "neox"}
     assert [name for name in alone if alone[name]["tokens"] != beside[name]["tokens"]] == []
 
 

@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import json
+import random
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +13,7 @@ from tokenizers import Tokenizer, normalizers
 from corpusmill.config.dedup import Dedup
 from corpusmill.core.errors import BuildError
 from corpusmill.dataset.audit import audit_tokens, expected_of
+from corpusmill.prepare.tokens import documents, memo
 from corpusmill.prepare.tokens.codecs import TokenizerChoice, load_codec
 from corpusmill.prepare.tokens.documents import decode, describe, tokenize
 from tests.tokens.vocabularies import pinned, write_word_tokenizer
@@ -59,6 +61,22 @@ def test_any_text_comes_back_and_has_one_end_token(name, request):
     choice = request.getfixturevalue(name)
     assert decode(tokenize(pl.DataFrame({"text": AWKWARD}), choice)[0]["ids"], choice).to_list() == AWKWARD
     assert all(ids.index(50256) == len(ids) - 1 for ids in ids_of(AWKWARD, choice))
+
+
+def test_remembered_words_have_the_tokens_that_the_library_gives(gpt2, monkeypatch):
+    draw = random.Random(0)
+    parts = [*" \n\t\0'.1é中🙂", " ", "  ", " the", "'s", "\xa0", "international", "qzxqjk", "=" * 23, "a" * 70]
+    texts = ["".join(draw.choices(parts, k=draw.choice([0, 1, 3, 20, 200]))) for _ in range(600)]
+    expected = ids_of(texts, gpt2)
+    monkeypatch.setattr(documents, "MIN_MEMO_BYTES", 0)
+    monkeypatch.setattr(memo, "_BATCH_BYTES", 2000)
+    assert ids_of(texts, gpt2) == ids_of(texts, gpt2) == expected
+
+    codec, seen = load_codec(gpt2), []
+    monkeypatch.setattr(codec, "encode", lambda text, encode=codec.encode: seen.append(text) or encode(text))
+    ids_of(["An owl and a hen", "." * 30], gpt2)
+    ids_of(["An owl and a yak", "." * 30], gpt2)
+    assert seen[2] == " yak"
 
 
 @pytest.mark.parametrize("name", ["FacebookAI/xlm-roberta-base", "google-t5/t5-small"])

@@ -51,10 +51,8 @@ class BytePairs:
     def of(cls, tokenizer: Any) -> Self | None:
         """None unless the tokens would be the same."""
         description = json.loads(tokenizer.to_str())
-        model, pattern = description["model"], _pattern(description["pre_tokenizer"] or {})
-        if model["type"] != "BPE" or not pattern or description["normalizer"] not in (None, {"type": "NFC"}):
-            return None
-        if any(model.get(option) for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix")):
+        model, pattern = description["model"], known_pattern(description)
+        if not pattern:
             return None
         ids, merged = model["vocab"], [left + right for left, right in model["merges"]]
         if any(ids[first] > ids[second] for first, second in pairwise(merged)):
@@ -82,12 +80,22 @@ class BytePairs:
         return None if np.any(ids >= self._first_unknown) else ids
 
 
+def known_pattern(description: dict[str, Any]) -> str | None:
+    """The pattern of a plain byte-level BPE tokenizer, which normalises to NFC or not at all."""
+    model = description["model"]
+    if "merges" not in model or description.get("normalizer") not in (None, {"type": "NFC"}):
+        return None
+    if any(model.get(option) for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix")):
+        return None
+    return _pattern(description.get("pre_tokenizer") or {})
+
+
 def _pattern(pre_tokenizer: dict[str, Any]) -> str | None:
     """One pattern that splits a text as these steps do."""
     *before, last = pre_tokenizer.get("pretokenizers") or [pre_tokenizer]
-    if last.get("type") != "ByteLevel" or last["add_prefix_space"]:
+    if last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
         return None
-    if last["use_regex"]:
+    if last.get("use_regex", True):
         if before == [{"type": "Digits", "individual_digits": True}]:
             return _GPT2_AFTER_DIGITS
         return None if before else _GPT2

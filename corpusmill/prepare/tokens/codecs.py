@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,10 +15,11 @@ from numpy.typing import NDArray
 from corpusmill.config.tokenizer import Tokenizer
 from corpusmill.core.errors import BuildError
 from corpusmill.core.shards import HashedFile
-from corpusmill.prepare.tokens.byte_pairs import BytePairs
+from corpusmill.prepare.tokens.byte_pairs import LLAMA3_PATTERN, QWEN_PATTERN, BytePairs, known_pattern
 
 if TYPE_CHECKING:
     from corpusmill.core.text.buffers import Texts
+    from corpusmill.prepare.tokens.memo import Memo
 
 _USUAL_END_TOKENS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>", "[EOS]", "[SEP]")
 # tiktoken's pattern matcher overflows its stack on a long run of one class of characters, so such a run is cut.
@@ -53,6 +55,10 @@ class Codec(Protocol):
     @property
     def unknown_token(self) -> str | None:
         """What a word that the vocabulary lacks is decoded as."""
+
+    @property
+    def memo(self) -> "Memo | None":
+        """A quicker way for much text, if the tokenizer encodes each word by itself."""
 
     def encode(self, text: str) -> NDArray[Any]: ...
 
@@ -121,6 +127,27 @@ class _HuggingFace:
         return str(model["unk_token"]) if model.get("unk_token") else None
 
     @cached_property
+    def memo(self) -> "Memo | None":
+        from corpusmill.prepare.tokens.memo import Memo
+
+        description = json.loads(self._path.read_bytes())
+        is_normalising = bool(description.get("normalizer"))
+        added = [token for token in description.get("added_tokens") or () if not token["special"]]
+        pattern = known_pattern(description)
+        if (
+            not (pattern and self.token_bytes)
+            or description["model"].get("unk_token")
+            or any(map(_may_span_words, added))
+        ):
+            return None
+
+        def encode_unchanged(text: str) -> NDArray[Any] | None:
+            return None if is_normalising and not unicodedata.is_normalized("NFC", text) else self.encode(text)
+
+        cuts_lines = pattern not in (LLAMA3_PATTERN, QWEN_PATTERN)  # these join a line feed to the marks before it
+        return Memo(encode_unchanged, self.token_bytes, cuts_lines, [*self.start, self.end])
+
+    @cached_property
     def _byte_pairs(self) -> BytePairs | None:
         return BytePairs.of(self._slow_tokenizer) if self._slow_tokenizer else None
 
@@ -129,6 +156,10 @@ class _HuggingFace:
         from corpusmill.prepare.tokens.spelling import token_bytes
 
         return token_bytes(self._tokenizer.vocabulary()) if self._is_byte_level else None
+
+
+def _may_span_words(added: dict[str, Any]) -> bool:
+    return bool(re.search(r"\s", added["content"]) or any(map(added.get, ("lstrip", "rstrip", "single_word"))))
 
 
 def _hide_special_tokens(description: str) -> str:
@@ -148,6 +179,7 @@ def _hide_special_tokens(description: str) -> str:
 
 class _Tiktoken:
     token_bytes = None
+    memo = None
     unknown_token = None
 
     def __init__(self, choice: TokenizerChoice) -> None:

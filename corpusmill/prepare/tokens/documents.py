@@ -4,20 +4,29 @@ import numpy as np
 import polars as pl
 
 from corpusmill.core.metadata import TokenizeMetadata
-from corpusmill.prepare.tokens.codecs import TokenizerChoice, dtype_of, load_codec
+from corpusmill.prepare.tokens.codecs import Codec, TokenizerChoice, dtype_of, load_codec
+
+MIN_MEMO_BYTES = 4 << 20  # less text does not repay loading its kernels
 
 
 def tokenize(texts: pl.DataFrame, tokenizer: TokenizerChoice) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The ids and the count of each `text`. An empty text has no tokens at all."""
-    codec = load_codec(tokenizer)
+    codec, column = load_codec(tokenizer), texts["text"]
+    if column.str.len_bytes().cast(pl.Int64).sum() >= MIN_MEMO_BYTES and codec.memo:
+        batches = codec.memo.encode(column, dtype_of(codec))
+        ids = pl.concat(_encode(column[rows], codec) if found is None else found for rows, found in batches)
+    else:
+        ids = _encode(column, codec)
+    frame = ids.to_frame("ids")
+    return frame, frame.select(tokens=pl.col("ids").bin.size().cast(pl.Int64) // dtype_of(codec).itemsize)
+
+
+def _encode(texts: pl.Series, codec: Codec) -> pl.Series:
     dtype = dtype_of(codec)
     start, end = np.array(codec.start, dtype).tobytes(), np.array([codec.end], dtype).tobytes()
     # One at a time is quickest, since the text and its tokens stay in the processor's cache.
-    documents = [
-        b"".join((start, codec.encode(text).astype(dtype).data, end)) if text else b"" for text in texts["text"]
-    ]
-    frame = pl.Series("ids", documents, pl.Binary).to_frame()
-    return frame, frame.select(tokens=pl.col("ids").bin.size().cast(pl.Int64) // dtype.itemsize)
+    documents = [b"".join((start, codec.encode(text).astype(dtype).data, end)) if text else b"" for text in texts]
+    return pl.Series(documents, dtype=pl.Binary)
 
 
 def decode(ids: pl.Series, tokenizer: TokenizerChoice, *, framed: bool = True) -> pl.Series:

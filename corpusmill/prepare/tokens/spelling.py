@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from corpusmill.core.text.buffers import WIDTH, Bytes, Positions, Texts, from_bytes, room_for_texts, to_texts
 from corpusmill.core.text.jit import lean_kernel
-from corpusmill.core.text.windows import copy_bytes
+from corpusmill.core.text.windows import copy_bytes, store, window_at
 from corpusmill.prepare.tokens.byte_pairs import BYTE_OF
 
 Frame = tuple[int, int]  # how many ids to leave out at the start of a document, and at its end
@@ -32,7 +32,7 @@ def spell_out(documents: pl.Series, dtype: np.dtype[Any], frame: Frame, table: T
     ids, offsets = data.view(dtype), offsets // dtype.itemsize
     if len(ids) and ids.max() >= len(table.offsets) - 1:
         raise ValueError(f"the vocabulary has no token {ids.max()}")
-    out, ends = room_for_texts(len(documents), 8 * len(ids))
+    out, ends = room_for_texts(len(documents), 6 * len(ids))
     while not _spell(ids, offsets, frame, table, out, ends):
         out, ends = room_for_texts(len(documents), 4 * len(out))
     spelt = from_bytes(out, ends)
@@ -52,6 +52,9 @@ def _spell(ids: NDArray[Any], offsets: Positions, frame: Frame, table: Texts, ou
             start, end = table.offsets[token], table.offsets[token + np.uint64(1)]
             if written + end - start + WIDTH > len(out):
                 return False
-            written = copy_bytes(table.data, start, end, out, written)
+            store(out, written, window_at(table.data, start, len(table.data)))
+            if end - start > WIDTH:
+                copy_bytes(table.data, start, end, out, written)
+            written += end - start
         ends[document + 1] = written
     return True
