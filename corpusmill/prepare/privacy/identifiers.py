@@ -10,6 +10,7 @@ STARTS = r"(?<![A-Za-z\d_])(?<!\d[.-])"
 ENDS = r"(?![A-Za-z\d_]|[.-]\d)"
 _IN_URL_OR_SUM = re.compile(r"(?:[a-z\d][/_-]|[?&][\w-]+=|[\d)] ?[*+/^×=-] ?|\^|\W\.|\\frac\{|\}\{)\Z", re.ASCII)
 _BEFORE_SUM = re.compile(r" ?[*+/^×=] ?[\d(]|\.(?:html?|jpe?g|png|pdf)|[元人次个年米吨]|美元")
+_NOT_DIGITS = re.compile("[^0-9]+")
 
 _CARD = re.compile(
     rf"{STARTS}(?:\d{{12,19}}|\d{{4}}([ -])(?:\d{{6}}\1\d{{4,5}}|\d{{4}}\1\d{{4}}(?:\1\d{{1,4}})?(\1\d{{3}})?)){ENDS}",
@@ -58,7 +59,7 @@ _IBAN_LENGTHS = {country: length for length, countries in _IBAN_COUNTRIES.items(
 
 
 def digits_of(text: str) -> str:
-    return re.sub(r"[^0-9]", "", text)
+    return _NOT_DIGITS.sub("", text)
 
 
 def in_url_or_sum(text: str, start: int, end: int) -> bool:

@@ -76,16 +76,16 @@ _TERM = re.compile(r"[\w)\]}]\Z|[\d)=] \Z", re.ASCII)
 
 def find_phones(spot: Spot) -> Iterator[Find]:
     text, first, last = spot.text, max(spot.start - 3, 0), spot.end + 14
-    for match in _UNMISTAKABLE.finditer(text, first, last):
-        if match.start() < spot.end and not _is_another_number(text, match):
-            yield Find(*match.span(), "phone")
-    for match in _CHINESE_MOBILE.finditer(text, first, last):
+    plain = _UNMISTAKABLE.finditer(text, first, last)
+    spans = [match.span() for match in plain if match.start() < spot.end and not _is_another_number(text, match)]
+    yield from (Find(*span, "phone") for span in spans)
+    for match in () if text.isascii() else _CHINESE_MOBILE.finditer(text, first, last):
         start, end = match.span()
         in_chinese = _HAN.search(text, max(start - 30, 0), end + 30) and not match[0].endswith("00000")
         if in_chinese and not in_url_or_sum(text, start, end):
             yield Find(start, end, "phone")
     for match in _GROUPS.finditer(text, first, last):
-        if match.start() < spot.end and _is_phone(text, match):
+        if match.start() < spot.end and match.span() not in spans and _is_phone(text, match):
             # A bracket that is not closed inside the number belongs to the sentence.
             opened = re.search(r" ?\([^)]*\Z", match["number"])
             end = match.start("number") + opened.start() if opened else match.end()

@@ -39,6 +39,11 @@ _FINDERS: dict[int, tuple[Callable[[Spot], Iterator[Find]], ...]] = {
     candidates.TOKEN: (credentials.find_api_keys,),
     candidates.KEY_BLOCK: (credentials.find_private_key,),
 }
+_LEAST_DIGITS: dict[object, int] = {
+    identifiers.find_resident_ids: 17,
+    identifiers.find_cards: 12,
+    identifiers.find_ssns: 9,
+}
 _MAX_PASSES = 4
 # Most long numbers are dates, years, decimals or ISBNs, which the detectors can skip.
 _HARMLESS = re.compile(
@@ -68,20 +73,20 @@ def redact(texts: pl.Series, settings: Redact, search: Search | None = None) -> 
             break
         rows = np.array(list(changed))
         texts = texts.clone().scatter(rows, list(changed.values()))
-    _find_around.cache_clear()
     frame = pl.DataFrame(counts, schema=list(COUNTS), orient="row")
     return texts, frame.select(pl.sum_horizontal(COUNTS).alias("redactions"), *COUNTS)
 
 
-@lru_cache(1 << 16)  # most candidates are unchanged in a later pass
+@lru_cache(1 << 14)  # most candidates are unchanged in a later pass, and after other edits of their text
 def _find_around(sort: int, preceding: bytes, candidate: bytes, following: bytes) -> list[Find]:
     """The matches, with offsets in bytes from the candidate's start."""
     before, inside = preceding.decode(errors="ignore"), candidate.decode()
     window = before + inside + following.decode(errors="ignore")
     plain = window if window.isascii() else _NOT_PLAIN.sub(lambda match: _PLAIN[match[0]], window)
     spot, finds = Spot(plain, len(before), len(before) + len(inside)), []
+    digits = len(identifiers.digits_of(plain[spot.start : spot.end + 3]))
     for finder in _FINDERS[sort]:
-        if found := list(finder(spot)):
+        if digits >= _LEAST_DIGITS.get(finder, 0) and (found := list(finder(spot))):
             position, offset = 0, -len(before.encode())
             for first, last, kind in sorted(found):
                 position, offset = first, offset + len(window[position:first].encode())

@@ -34,8 +34,10 @@ _NOT_TO_EDIT = (
     r"(?:generated[^\n]*do not (?:edit|modify)|do not (?:edit|modify)[^\n]*generated"
     r"|生成[^\n]*(?:请勿|不要|請勿)(?:手[动動工])?(?:修改|编辑|編輯))"
 )
-_OPENING = col("text").str.head(2000)
-_MAY_BE_GENERATED = pl.when(_OPENING.str.contains("enerated|ENERATED|lly.created|LLY.CREATED|生成|產生")).then(_OPENING)
+_SIGN_OF_GENERATED = "enerated|ENERATED|lly.created|LLY.CREATED|生成|產生"
+# Searching a whole text for it is quicker than counting off the characters of its opening.
+_OPENING = pl.when(col("text").str.contains(_SIGN_OF_GENERATED)).then("text").str.head(2000)
+_MAY_BE_GENERATED = pl.when(_OPENING.str.contains(_SIGN_OF_GENERATED)).then(_OPENING)
 # A Chinese character stands for about three characters of English, and one in six of those is a space.
 _LENGTH = col("characters") + col("extra_length")
 _LETTERS = col("letters") + col("hangul") + 0.75 * (col("extra_length") - col("hangul"))
@@ -61,7 +63,8 @@ def _density(count: str) -> pl.Expr:
     return _ratio((col(count) - 1).clip(lower_bound=0), col("words"))
 
 
-_MOJIBAKE_COUNT = _count_matching(_LATIN_MOJIBAKE, col("latin_1") > 0) + _count_matching(
+_MAY_BE_MOJIBAKE = (col("latin_1") >= 8) | col("text").str.contains(r"â€|Ã|ï¿½|\xad")  # a soft hyphen is not counted
+_MOJIBAKE_COUNT = _count_matching(_LATIN_MOJIBAKE, _MAY_BE_MOJIBAKE) + _count_matching(
     _CHINESE_MOJIBAKE, col("extra_length") > 0
 )
 

@@ -112,7 +112,6 @@ def count_stop_words(
     found = 0
     for index in range(count):
         slot = find_slot(stop_words, combine(seed, hashes[index]))
-        if stop_words[slot] & MARKS and last_seen[slot] != text:
-            last_seen[slot] = text
-            found += 1
+        found += (stop_words[slot] & MARKS != 0) & (last_seen[slot] != text)  # a branch would often be mispredicted
+        last_seen[slot] = text
     return found

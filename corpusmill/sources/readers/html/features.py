@@ -62,8 +62,7 @@ def describe(outline: Outline, metadata: Metadata, lexicon: Lexicon, spare_colum
     count = len(blocks)
     measures = measure_blocks(outline, metadata, lexicon).measures
     features = np.zeros((count, FEATURE_COUNT + spare_columns), np.float32)
-    sums = np.zeros((count + 1, PROSE + 1), np.float64)
-    np.cumsum(measures[:, : PROSE + 1], axis=0, out=sums[1:])
+    sums = _running_sums(measures)
 
     ranges, families = np.empty((count, LEVELS, 2), np.int32), first_places(elements["path"][blocks["element"]])
     column = _describe_text(blocks, elements, measures, sums, features)
@@ -74,6 +73,15 @@ def describe(outline: Outline, metadata: Metadata, lexicon: Lexicon, spare_colum
     ]
     layout = Layout(measures[:, SIZE].copy(), ranges, families, features[:, roles + ROLE["comment"]].copy())
     return features, layout
+
+
+@kernel
+def _running_sums(measures: Matrix) -> NDArray[np.float64]:
+    sums = np.zeros((len(measures) + 1, PROSE + 1))
+    for index in range(len(measures)):
+        for measure in range(PROSE + 1):
+            sums[index + 1, measure] = sums[index, measure] + measures[index, measure]
+    return sums
 
 
 @kernel
