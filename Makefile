@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --group dev
 # DVC runs each stage with the `python` that it finds first.
-export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv-programs/bin:$(CURDIR)/.venv-moto/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv-programs/bin
 # Without bytecode, each of the many short stages takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 

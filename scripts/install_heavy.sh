@@ -7,19 +7,16 @@ export PIP_DISABLE_PIP_VERSION_CHECK=1
 
 retry() { "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }; }
 
-packages=(chromium chromium-driver firefox-esr fonts-noto-cjk gh python3.11-doc tesseract-ocr)
+packages=(chromium chromium-driver firefox-esr fonts-noto-cjk gh iproute2 python3.11-doc tesseract-ocr)
 install_programs() {
   if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
     retry apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null
   fi
-  if [ ! -x .venv-programs/bin/llama-server ] || [ ! -x .venv-programs/bin/geckodriver ]; then
+  if ! ls .venv-programs/bin/{geckodriver,llama-server,weed} >/dev/null 2>&1; then
     retry micromamba create --quiet --yes --prefix "$PWD/.venv-programs" --channel conda-forge \
-      actionlint geckodriver shellcheck 'llama.cpp=*=cpu*'
+      actionlint geckodriver seaweedfs shellcheck 'llama.cpp=*=cpu*'
   fi
-  # moto's botocore conflicts with that of s3fs.
-  $uv venv --quiet --allow-existing --python .venv/bin/python .venv-moto
-  $uv pip install --quiet --python .venv-moto/bin/python 'moto[s3]' flask flask-cors
 
   # Trainers' own readers, and our dependencies at the versions that they allow. pip finds a CPU build of PyTorch
   # where one is set up.

@@ -12,13 +12,14 @@ def free_port():
 
 
 @contextmanager
-def running(*command, port=None, **options):
+def running(*command, port=None, host="127.0.0.1", **options):
     """The process, once it listens on `port`."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(list(map(str, command)), **(silent | options))
     try:
         for _ in range(600 if port else 0):
             assert process.poll() is None, f"{command} ended"
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            with suppress(OSError), socket.create_connection((host, port)):
                 break
             time.sleep(0.1)
         yield process

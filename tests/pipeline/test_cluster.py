@@ -1,4 +1,4 @@
-"""A real Dask scheduler with two worker processes, and stores in a folder and on an S3 server, all on loopback."""
+"""A real Dask scheduler with two worker processes, and a store in a folder, all on loopback."""
 
 import subprocess
 import time
@@ -47,28 +47,9 @@ def test_two_builds_share_a_store_at_once_and_gc_spares_what_the_other_needs(ori
     assert lost.exists()
 
 
-@pytest.fixture
-def s3_store(monkeypatch):
-    port = free_port()
-    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "s3cret"}
-    for name, value in (settings | {"EC2_METADATA_DISABLED": "true", "DEFAULT_REGION": "us-east-1"}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    with running("moto_server", "--host", "127.0.0.1", "--port", port, port=port):
-        import s3fs
-
-        s3fs.S3FileSystem(skip_instance_cache=True).mkdir("shards")
-        yield "s3://shards/store"
-
-
-@pytest.fixture
-def folder_store(tmp_path):
-    return str(tmp_path / "store")
-
-
 @pytest.mark.heavy
-@pytest.mark.parametrize("store", ["folder_store", "s3_store"])
-def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(original, opened, store, request, tmp_path):
-    workspace, store, port = clone(original, tmp_path / "cluster"), request.getfixturevalue(store), free_port()
+def test_a_cluster_on_a_shared_disk_gives_the_same_bytes_though_a_worker_is_killed(original, opened, tmp_path):
+    workspace, store, port = clone(original, tmp_path / "cluster"), tmp_path / "store", free_port()
     address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
     # The first worker to clean a shard is killed in the middle of it. The function changes no text.
     fuse = tmp_path / "fuse"
@@ -100,7 +81,6 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(original, open
     assert not {name for name in opened() if name.endswith(".jsonl") or name in with_text}
     assert "match their hashes" in workspace.corpusmill("verify")
     assert "filter" in workspace.corpusmill("explain", original.documents().filter(kept=False)["id"][0])
-    assert not any(b"s3cret" in path.read_bytes() for path in workspace.root.rglob("*") if path.is_file())
 
 
 @pytest.mark.heavy

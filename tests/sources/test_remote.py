@@ -26,6 +26,7 @@ from corpusmill.sources.fetching import hosts, transfer
 from corpusmill.sources.fetching.addresses import list_address
 from corpusmill.sources.reading import read_file
 from corpusmill.sources.record import Reading
+from tests.object_store import object_store
 from tests.servers import free_port, running
 from tests.sources.reader import jsonl, write
 from tests.sources.server import serving
@@ -409,15 +410,9 @@ def test_a_git_repository_is_pinned_to_its_commit(tmp_path):
 
 @pytest.mark.heavy
 def test_s3(tmp_path, monkeypatch):
-    pytest.importorskip("s3fs")
-    if not shutil.which("moto_server"):
-        pytest.skip("moto_server is not installed")
-    with running("moto_server", "--host", "127.0.0.1", "--port", port := free_port(), port=port):
-        settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "EC2_METADATA_DISABLED": "true"}
-        for name, value in (settings | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "s3cret"}).items():
-            monkeypatch.setenv(f"AWS_{name}", value)
+    with object_store(tmp_path / "s3", monkeypatch, "commoncrawl") as server:
         transfer.s3_client.cache_clear()
-        (store := transfer.s3_client(False)).mkdir("commoncrawl")
+        store = transfer.s3_client(False)
         store.pipe({f"commoncrawl/{path}": content for path, content in common_crawl(3).items()})
         store.pipe({"commoncrawl/d/a.jsonl": CONTENT, "commoncrawl/d/b.txt": b"Notes", "commoncrawl/d2/c.txt": b"x"})
         with store.open("commoncrawl/big.jsonl", "wb", block_size=5 << 20) as file:
@@ -436,7 +431,7 @@ def test_s3(tmp_path, monkeypatch):
             store.pipe(file.url, store.cat_file(file.url).upper())
             with pytest.raises(BuildError, match="has changed"):
                 remote.texts()
-        with serving(behind=port) as flaky, monkeypatch.context() as patch:
+        with serving(behind=server.port) as flaky, monkeypatch.context() as patch:
             store.pipe("commoncrawl/flaky.jsonl", CONTENT)
             patch.setenv("AWS_ENDPOINT_URL", flaky.url)
             transfer.s3_client.cache_clear()
