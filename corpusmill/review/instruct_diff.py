@@ -193,6 +193,8 @@ def explanation_blocks(values: ConversationHistory, full: bool = False) -> Itera
     ]
     if values["harmful"] and not values["messages"]:
         lines.append("A judge or a rule found it harmful, so its text is shown only with --show-harmful.")
+    if values["reason"] in ("rejected_answer", "labelled_bad", "outranked"):
+        lines.append("That keeps it out of fine-tuning. The files for DPO and KTO may have it as a worse answer.")
     if values["duplicate_of"]:
         lines.append(["The kept copy is ", Span(values["duplicate_of"], "code")])
     if faults := [fault for fault in values["faults"] if not fault.startswith("not_")]:

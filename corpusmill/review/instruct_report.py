@@ -108,6 +108,8 @@ def blocks(name: str, report: SetResults) -> Iterator[Grid | Notes]:
     ]
     if held := report.get("validation"):
         lines.insert(1, f"{held:,} of those held out for validation")
+    if rejected := drops_of(report).get(("filter", "rejected_answer")):
+        lines.insert(-1, f"{rejected:,} of those not kept are the rejected side of a preference pair")
     if audit := report.get("audit"):
         items = f"{audit['collisions']:,} with a benchmark item" if audit["benchmarks"] else "no evaluation set"
         records = counted(audit["documents"], "exported record")
