@@ -60,7 +60,7 @@ class Histogram:
         if self.logarithmic:
             scaled = np.log10(np.maximum(scaled, 1))
         # As in a rule, a stored 0.3 is the nearest Float32 and equals an edge of 0.3.
-        edges = self.edges().astype(np.float32 if values.dtype == np.float32 else np.float64)
+        edges: NDArray[np.floating] = self.edges().astype(np.float32) if values.dtype == np.float32 else self.edges()
         if not self.whole:
             edges[-1] = np.nextafter(edges[-1], edges.dtype.type(np.inf))
         nearest = np.clip((scaled - self.low) * (bins / (self.high - self.low)) + 0.5, 0, bins).astype(np.intp)

@@ -1,5 +1,6 @@
 """How two sets of parameters differ, and which overrides hide a changed threshold from some documents."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NotRequired, TypedDict
@@ -39,6 +40,14 @@ def changed_settings(before: Parameters, after: Parameters, prefix: str = "") ->
             yield from changed_settings({} if old == UNSET else old, {} if new == UNSET else new, f"{prefix}{name}.")
         elif not (prefix.startswith("mix.") and old in (None, UNSET) and new in (None, UNSET)):
             yield {"key": f"{prefix}{name}", "before": old, "after": new}
+
+
+def as_argument(declared: Parameters, key: str, value: str) -> str:
+    """For `dvc exp run`, which needs `++` before a key that params.yaml does not spell out."""
+    place: object = declared
+    for name in key.split("."):
+        place = place.get(name, UNSET) if isinstance(place, Mapping) else UNSET
+    return f"-S {shlex.quote(('++' if place == UNSET else '') + f'{key}={value}')}"
 
 
 def shadows(key: str, policies: Mapping[str, Policy], groups: Groups) -> list[Shadow]:

@@ -12,9 +12,10 @@ from corpusmill.review.display import Grid, Span, amount, growth, measure, perce
 from corpusmill.review.funnel import check_accounts, funnel, tally
 from corpusmill.review.histograms import empty_histogram, spread
 from corpusmill.review.html.charts import columns
-from corpusmill.review.report.checklist import proxy_items
+from corpusmill.review.report.census import Description
+from corpusmill.review.report.checklist import _duplicate_item, proxy_items
 from corpusmill.review.summaries import mixture_alerts
-from corpusmill.review.thresholds import thresholds
+from corpusmill.review.thresholds import requirement, thresholds
 from corpusmill.scoring.rules.policy import Policy
 
 
@@ -110,6 +111,20 @@ def test_a_share_that_whole_documents_cannot_meet_is_called_out():
     train = phase_of(web=1.0) | {"tokens": 10**7, "columns": {"topic": topics}}
     [alert] = mixture_alerts({"train": train}, Mix().model_dump())
     assert alert.startswith("Topic Games has 9.8%")
+
+
+def test_a_share_is_stated_as_its_key_takes_it():
+    config = Config(sources={"web": {"path": "web"}}, filter={"top_quality": 0.3})
+    cutoff = {"rule": "top_quality", "key": "filter.top_quality", "language": "en", "setting": 0.3, "cutoff": 0.42}
+    [bound] = thresholds(Policy(config.filter, config.sources), [("web", "en", 3)], [cutoff])["quality"]
+    assert requirement(bound, "quality") == "filter.top_quality = 0.3, so quality ≥ 0.42"
+
+
+def test_with_deduplication_off_the_checklist_gives_the_audits_count():
+    parameters = {"dedup": {"exact": False, "threshold": None}}
+    item = _duplicate_item(Description(None, {}, {"audit": {"duplicates": 12}}, {}, {}, {}, parameters, {}))
+    assert (item.state, item.figure) == ("bad", "Deduplication is off")
+    assert "12 documents" in item.advice
 
 
 def test_a_screening_limit_is_drawn_on_its_score_and_counts_the_languages_of_its_model():

@@ -2,10 +2,13 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import polars as pl
 import pytest
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
 from selectolax.lexbor import LexborHTMLParser
 
 from corpusmill.pipeline.paths import Workspace
@@ -104,10 +107,13 @@ def test_a_search_marks_either_script_of_chinese_and_finds_an_id_or_a_url(review
 )
 def test_a_moved_threshold_equals_preview(reviewed, get, command, setting):
     key, value = setting.split("=")
-    page, found = get(f"/threshold?key={key}&value={value}"), command("preview", setting, "--json")
+    page = get(f"/threshold?key={key}&value={value}")
+    flag, argument = shlex.split(page.css_first("#argument").text())
+    with initialize_config_dir(str(reviewed.workspace.root / "conf"), version_base=None):
+        found = command("preview", flag, argument, "--json")  # which also enters the workspace
+        assert json.dumps(OmegaConf.select(compose("config", [argument]), key)) == value
     built, [tried] = found["built"], found["trials"]
     assert tried["documents"] != built["documents"]
-    assert page.css_first("#argument").text() == f"-S {setting}"
     for unit, end in (("documents", ""), ("tokens", "-tokens")):
         assert number(page.css_first(f"#passing{end}")) == tried[unit]
         assert sum(number(page.css_first(f"#{name}{end}")) for name in ("lost", "gained")) == tried[unit] - built[unit]

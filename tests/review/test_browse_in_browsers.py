@@ -101,9 +101,15 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request):
+def driver(request):
     with getattr(browsers, request.param)() as driver:
         yield driver
+
+
+@pytest.fixture
+def browser(driver):
+    browsers.resize(driver, 1400)
+    return driver
 
 
 def views(site):
@@ -149,7 +155,6 @@ def test_every_view_fits_wide_and_narrow_in_light_and_dark(site, browser):
                 assert browser.execute_script("return document.documentElement.scrollWidth") <= size, name
                 if folder := os.environ.get("CORPUSMILL_SCREENSHOTS"):
                     browser.save_screenshot(Path(folder, f"{name}-{browser.name}-{scheme}-{size}.png"))
-    browsers.resize(browser, 1400)
 
 
 def test_a_hostile_document_is_only_text_and_fetches_nothing(site, browser):

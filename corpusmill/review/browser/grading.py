@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from corpusmill.review.browser.reading import content
 from corpusmill.review.browser.records import Mask, Record, Records
 from corpusmill.review.browser.session import Session
 from corpusmill.review.browser.view import View
+from corpusmill.review.settings import as_argument
 from corpusmill.review.thresholds import policies_of, thresholds
 
 GRADES = {1: "useless", 2: "poor", 3: "fair", 4: "good", 5: "excellent"}
@@ -58,8 +60,8 @@ class Grades:
         if any(place in self.path.parents or self.path.match(str(place)) for place in places):
             return None
         if name:
-            return f"instruct.{name}.ratings.path={Path(self.name).parent}"
-        return f"'classifier.labels=[{','.join([*paths, self.name])}]'"
+            return as_argument(declared, f"instruct.{name}.ratings.path", f"ratings/{name}")
+        return as_argument(declared, "classifier.labels", json.dumps([*paths, self.name], ensure_ascii=False))
 
     def given(self) -> dict[str, str]:
         """By id, oldest first."""
@@ -136,7 +138,7 @@ def _gradable(records: Records, about: str) -> Mask:
     return records.of_cells(KEPT | pl.col("rule").is_in(rules).fill_null(False))
 
 
-def _model_certainty(records: Records, score: str) -> NDArray[np.floating]:
+def _model_certainty(records: Records, score: str) -> NDArray[Any]:
     """The distance from the limit that judges a document. With no limit, from the median of its language."""
     values, build = records.column(score), records.build
     policies = policies_of(build.record["parameters"], build.record["file_limits"]).values()
@@ -150,13 +152,14 @@ def _model_certainty(records: Records, score: str) -> NDArray[np.floating]:
         elif language not in medians:
             own = values[records.of_cells(pl.col("language").eq_missing(language)) & np.isfinite(values)]
             medians[language] = np.median(own) if len(own) else np.nan
-    return np.abs(values - records.of_cells([limits.get(group, medians.get(group[1])) for group in groups]))
+    margins = values - records.of_cells([limits.get(group, medians.get(group[1], np.nan)) for group in groups])
+    return np.asarray(np.abs(margins))
 
 
-def _judges_certainty(records: Records) -> NDArray[np.floating]:
+def _judges_certainty(records: Records) -> NDArray[Any]:
     """The distance of the judges' mean from `min_score`, or else from the median, less the gap between the judges."""
     scores, judgements = records.column("score"), records.tables["judgements"].read()
     limit = records.build.parameters["instruct"].get(records.name, {}).get("judge", {}).get("min_score")
     gaps, spread = judgements.group_by("row").agg(gap=SCORE.max() - SCORE.min()).drop_nulls(), np.zeros(records.count)
     spread[gaps["row"].to_numpy()] = gaps["gap"].to_numpy()
-    return np.abs(scores - (limit or np.nanmedian(scores))) - spread
+    return np.asarray(np.abs(scores - (limit or np.nanmedian(scores))) - spread)

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from corpusmill.core.errors import BuildError, suggest
 from corpusmill.core.final_text import FinalTexts
 from corpusmill.core.shards import Shards
 from corpusmill.core.tables.contamination import FOUND_ITEMS
+from corpusmill.core.tables.scores import SCORES, SCREEN_SCORES
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.instruct.turns import instruction, said_by
 from corpusmill.review.builds import Build
@@ -42,8 +43,8 @@ class Records:
         self.build, self.name, self.noun = build, name, "conversation" if name else "document"
         if not name:
             self.ledger = build.require().table("retention", "ledger")
-            self._models = [build.table("score", "scores"), *judged_shards(build.manifest)[5:]]
             tables = [self.ledger, *judged_shards(build.manifest)]
+            self._models = [table for table in tables if table.table in (SCORES.name, SCREEN_SCORES.name)]
             self.texts = FinalTexts(build.table("clean", "texts"), build.table("rewrite", "rewritten"))
             self.tables = build.manifest("overlap").tables | {"removed": build.table("rewrite", "removed")}
         elif report := build.instruction_sets.get(name):
@@ -64,7 +65,7 @@ class Records:
                 self._holders.setdefault(column, table)
                 self._types.setdefault(column, dtype)
         self.column = lru_cache(6)(self._read_column)
-        self.ordered = lru_cache(2)(self._ordered)
+        self.ordered = lru_cache(3)(self._ordered)
         self.opening = lru_cache(1)(self._opening)
 
     def scan(self, *columns: str) -> pl.LazyFrame:
@@ -111,7 +112,7 @@ class Records:
         """Each combination of source, language, verdict and so on that occurs. Filters and counts work on these."""
         return self._grouped[0]
 
-    def of_cells(self, values: pl.Expr | Sequence[object]) -> NDArray[Any]:
+    def of_cells(self, values: pl.Expr | ArrayLike) -> NDArray[Any]:
         """A value for each cell, as one for each record."""
         own = self.cells.with_columns(own=values)["own"].to_numpy() if isinstance(values, pl.Expr) else values
         return np.asarray(own)[self._grouped[1]]

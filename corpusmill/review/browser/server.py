@@ -61,8 +61,8 @@ def make_app(session: Session) -> Flask:
     @app.get("/threshold")
     def threshold() -> str:
         def page(records: Records, view: View) -> dict[str, object]:
-            variables, (failing, passing) = threshold_page(records, view)
-            near = cards(records, [*failing, *passing], view, variables["tuner"].rule.column)
+            variables, score, (failing, passing) = threshold_page(records, view)
+            near = cards(records, [*failing, *passing], view, score)
             return variables | {"failing": near[: len(failing)], "passing": near[len(failing) :]}
 
         return render("threshold.jinja", page)

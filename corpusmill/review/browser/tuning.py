@@ -23,7 +23,7 @@ from corpusmill.review.display import Cell, Grid, coloured_change, setting, sign
 from corpusmill.review.histograms import Histogram
 from corpusmill.review.html.charts import columns
 from corpusmill.review.preview import Narrowed, passing, policies_with
-from corpusmill.review.settings import shadow_line, shadows
+from corpusmill.review.settings import as_argument, shadow_line, shadows
 from corpusmill.review.thresholds import policies_of
 from corpusmill.scoring.rules.cutoffs import cutoffs_for, find_cutoffs
 from corpusmill.scoring.rules.policy import Policy
@@ -31,7 +31,7 @@ from corpusmill.scoring.rules.policy import Policy
 NEAREST = 4  # documents on each side
 _STOPS = 200
 _ANY_LIMIT = 1  # that every rule accepts
-_KEY = re.compile(rf"(filter|screen)\.(?:((?:{'|'.join(SCOPES)})\.[^.]+)\.|custom\.)?([^.]+)")
+_KEY = re.compile(rf"(filter|screen)\.(?:(?:{'|'.join(SCOPES)})\.[^.]+\.|custom\.)?([^.]+)")
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Tuner:
     def __init__(self, records: Records, key: str) -> None:
         self.records, self.key, self.rules = records, key, rules_of(records)
         parts = _KEY.fullmatch(key)
-        self.stage, self.scope, self.name = parts.groups("") if parts else ("", "", "")
+        self.stage, self.name = parts.groups("") if parts else ("", "")
         self.plain_key = next(
             (own for own in self.rules if re.fullmatch(rf"{self.stage}\.(custom\.)?{re.escape(self.name)}", own)), ""
         )
@@ -80,9 +80,8 @@ class Tuner:
         self.passed: Mask = records.of_cells(KEPT | ~pl.col("stage").is_in(["extract", *self.stages]))
         origins = {own: policies[self.stage].origins(own[1], own[0]).get(self.name) for own in set(self.groups)}
         self.governed = {group for group, origin in origins.items() if origin and origin[1] == key}
-        self.judged: Mask = records.of_cells([own in self.governed for own in self.groups]) & (
-            records.column("bytes") > 0
-        )
+        has_text = records.column("bytes") > 0
+        self.judged: Mask = records.of_cells([own in self.governed for own in self.groups]) & has_text
         self.trial = lru_cache(2)(self._trial)
 
     @property
@@ -111,12 +110,11 @@ class Tuner:
         alone = Narrowed.of(policy, [self.name])
         cutoffs = [] if self.rule.unit == "value" else find_cutoffs(lambda survey: [survey(self._ranked)], alone)
         for source, language in set(self.groups):
-            if (given := alone.limits(language, source).get(self.name)) is not None:
-                ends = (
-                    [given] if self.rule.unit == "value" else cutoffs_for(cutoffs, policy, self.name, language, source)
-                )
-                if ends:
-                    limits[source, language] = ends[0]
+            limit = alone.limits(language, source).get(self.name)
+            if self.rule.unit != "value":
+                limit = next(iter(cutoffs_for(cutoffs, policy, self.name, language, source)), None)
+            if limit is not None:
+                limits[source, language] = limit
         values = self.records.column(self.rule.column)
         # As in the rule engine, a Float32 is held against the nearest Float32 to the limit.
         kind = np.float32 if values.dtype == np.float32 else np.float64
@@ -161,7 +159,7 @@ tuner_of = lru_cache(1)(Tuner)
 
 def is_threshold(key: str) -> bool:
     parts = _KEY.fullmatch(key)
-    rule = parts and (declared_rules(Filter) | declared_rules(Screen)).get(parts[3])
+    rule = parts and (declared_rules(Filter) | declared_rules(Screen)).get(parts[2])
     return rule.test != "one_of" and rule.column != "listed_share" if rule else key.startswith("filter.custom.")
 
 
@@ -172,8 +170,8 @@ def changed_by(records: Records, view: View) -> Mask:
     return tuner.passed & ~passes if view.one("effect") == "lost" else passes & ~tuner.passed
 
 
-def threshold_page(records: Records, view: View) -> tuple[dict[str, object], list[list[int]]]:
-    """Also the rows nearest to the threshold: those that fail it alone, and those that pass."""
+def threshold_page(records: Records, view: View) -> tuple[dict[str, object], str, list[list[int]]]:
+    """Also the rule's column, and the rows nearest to the threshold: those that fail it alone, and those that pass."""
     if records.name:
         raise BuildError("Thresholds can be moved for documents. For conversations, use `corpusmill preview`.")
     retention = records.build.retention
@@ -190,6 +188,7 @@ def threshold_page(records: Records, view: View) -> tuple[dict[str, object], lis
     governed = (own for source, language, _ in groups if (own := (source, language)) in tuner.governed)
     limits = {own[1]: trial.limits[own] for own in governed if own in trial.limits}  # by language, the largest first
     bounds = [(tuner.rule.test, limit) for limit in dict.fromkeys(limits.values())]
+    written = "null" if value is None else setting(value)
     stops, is_off = tuner.stops, value is None
     variables = {
         "tuner": tuner,
@@ -197,7 +196,8 @@ def threshold_page(records: Records, view: View) -> tuple[dict[str, object], lis
         "rule_groups": _rule_groups(tuner, failures),
         "cutoffs": trial.limits,
         "scopes": dict(_scopes(tuner)),
-        "value": "null" if is_off else setting(value),
+        "value": written,
+        "argument": as_argument(records.build.declared, tuner.key, written),
         "limits": limits,
         "chart": tuner.histogram and columns(tuner.histogram, bounds, roots=True),
         "stop": (len(stops) - 1) * (tuner.rule.test == "most") if is_off or not stops else _nearest(stops, value),
@@ -207,7 +207,8 @@ def threshold_page(records: Records, view: View) -> tuple[dict[str, object], lis
         "shadows": [shadow_line(tuner.key, own) for own in shadows(tuner.key, trial.policies, records.build.groups)],
     }
     candidates = tuner.judged & tuner.others_pass
-    return variables, [_closest(trial.margins, candidates & side) for side in (trial.margins < 0, trial.margins >= 0)]
+    nearest = [_closest(trial.margins, candidates & side) for side in (trial.margins < 0, trial.margins >= 0)]
+    return variables, tuner.rule.column, nearest
 
 
 def _rule_groups(tuner: Tuner, failures: Mapping[str, int]) -> dict[str, list[str]]:

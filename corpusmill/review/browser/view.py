@@ -44,7 +44,7 @@ class View:
     def with_harm(self, is_shown: bool) -> Self:
         return type(self)(self.path, {**self.values, "harmful": ["show"] * is_shown})
 
-    def but(self, path: str | None = None, **changes: object) -> Self:
+    def but(self, path: str | None = None, /, **changes: object) -> Self:
         """None removes a value. Any change goes back to the first page."""
         given = {name: [] if value is None else [str(value)] for name, value in changes.items()}
         return type(self)(path or self.path, {**self.values, "page": [], "part": [], "skip": [], **given})
@@ -54,7 +54,7 @@ class View:
         chosen = [other for other in chosen if other != value] if value in chosen else [*chosen, value]
         return type(self)(self.path, {**self.but().values, name: chosen})
 
-    def only(self, path: str, **changes: object) -> Self:
+    def only(self, path: str, /, **changes: object) -> Self:
         """Another page about the same records."""
         kept = {name: self.all(name) for name in ("build", "set", "harmful")}
-        return type(self)(path, kept).but(**changes)
+        return type(self)(path, kept).but(None, **changes)

@@ -54,7 +54,8 @@ def differences(left: str, right: str) -> list[Difference]:
         if skipped := sum(map(len, old[done : group[0][1]])):
             rows.append(Difference([], [], skipped))
         pairs = [pair for _, a, b, c, d in group for pair in _by_word("".join(old[a:b]), "".join(new[c:d]))]
-        rows.append(Difference(*(_joined((pair[side], pair[0] != pair[1]) for pair in pairs) for side in (0, 1))))
+        was, now = (_joined((pair[side], pair[0] != pair[1]) for pair in pairs) for side in (0, 1))
+        rows.append(Difference(was, now))
         done = group[-1][2]
     if skipped := sum(map(len, old[done:])):
         rows.append(Difference([], [], skipped))
