@@ -180,4 +180,4 @@ class Extract(Section):
     datatrove, without the cache and the time limit that make datatrove's text depend on order and load."""
     drop_opted_out: bool = True
     """Drop pages that opt out of training, with the reason `opted_out`: by `noai` in a robots tag or `X-Robots-Tag`,
-    by `tdm-reservation: 1`, or by `Content-Signal: ai-train=no`."""
+    by `tdm-reservation: 1`, or by `Content-Signal: ai-train=no`, also in a `robots.txt` of the same source."""

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 
 AGENT = "corpusmill"
+OPTED_OUT = "opted_out"  # the reason
+ROBOTS_URL = r"(?i)^https?://[^/?#]+/robots\.txt$"
 HEADERS = ("x-robots-tag", "tdm-reservation", "content-signal")
 _ROBOTS = ("x-robots-tag", "robots", AGENT)
 NAMES = frozenset((*HEADERS, *_ROBOTS))
-_NO_TRAINING = re.compile(r"(?im)^[ \t]*content-signal[ \t]*:[^#\n]*\bai-train *= *no\b")
+_NO_TRAINING = re.compile(r"(?im)^[ \t\ufeff]*content-signal[ \t]*:[^#\n]*\bai-train *= *no\b")
 
 
 def signals_no_training(lines: str) -> bool:

@@ -27,6 +27,7 @@ from corpusmill.sources import unpacking
 from corpusmill.sources.crashes import CRASHED, despite_crashes, records_apart
 from corpusmill.sources.fetching.transfer import RemoteFile, fetched
 from corpusmill.sources.kinds import identify, kind_of, may_be_wiki
+from corpusmill.sources.opted_out_sites import without_opted_out_sites
 from corpusmill.sources.passages import split_records
 from corpusmill.sources.pieces import SMALL_BYTES, Piece, cut_pieces
 from corpusmill.sources.readers.pdf.sandbox import one_child
@@ -83,7 +84,7 @@ def read_source(
     for call, shards in groupby(records if records.rows else (), lambda shard: shard.call):
         if (made := tuple(shards)) != pieces[call].previous:
             executor.remember(keys[call], made)
-    return records
+    return without_opted_out_sites(executor, records)
 
 
 def _may_crash(piece: Piece, reading: Reading) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import pairwise, starmap
 
 from corpusmill.core.shards import HashedFile
+from corpusmill.sources.opt_out import OPTED_OUT, ROBOTS_URL, signals_no_training
 from corpusmill.sources.readers.html.charsets import to_utf8
 from corpusmill.sources.readers.html.parsing import MAX_PAGE_BYTES
 from corpusmill.sources.readers.html.reader import with_page
@@ -50,8 +51,8 @@ def _with_content(record: Record, entry: Entry, reading: Reading) -> Record:
         return record._replace(error="redirect" if 300 <= status < 400 else "http_error")
     if status == 206 or entry.is_segment:
         return record._replace(error="partial_content")
-    if response and reading.extract.drop_opted_out and opts_out(entry.block):
-        return record._replace(error="opted_out")
+    if reading.extract.drop_opted_out and _opts_out(entry, body):
+        return record._replace(error=OPTED_OUT)
 
     media_type = content_type.partition(";")[0].strip()
     charset = found[1] if (found := _CHARSET.search(content_type)) else reading.layout.encoding
@@ -75,6 +76,13 @@ def _with_content(record: Record, entry: Entry, reading: Reading) -> Record:
     if is_text:
         return record._replace(text=to_utf8(body, charset).decode())
     return with_page(record, body, charset, reading)
+
+
+def _opts_out(entry: Entry, body: bytes) -> bool:
+    """A `robots.txt` speaks for its whole site, so only its own lines count. `opted_out_sites` applies them."""
+    if re.search(ROBOTS_URL, entry.url or ""):
+        return signals_no_training(body.decode(errors="replace"))
+    return entry.kind == "response" and opts_out(entry.block)
 
 
 def _is_binary(body: bytes) -> bool:

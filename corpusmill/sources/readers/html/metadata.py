@@ -18,6 +18,7 @@ _DATE_NAMES = (
     *("dc.date.issued", "dcterms.created", "dc.date", "dcterms.date", "date"),
 )
 _LICENCE_NAMES = ("license", "dc.rights", "dcterms.license", "dcterms.rights")
+_WISH_ATTRIBUTES = frozenset(("name", "property", "http-equiv"))
 _MAX_LINKS = 50  # to licences; judging one reads all the text around it
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
 _LINKED_DATA_DATE = re.compile(r'"datePublished"\s*:\s*"([^"]{8,40})"')
@@ -51,9 +52,10 @@ def read_metadata(tree: LexborHTMLParser, url: str | None) -> Metadata:
         if tag == "meta":
             name = attributes.get("property") or attributes.get("name") or attributes.get("itemprop")
             if name and (content := attributes.get("content")):
-                stated.setdefault(name := name.strip().lower(), content)
-                if name in opt_out.NAMES:
-                    wishes.append((name, content))
+                stated.setdefault(name.strip().lower(), content)
+            for key in attributes.keys() & _WISH_ATTRIBUTES:
+                if (name := (attributes[key] or "").strip().lower()) in opt_out.NAMES:
+                    wishes.append((name, attributes.get("content") or ""))
         elif tag == "time":
             if "pubdate" in attributes or attributes.get("itemprop") == "datePublished":
                 stated.setdefault("datepublished", attributes.get("datetime") or "")

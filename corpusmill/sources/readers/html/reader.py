@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from corpusmill.core.shards import HashedFile
 from corpusmill.sources.crashes import parsed
+from corpusmill.sources.opt_out import OPTED_OUT
 from corpusmill.sources.readers.html.charsets import to_utf8
 from corpusmill.sources.readers.html.extraction import extract_page
 from corpusmill.sources.readers.html.parsing import MAX_PAGE_BYTES, UnreadablePage
@@ -35,7 +36,7 @@ def _extracted(record: Record, content: bytes, charset: str | None, reading: Rea
     except Exception:  # an extractor's error on one page must not stop a crawl
         return record._replace(error="extractor_failed")
     if metadata.opts_out and reading.extract.drop_opted_out:
-        return record._replace(error="opted_out")
+        return record._replace(error=OPTED_OUT)
     title, published, canonical_url, licence, *_ = metadata
     record = record._replace(text=text, omitted=omitted)
     return record._replace(title=title, published=published, canonical_url=canonical_url, licence=licence)
