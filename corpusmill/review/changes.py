@@ -9,6 +9,8 @@ import polars as pl
 
 from corpusmill.core.final_text import FinalTexts
 from corpusmill.core.metadata import Balance
+from corpusmill.core.shards import Shards
+from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.review.builds import Build, TablesMissing
 from corpusmill.review.committed import SAMPLE_COLUMNS
 from corpusmill.review.display import Span, shortened
@@ -79,6 +81,20 @@ class Example(TypedDict):
 def sample_frame(rows: Sequence[Sequence[object]]) -> pl.DataFrame:
     schema = {name: pl.UInt64 if name == "text_hash" else pl.String for name in SAMPLE_COLUMNS}
     return pl.DataFrame(rows, schema, orient="row")
+
+
+def changes_between(before: Shards, after: Shards, *columns: str) -> pl.DataFrame:
+    """`find_changes` for two stored ledgers. Of a record that did not change, memory holds only a hash."""
+    ledgers = [ledger.scan().select(columns).with_row_index("read") for ledger in (before, after)]
+    state, own_id = pl.col("id").hash() ^ pl.col("text_hash"), pl.col("id").hash()
+
+    def of_both(value: pl.Expr, *tests: pl.Expr) -> pl.Series:
+        return pl.concat(own.filter(KEPT, *tests).select(value) for own in ledgers).collect(engine="streaming")[:, 0]
+
+    states = of_both(state).sort()
+    unpaired = states.filter(states.ne_missing(states.shift(1)) & states.ne_missing(states.shift(-1)))
+    changed = of_both(own_id, state.is_in(unpaired.implode())).implode()
+    return find_changes(*(own.filter(own_id.is_in(changed)).collect(engine="streaming") for own in ledgers))
 
 
 def find_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
@@ -156,7 +172,9 @@ def estimate_changes(
 
 def _differences(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     old, new = (
-        ledger.lazy().with_row_index("read").select("id", pl.exclude("id").name.suffix(f"_{side}"))
+        (ledger if "read" in ledger else ledger.with_row_index("read"))
+        .lazy()
+        .select("id", pl.exclude("id").name.suffix(f"_{side}"))
         for side, ledger in (("before", before), ("after", after))
     )
     both = old.join(new, on="id", how="full", coalesce=True).with_columns(change=_CHANGE)

@@ -14,6 +14,7 @@ from corpusmill.review.builds import Build, TablesMissing
 from corpusmill.review.changes import (
     Changes,
     Example,
+    changes_between,
     choose_examples,
     count_changes,
     estimate_changes,
@@ -212,8 +213,7 @@ def _documents(before: Build, after: Build, examples: int) -> DocumentChanges:
         added = 0 if before.exists else after.retention["total"]["kept"]["documents"]
         return {"basis": "totals", "estimate": False, "added": added, "removed": 0, "edited": 0, "swapped": 0}
     with suppress(TablesMissing):
-        ledgers = [build.table("retention", "ledger") for build in (before, after)]
-        changes = find_changes(*(ledger.read(*_FOLLOWED) for ledger in ledgers))
+        changes = changes_between(before.table("retention", "ledger"), after.table("retention", "ledger"), *_FOLLOWED)
         counts = count_changes(changes)
         shown = choose_examples(changes, counts["reasons"], before, after, examples)
         return cast(DocumentChanges, {"basis": "ledgers", "estimate": False, **counts, "examples": shown})

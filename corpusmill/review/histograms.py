@@ -56,6 +56,10 @@ class Histogram:
 
     def count(self, values: Numbers, kept: NDArray[np.bool_], times: Numbers | None = None) -> Numbers:
         """The dropped and the kept values: below the axis, in each bin in turn, and above it."""
+        return np.bincount(self.places(values) * 2 + kept, times, len(self.kept) * 2 + 4).astype(np.int64)
+
+    def places(self, values: Numbers) -> NDArray[np.intp]:
+        """0 for a value below the axis, and then the number of its bin, from 1."""
         bins, scaled = len(self.kept), values.astype(np.float64)
         if self.logarithmic:
             scaled = np.log10(np.maximum(scaled, 1))
@@ -64,8 +68,7 @@ class Histogram:
         if not self.whole:
             edges[-1] = np.nextafter(edges[-1], edges.dtype.type(np.inf))
         nearest = np.clip((scaled - self.low) * (bins / (self.high - self.low)) + 0.5, 0, bins).astype(np.intp)
-        places = nearest + (values >= edges[nearest])
-        return np.bincount(places * 2 + kept, times, bins * 2 + 4).astype(np.int64)
+        return np.asarray(nearest + (values >= edges[nearest]))
 
     def filled(self, counts: Numbers) -> Self:
         kept, dropped = counts[1::2].tolist(), counts[::2].tolist()

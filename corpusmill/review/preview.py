@@ -15,15 +15,18 @@ from hydra.errors import HydraException
 from corpusmill.config.load import parse_config
 from corpusmill.config.presets import apply_presets
 from corpusmill.config.rules import Limits
+from corpusmill.core.blocks import AlignedBlock, aligned_blocks
 from corpusmill.core.errors import BuildError
 from corpusmill.core.metadata import Parameters
+from corpusmill.core.shards import Shards
 from corpusmill.core.tables.verdicts import KEPT
 from corpusmill.pipeline.paths import Workspace
 from corpusmill.review.builds import Build
 from corpusmill.review.display import Cell, Grid, Notes, Span, amount, coloured_change, percent, setting, signed
 from corpusmill.review.settings import Shadow, changed_settings, shadow_line, shadows
 from corpusmill.review.thresholds import judged_shards, policies_of
-from corpusmill.scoring.rules.decide import decide, join_columns
+from corpusmill.scoring.rules.cutoffs import find_cutoffs
+from corpusmill.scoring.rules.decide import columns_for, decide_block
 from corpusmill.scoring.rules.policy import Policy
 
 Trial = dict[str, object]  # a value for each overridden key
@@ -127,18 +130,27 @@ def preview(build: Build, trials: Sequence[Trial]) -> Preview:
 
 def passing(build: Build, policies: Mapping[str, Policy], stages: Sequence[str], without: str = "") -> pl.Series:
     """Whether each record passes these stages. `without` is a rule of the last one to leave out."""
-    columns = join_columns([table.scan() for table in judged_shards(build.manifest)])
+    tables, screen = judged_shards(build.manifest), policies["screen"]
     changed, ignored = _affected(build, policies["filter"]), without if "screen" not in stages else ""
     failures = build.table("filter", "failures").scan().filter(~pl.col("rule").is_in([*changed, ignored]))
-    passes = decide(columns, Narrowed.of(policies["filter"], set(changed) - {ignored})).verdicts["stage"].is_null()
+    passes = _passes(tables, Narrowed.of(policies["filter"], set(changed) - {ignored}))
     passes = passes.scatter(failures.select(pl.col("row").unique().sort()).collect()["row"], False)
     if "screen" not in stages:
         return passes
     # Only what passes the filter is screened, and counts towards a top share.
-    rows, screen = passes.arg_true(), policies["screen"]
-    survivors = columns.with_row_index().filter(pl.col("index").is_in(rows.implode()))
-    verdicts = decide(survivors, Narrowed.of(screen, screen.settings.rules.keys() - {without})).verdicts
-    return passes.scatter(rows.filter(verdicts["stage"].is_not_null()), False)
+    return passes & _passes(tables, Narrowed.of(screen, screen.settings.rules.keys() - {without}), ranked=passes)
+
+
+def _passes(tables: Sequence[Shards], policy: Policy, ranked: pl.Series | None = None) -> pl.Series:
+    """Decides a block at a time, as a build does. Shares and percentiles are taken over the `ranked` records."""
+    blocks = aligned_blocks(*columns_for(policy.rules_in_use(), tables))
+
+    def read(block: AlignedBlock) -> pl.DataFrame:
+        records = block.read()
+        return records if ranked is None else records.filter(ranked.slice(block.first, records.height))
+
+    cutoffs = find_cutoffs(lambda look: [look(read(block)) for block in blocks], policy)
+    return pl.concat([decide_block(block, policy, cutoffs)[0]["stage"].is_null() for block in blocks], rechunk=True)
 
 
 def _affected(build: Build, policy: Policy) -> list[str]:

@@ -3,7 +3,16 @@ import random
 import polars as pl
 import pytest
 
-from corpusmill.review.changes import KINDS, count_changes, estimate_changes, find_changes, sample_frame
+from corpusmill.core.executor import Executor
+from corpusmill.core.shards import Shards
+from corpusmill.review.changes import (
+    KINDS,
+    changes_between,
+    count_changes,
+    estimate_changes,
+    find_changes,
+    sample_frame,
+)
 from corpusmill.review.committed import sample
 
 
@@ -26,7 +35,11 @@ def ledger(*records):
 
 
 def counts(before, after):
-    found = count_changes(find_changes(before, after))
+    changes = find_changes(before, after)
+    with Executor.temporary() as executor:
+        stored = [Shards("ledger", [executor.store.put_table(ledger)]) for ledger in (before, after)]
+        assert changes_between(*stored, *before.columns).sort("id").equals(changes.sort("id"))
+    found = count_changes(changes)
     return {kind: found[kind] for kind in KINDS if found[kind]}
 
 

@@ -13,7 +13,7 @@ from corpusmill.review.browser.records import Record, Records
 from corpusmill.review.browser.session import Session
 from corpusmill.review.browser.view import View
 from corpusmill.review.builds import WORKSPACE
-from corpusmill.review.changes import IS_HARMFUL, KINDS, find_changes
+from corpusmill.review.changes import IS_HARMFUL, KINDS, changes_between
 from corpusmill.review.display import Cell, capped
 from corpusmill.review.html.marking import Difference, differences
 from corpusmill.review.revisions import branches, experiments
@@ -33,7 +33,7 @@ class Change:
 
 @lru_cache(1)
 def _changes(before: Records, after: Records) -> pl.DataFrame:
-    changes = find_changes(*(records.ledger.read(*_FOLLOWED) for records in (before, after)))
+    changes = changes_between(before.ledger, after.ledger, *_FOLLOWED)
     was, now = (pl.format("{}.{}", f"stage_{side}", f"reason_{side}") for side in ("before", "after"))
     why = (
         pl.when(change="added")

@@ -53,7 +53,8 @@ def select(session: Session, records: Records, view: View, searching: bool = Fal
         in_ranges &= values >= bound if side == "min" else values <= bound
     others, progress = np.ones(records.count, bool), 1.0
     if rules := view.all("fails"):
-        others = np.isin(np.arange(records.count), _failures(records).filter(pl.col("fails").is_in(rules))["row"])
+        others = np.zeros(records.count, bool)
+        others[records.failures.filter(pl.col("fails").cast(pl.String).is_in(rules))["row"].to_numpy()] = True
     if part := view.one("url"):
         others &= session.at_site(records, part)
     if view.one("effect"):
@@ -92,7 +93,7 @@ def list_page(session: Session, records: Records, view: View) -> dict[str, objec
     rows, cells = in_order(records, view, selection.chosen), records.tally(selection.before_facets)
     pages = ceil(len(rows) / PAGE)
     page = view.place("page", pages)
-    histogram = records.histogram(score, selection.measured, axis=np.ones(records.count, bool))
+    histogram = (binned := records.binned(score)) and binned.histogram(selection.measured)
     bounds = {side: bound for name, side, bound in ranges(view) if name == score}
     tests = {"min": "least", "max": "most"}
     return {
@@ -118,20 +119,12 @@ def _facet_test(records: Records, view: View, without: str = "") -> pl.Expr:
     return pl.all_horizontal(True, *(pl.col(name).is_in(view.all(name)).fill_null(False) for name in names))
 
 
-def _failures(records: Records) -> pl.DataFrame:
-    """Each rule that a record fails, whether or not it was dropped by that one."""
-    if records.name:
-        faults = records.scan("faults").with_row_index("row").explode("faults")
-        return faults.select("row", fails="faults").filter(~pl.col("fails").str.starts_with("not_")).collect()
-    return records.build.table("filter", "failures").scan().select("row", fails="rule").collect()
-
-
 def _facets(records: Records, view: View, cells: pl.DataFrame, chosen: Mask) -> list[Facet]:
     counts = {
         name: cells.filter(_facet_test(records, view, name)).group_by(name).agg(pl.sum("documents"))
         for name in _facet_names(records)
     }
-    failures = _failures(records)
+    failures = records.failures
     counts["fails"] = failures.filter(chosen[failures["row"].to_numpy()]).group_by("fails").len()
     facets = (Facet.of(name, _TITLES.get(name, name.title()), own, view) for name, own in counts.items())
     return [facet for facet in facets if facet.counts]

@@ -4,8 +4,9 @@ Memory holds about 30 bytes for each record, and the few columns that were used 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -13,9 +14,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from corpusmill.core.blocks import aligned_blocks
 from corpusmill.core.errors import BuildError, suggest
 from corpusmill.core.final_text import FinalTexts
-from corpusmill.core.shards import Shards
+from corpusmill.core.shards import BLOCK_ROWS, Shards
 from corpusmill.core.tables.contamination import FOUND_ITEMS
 from corpusmill.core.tables.scores import SCORES, SCREEN_SCORES
 from corpusmill.core.tables.verdicts import KEPT
@@ -24,16 +26,34 @@ from corpusmill.review.builds import Build
 from corpusmill.review.excerpts import Contamination
 from corpusmill.review.histograms import Histogram, empty_histogram, spread
 from corpusmill.review.thresholds import judged_shards
+from corpusmill.scoring.rules.cutoffs import JUDGED
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.integer]
 Record = dict[str, Any]
 
 READERS = 4  # threads, each with a shard of text in memory
-_BINS = 50
+_BINS, _NO_BAR = 50, 255
 _FACETS = ("source", "language", "topic", "format", "task", "domain", "difficulty", "split")
 _NO_MEASURE = ("text_hash", "prompt_hash", "instruction_hash", "pair", "position", "value", "limit")
 _ID_DIGITS = 15
+
+
+@dataclass(frozen=True)
+class Binned:
+    """Each record's bar in a histogram, so that any selection can be counted quickly."""
+
+    empty: Histogram
+    bars: NDArray[np.uint8]  # in the order of `Histogram.count`, or _NO_BAR
+
+    def histogram(self, chosen: Mask) -> Histogram:
+        counts = np.sum([np.bincount(self.bars[rows], None, _NO_BAR + 1) for rows in _rows_by_block(chosen)], 0)
+        return self.empty.filled(counts[: 2 * len(self.empty.kept) + 4])
+
+
+def _rows_by_block(chosen: Mask) -> Iterator[Rows]:
+    """NumPy widens what it counts, which for a whole corpus would take more memory than all the rest."""
+    return (first + np.flatnonzero(chosen[first : first + BLOCK_ROWS]) for first in range(0, len(chosen), BLOCK_ROWS))
 
 
 class Records:
@@ -66,16 +86,28 @@ class Records:
                 self._types.setdefault(column, dtype)
         self.column = lru_cache(6)(self._read_column)
         self.ordered = lru_cache(3)(self._ordered)
+        self.binned = lru_cache(3)(lambda name: self.in_bins(name, np.ones(self.count, bool)))
         self.opening = lru_cache(1)(self._opening)
 
     def scan(self, *columns: str) -> pl.LazyFrame:
         return pl.concat([self._holders[name].scan().select(name) for name in columns], how="horizontal")
 
+    def values(self, value: pl.Expr) -> NDArray[Any]:
+        """For each record. The columns behind it are not held."""
+        columns = self.scan(*dict.fromkeys(value.meta.root_names()))
+        return columns.select(value).collect(engine="streaming").to_series().to_numpy()
+
+    def _tables_of(self, columns: Iterable[str]) -> list[Shards]:
+        by_table: dict[str, list[str]] = {}
+        for name in columns:
+            by_table.setdefault(self._holders[name].table, []).append(name)
+        return [self._holders[own[0]].only(*own) for own in by_table.values()]
+
     def _read_column(self, name: str) -> NDArray[Any]:
         """A null is NaN."""
         if name not in self.measures:
             raise BuildError(f"There is no score or signal '{name}'. {suggest(name, self.measures)}")
-        return self.scan(name).collect().to_series().to_numpy()
+        return self.values(pl.col(name))
 
     @cached_property
     def scores(self) -> list[str]:
@@ -100,12 +132,17 @@ class Records:
     @cached_property
     def _grouped(self) -> tuple[pl.DataFrame, Rows]:
         names = [*(name for name in _FACETS if name in self._types), "stage", "reason"]
-        records = self.scan(*names).cast(pl.Categorical).collect(engine="streaming")
-        cells = records.unique().with_row_index("cell")
-        of_each = records.join(cells, names, "left", nulls_equal=True, maintain_order="left")["cell"].to_numpy()
-        named = cells.drop("cell").cast(pl.String).with_columns(pl.all().replace("", None))
+        numbers, of_each = dict[tuple[object, ...], int](), np.empty(self.count, np.uint32)
+        for block in aligned_blocks(*self._tables_of(names)):
+            groups = block.read().group_by(names).agg("row")
+            own = [numbers.setdefault(cell, len(numbers)) for cell in groups.select(names).rows()]
+            of_each[groups["row"].explode().to_numpy()] = np.repeat(own, groups["row"].list.len().to_numpy())
+        cells = pl.DataFrame(list(numbers), dict.fromkeys(names, pl.String), orient="row").select(
+            pl.all().replace("", None)
+        )
         verdict = pl.when(KEPT).then(pl.lit("kept")).otherwise(pl.lit("dropped"))
-        return named.with_columns(verdict=verdict, rule=pl.format("{}.{}", "stage", "reason")), of_each
+        cells = cells.with_columns(verdict=verdict, rule=pl.format("{}.{}", "stage", "reason"))
+        return cells, of_each.astype(np.min_scalar_type(cells.height))
 
     @property
     def cells(self) -> pl.DataFrame:
@@ -119,13 +156,16 @@ class Records:
 
     def tally(self, chosen: Mask) -> pl.DataFrame:
         """The cells, with the `documents` and `tokens` of the chosen records."""
-        cells, count = self._grouped[1][chosen], self.cells.height
-        tokens = np.bincount(cells, self._tokens[chosen], count).astype(np.int64)
-        return self.cells.with_columns(documents=np.bincount(cells, minlength=count), tokens=tokens)
+        cells, sums = self._grouped[1], np.zeros((2, self.cells.height), np.int64)
+        for rows in _rows_by_block(chosen):
+            own = cells[rows]
+            sums[0] += np.bincount(own, None, self.cells.height)
+            sums[1] += np.bincount(own, self._tokens[rows], self.cells.height).astype(np.int64)
+        return self.cells.with_columns(documents=sums[0], tokens=sums[1])
 
     @cached_property
     def _tokens(self) -> NDArray[np.uint32]:
-        return self.scan("tokens").cast(pl.UInt32).collect().to_series().to_numpy()
+        return self.values(pl.col("tokens").cast(pl.UInt32))
 
     @cached_property
     def kept(self) -> Mask:
@@ -133,18 +173,36 @@ class Records:
 
     @cached_property
     def harmful(self) -> Mask:
-        return self.scan("harmful").collect().to_series().to_numpy()
+        return self.values(pl.col("harmful"))
+
+    @cached_property
+    def judged(self) -> Mask:
+        """The documents that reached the rules with some text."""
+        columns = [self.scan("error"), self.build.table("clean", "edits").scan().select("bytes")]
+        return pl.concat(columns, how="horizontal").select(JUDGED).collect(engine="streaming").to_series().to_numpy()
+
+    @cached_property
+    def failures(self) -> pl.DataFrame:
+        """The `row` and the rule that it `fails`, whether or not it was dropped by that one."""
+        if self.name:
+            faults = self.scan("faults").with_row_index("row").select("row", fails="faults").explode("fails")
+            found = faults.filter(~pl.col("fails").str.starts_with("not_"))
+        else:
+            found = self.build.table("filter", "failures").scan().select("row", fails="rule")
+        return found.cast({"fails": pl.Categorical}).collect(engine="streaming")
 
     @cached_property
     def _draws(self) -> NDArray[np.int64]:
         """The start of each id. It is a hash, so it gives a random order that every build shares."""
-        starts = pl.col("id").str.head(_ID_DIGITS).str.to_integer(base=16)
-        return self.scan("id").select(starts).collect(engine="streaming").to_series().to_numpy()
+        return self.values(pl.col("id").str.head(_ID_DIGITS).str.to_integer(base=16))
 
     def _ordered(self, score: str = "", descending: bool = False) -> Rows:
         """Every row: at random, or by a score with the unscored last."""
         if not score:
-            return pl.Series(self._draws).arg_sort().to_numpy()
+            keys = self._draws >> (4 * _ID_DIGITS - 31) << 32  # with the row in its low half: faster than `argsort`
+            keys |= np.arange(self.count, dtype=np.uint32)
+            keys.sort()
+            return keys.astype(np.uint32)
         rows = self.ordered()
         values = pl.Series(self.column(score)[rows], nan_to_null=True).to_frame("value").with_columns(row=rows)
         return values.sort("value", descending=descending, nulls_last=True, maintain_order=True)["row"].to_numpy()
@@ -161,11 +219,8 @@ class Records:
         """Each record's ledger and origin, and these columns."""
         found = self.ledger.take(rows).with_columns(row=pl.Series(rows, dtype=pl.Int64))
         names = [name for name in dict.fromkeys(("url", "file", "position", *columns)) if name in self._holders]
-        by_table: dict[str, list[str]] = {}
-        for name in (name for name in names if name not in found):
-            by_table.setdefault(self._holders[name].table, []).append(name)
-        for own in by_table.values():
-            found = found.hstack(self._holders[own[0]].only(*own).take(rows))
+        for table in self._tables_of(name for name in names if name not in found):
+            found = found.hstack(table.take(rows))
         return found.to_dicts()
 
     def _opening(self, rows: tuple[int, ...]) -> list[tuple[str, str]]:
@@ -185,13 +240,13 @@ class Records:
     def contamination(self) -> Contamination:
         return Contamination(self.tables["hits"], self.tables.get(FOUND_ITEMS.name), self.tables.get("removed"))
 
-    def histogram(
-        self, name: str, chosen: Mask, showing: Sequence[float] = (), axis: Mask | None = None
-    ) -> Histogram | None:
-        """Of the chosen records that have a value. The axis suits those of `axis`, and includes `showing`."""
+    def in_bins(self, name: str, chosen: Mask, showing: Sequence[float] = ()) -> Binned | None:
+        """Of the chosen records that have a value. The axis includes `showing`."""
         values = self.column(name)
-        known = np.isfinite(values)
-        if not (on_axis := known & (chosen if axis is None else axis)).any():
+        if not (known := chosen & np.isfinite(values)).any():
             return None
-        empty = empty_histogram(spread(values[on_axis]), self.is_whole(name), _BINS, showing)
-        return empty.filled(empty.count(values[known & chosen], self.kept[known & chosen]))
+        empty = empty_histogram(spread(values[known]), self.is_whole(name), _BINS, showing)
+        bars = np.full(self.count, _NO_BAR, np.uint8)
+        for rows in _rows_by_block(known):
+            bars[rows] = empty.places(values[rows]) * 2 + self.kept[rows]
+        return Binned(empty, bars)

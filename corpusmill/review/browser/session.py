@@ -39,5 +39,4 @@ def set_of(build: Build, view: View) -> str:
 
 
 def _at_site(records: Records, part: str) -> Mask:
-    has_part = pl.coalesce("url", "file").str.contains(f"(?i){pl.escape_regex(part)}")
-    return records.scan("url", "file").select(has_part).collect(engine="streaming").to_series().to_numpy()
+    return records.values(pl.coalesce("url", "file").str.contains(f"(?i){pl.escape_regex(part)}"))

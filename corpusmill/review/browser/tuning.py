@@ -25,7 +25,7 @@ from corpusmill.review.html.charts import columns
 from corpusmill.review.preview import Narrowed, passing, policies_with
 from corpusmill.review.settings import as_argument, shadow_line, shadows
 from corpusmill.review.thresholds import policies_of
-from corpusmill.scoring.rules.cutoffs import cutoffs_for, find_cutoffs
+from corpusmill.scoring.rules.cutoffs import Ranks, cutoffs_for, rule_cutoffs
 from corpusmill.scoring.rules.policy import Policy
 
 NEAREST = 4  # documents on each side
@@ -80,9 +80,8 @@ class Tuner:
         self.passed: Mask = records.of_cells(KEPT | ~pl.col("stage").is_in(["extract", *self.stages]))
         origins = {own: policies[self.stage].origins(own[1], own[0]).get(self.name) for own in set(self.groups)}
         self.governed = {group for group, origin in origins.items() if origin and origin[1] == key}
-        has_text = records.column("bytes") > 0
-        self.judged: Mask = records.of_cells([own in self.governed for own in self.groups]) & has_text
-        self.trial = lru_cache(2)(self._trial)
+        self.judged: Mask = records.of_cells([own in self.governed for own in self.groups]) & records.judged
+        self.trial, self._sorted = lru_cache(1)(self._trial), lru_cache(1)(self._sort)
 
     @property
     def meaning(self) -> str:
@@ -108,7 +107,8 @@ class Tuner:
         policies = policies_with(self.records.build, {self.key: value})
         policy, limits = policies[self.stage], {}
         alone = Narrowed.of(policy, [self.name])
-        cutoffs = [] if self.rule.unit == "value" else find_cutoffs(lambda survey: [survey(self._ranked)], alone)
+        pairs = {(language, source) for source, language in self.groups}
+        cutoffs = [] if self.rule.unit == "value" else rule_cutoffs(self._ranking, self.name, policy, pairs)
         for source, language in set(self.groups):
             limit = alone.limits(language, source).get(self.name)
             if self.rule.unit != "value":
@@ -119,20 +119,28 @@ class Tuner:
         # As in the rule engine, a Float32 is held against the nearest Float32 to the limit.
         kind = np.float32 if values.dtype == np.float32 else np.float64
         bounds = self.records.of_cells(np.array([limits.get(group, np.nan) for group in self.groups], kind))
-        margins = values - bounds if self.rule.test == "least" else bounds - values
+        margins = np.subtract(*((values, bounds) if self.rule.test == "least" else (bounds, values)), out=bounds)
         return Trial(policies, limits, margins, self.others_pass & ~(margins < 0))
 
-    @cached_property
-    def _ranked(self) -> pl.DataFrame:
-        """What a share or a percentile is taken over."""
-        documents = self.records.scan("source", "language", "error", self.rule.column).collect()
-        documents = documents.hstack(self.records.build.table("clean", "edits").read("bytes"))
-        return documents if self._survivors is None else documents.filter(self._survivors)
+    def _ranking(self, group_of: Mapping[str, str], ranks: Ranks) -> dict[str, list[float]]:
+        groups = self._sorted(tuple(group_of.get(f"{language} {source}") for source, language in self.groups))
+        return {name: [values[rank] for rank in ranks(name, len(values))] for name, values in groups.items()}
+
+    def _sort(self, group_of_cells: tuple[str | None, ...]) -> dict[str, pl.Series]:
+        """The values that a share or a percentile is taken over, by group."""
+        names = list(dict.fromkeys(group_of_cells))
+        groups = self.records.of_cells(np.array(list(map(names.index, group_of_cells)), np.uint16))
+        values = pl.Series(self.records.column(self.rule.column), nan_to_null=True)
+        ranked = self.records.judged if self._survivors is None else self.records.judged & self._survivors.to_numpy()
+        known = pl.DataFrame({"group": groups, "value": values}).filter(ranked).drop_nulls()
+        parts = known.partition_by("group", as_dict=True).items()
+        return {name: own["value"].sort() for (place,), own in parts if (name := names[place])}
 
     @cached_property
     def histogram(self) -> Histogram | None:
         showing = [self.built_value] if self.built_value is not None and self.rule.unit == "value" else []
-        return self.records.histogram(self.rule.column, self.judged, showing)
+        binned = self.records.in_bins(self.rule.column, self.judged, showing)
+        return binned.histogram(self.judged) if binned else None
 
     @cached_property
     def stops(self) -> list[float]:
@@ -224,9 +232,11 @@ def _nearest(stops: list[float], value: float | None) -> int:
 
 
 def _closest(margins: NDArray[np.floating], chosen: Mask) -> list[int]:
-    rows = np.flatnonzero(chosen)
-    near = pl.DataFrame({"row": rows, "distance": np.abs(margins[rows])}).bottom_k(NEAREST, by=["distance", "row"])
-    return near.sort("distance", "row")["row"].to_list()
+    distances, rows = np.where(chosen, np.abs(margins), np.inf), list[int]()
+    while len(rows) < NEAREST and distances[row := int(distances.argmin())] < np.inf:
+        rows.append(row)
+        distances[row] = np.inf
+    return rows
 
 
 def _scopes(tuner: Tuner) -> Iterator[tuple[str, str]]:

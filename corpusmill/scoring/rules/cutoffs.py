@@ -1,7 +1,7 @@
 """Turns percentiles and top shares into cutoffs, which takes a pass over the corpus. No default rule needs one."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import polars as pl
@@ -15,6 +15,8 @@ from corpusmill.scoring.rules.policy import Policy
 from corpusmill.scoring.rules.ranks import Survey, values_at
 
 Cutoffs = list[Cutoff]
+Ranks = Callable[[str, int], Iterable[int]]  # as `values_at` takes them
+Ranking = Callable[[Mapping[str, str], Ranks], dict[str, list[float]]]  # it gets the group of each "LANGUAGE SOURCE"
 
 BUCKETS, BUCKET_ENDS = ("head", "middle", "tail"), (30, 60)  # CCNet's, in percentiles
 JUDGED = pl.col("error").is_null() & (pl.col("bytes") > 0)
@@ -44,7 +46,7 @@ def find_cutoffs(survey: Survey, policy: Policy) -> Cutoffs:
             if rule.needs and groups["judged"].any():
                 raise BuildError(f"filter.{key} is set, but no document has a `{rule.column}`. {rule.needs}")
         if is_set and rule.unit != "value":
-            cutoffs += _cutoffs(survey, key, rule, policy, pairs)
+            cutoffs += rule_cutoffs(partial(_surveyed_values, survey, rule.column), key, policy, pairs)
     return cutoffs
 
 
@@ -58,8 +60,14 @@ def _which_have_values(rules: Mapping[str, Rule], block: pl.DataFrame) -> pl.Dat
     return present.group_by("language", "source").agg(pl.all().any())
 
 
-def _cutoffs(survey: Survey, key: str, rule: Rule, policy: Policy, pairs: list[tuple[str, str]]) -> Cutoffs:
+def _surveyed_values(survey: Survey, column: str, group_of: Mapping[str, str], ranks: Ranks) -> dict[str, list[float]]:
+    group = pl.format("{} {}", "language", "source").replace_strict(group_of, default=None, return_dtype=pl.String)
+    return values_at(survey, pl.when(JUDGED).then(column), group, ranks)
+
+
+def rule_cutoffs(ranking: Ranking, key: str, policy: Policy, pairs: Iterable[tuple[str, str]]) -> Cutoffs:
     """Documents are ranked among those of their language whose limit is set by the same key."""
+    rule = policy.settings.rules[key]
     settings: dict[str, list[float]] = {}
     group_of = {}
     for language, source in pairs:
@@ -79,9 +87,8 @@ def _cutoffs(survey: Survey, key: str, rule: Rule, policy: Policy, pairs: list[t
         worst = (max(number, 1) for number in passing[name])
         return [count - place if rule.test == "least" else place - 1 for place in worst]
 
-    group = pl.format("{} {}", "language", "source").replace_strict(group_of, default=None, return_dtype=pl.String)
     cutoffs: Cutoffs = []
-    for name, values in values_at(survey, pl.when(JUDGED).then(rule.column), group, ranks).items():
+    for name, values in ranking(group_of, ranks).items():
         language, origin = name.split(" ")
         for setting, number, value in zip(settings[name], passing[name], values, strict=True):
             # If no document may pass, put the cutoff beyond the best value.
