@@ -299,8 +299,8 @@ def before_edits(stored: pl.DataFrame) -> str:
 
 
 def _lost_lines(before: str, after: str) -> Iterator[str]:
-    staying = Counter(after.splitlines())
+    staying = Counter(map(str.strip, after.splitlines()))
     for line in before.splitlines():
-        staying[line] -= 1
-        if staying[line] < 0 and line.strip():
+        staying[words := line.strip()] -= 1
+        if staying[words] < 0 and words:
             yield line

@@ -159,9 +159,14 @@ def _unused_domains(phases: Mapping[str, Phase], mix: Parameters) -> Iterator[st
     cause = f"{scarce} runs short at its share. To use more, lower that share or raise mix.max_epochs.{scarce}"
     if spent[scarce] < _USED_UP and (parts := list(_parts_of_domains(phases, mix))):
         scarce, cause = "", f"there is too little of {' or of '.join(parts)}. To use more, ask for less of it"
+    keys = "mix.weights"
+    if left_out := [f"mix.languages.{name}" for name, weight in mix["languages"].items() if weight == 0]:
+        if all(own["epochs"] >= _USED_UP for own in phases["train"].get("languages", {}).values() if own["tokens"]):
+            return
+        keys, cause = f"{keys} and {left_out[0]}", f"{left_out[0]} is 0, or because {cause}"
     for name, used in epochs.items():
         if not used and mix["weights"].get(name) != 0:
-            yield f"Domain {name} has kept documents but no share of the training tokens. See mix.weights."
+            yield f"Domain {name} has kept documents but no share of the training tokens. See {keys}."
         elif 0 < used < _MOSTLY_UNUSED and name != scarce and not (mix["tokens"] or mix["max_epochs"].get(name)):
             yield f"Only {percent(used)} of domain {name} is trained on, because {cause}."
 

@@ -29,6 +29,7 @@ class Threshold:
     sources: frozenset[str]
     key: str = ""  # the parameter that set it
     setting: float | None = None  # the share or percentile that came to `limit`
+    languages: frozenset[str] = frozenset()
 
 
 def judged_shards(manifest: Callable[[str], Manifest]) -> list[Shards]:
@@ -51,6 +52,7 @@ def thresholds(policy: Policy, groups: Groups, cutoffs: Sequence[Cutoff]) -> dic
     """The thresholds on each column. Those that apply to most documents come first."""
     rules = policy.settings.rules
     documents, sources = Counter[tuple[str, float, str, float | None]](), defaultdict(set)
+    languages = defaultdict(set)
     for source, language, count in groups:
         for name, (given, key) in policy.origins(language, source).items():
             if given is not None and rules[name].test != "one_of" and policy.settings.covers(name, language):
@@ -58,11 +60,14 @@ def thresholds(policy: Policy, groups: Groups, cutoffs: Sequence[Cutoff]) -> dic
                 for limit in [given] if is_value else cutoffs_for(cutoffs, policy, name, language, source):
                     documents[bound := (name, limit, key, None if is_value else given)] += count
                     sources[bound].add(source)
+                    languages[bound].add(language)
     by_column = defaultdict(list)
     for bound, count in sorted(documents.items(), key=lambda item: (-item[1], item[0][:3])):
         name, limit, key, share = bound
         rule = name if policy.settings.stage == "filter" else f"{policy.settings.stage}.{name}"
-        found = Threshold(rule, rules[name].test, limit, count, frozenset(sources[bound]), key, share)
+        found = Threshold(
+            rule, rules[name].test, limit, count, frozenset(sources[bound]), key, share, frozenset(languages[bound])
+        )
         by_column[rules[name].column].append(found)
     return dict(by_column)
 
@@ -71,7 +76,7 @@ def requirement(bound: Threshold, column: str) -> str:
     """A share is stated as its key takes it, and then as the score that it came to."""
     limit = f"{'≥' if bound.test == 'least' else '≤'} {measure(bound.limit)}"
     if bound.setting is not None:
-        return f"{bound.key} = {setting(bound.setting)}, so {column} {limit}"
+        return f"{bound.key} = {setting(bound.setting)}, so {column} {limit} in {', '.join(sorted(bound.languages))}"
     return f"{bound.key} {limit}"
 
 

@@ -102,6 +102,14 @@ def test_a_dataset_that_shrinks_while_no_domain_runs_short_is_called_out(phases,
     assert cause in alert
 
 
+def test_a_language_that_is_left_out_is_not_taken_for_a_shortage():
+    train, mix = phase_of(news=0.1, web=1.0), Mix(languages={"zh": 0}).model_dump()
+    english = {"tokens": 9, "share": 1.0, "planned_share": 1.0, "epochs": 1.0}
+    assert not list(mixture_alerts({"train": train | {"languages": {"en": english}}}, mix))
+    [alert] = mixture_alerts({"train": train | {"languages": {"en": english | {"epochs": 0.5}}}}, mix)
+    assert "because mix.languages.zh is 0, or because web runs short" in alert
+
+
 def test_a_share_that_whole_documents_cannot_meet_is_called_out():
     train = phase_of(books=0.6, web=1.0)
     train["domains"]["books"]["share"] = 0.2
@@ -117,7 +125,7 @@ def test_a_share_is_stated_as_its_key_takes_it():
     config = Config(sources={"web": {"path": "web"}}, filter={"top_quality": 0.3})
     cutoff = {"rule": "top_quality", "key": "filter.top_quality", "language": "en", "setting": 0.3, "cutoff": 0.42}
     [bound] = thresholds(Policy(config.filter, config.sources), [("web", "en", 3)], [cutoff])["quality"]
-    assert requirement(bound, "quality") == "filter.top_quality = 0.3, so quality ≥ 0.42"
+    assert requirement(bound, "quality") == "filter.top_quality = 0.3, so quality ≥ 0.42 in en"
 
 
 def test_with_deduplication_off_the_checklist_gives_the_audits_count():

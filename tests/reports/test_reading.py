@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from corpusmill.review.browser.search import patterns_of
 from corpusmill.review.html.markdown import as_html
-from corpusmill.review.html.marking import differences, shared_runs
+from corpusmill.review.html.marking import differences, first_difference, shared_runs
 
 TAGS = "p h1 h2 h3 h4 h5 h6 ul ol li blockquote pre code table thead tbody tr th td hr br em strong span div"
 PIECES = [
@@ -54,6 +54,7 @@ def test_markdown_has_only_the_tags_of_its_structure(text):
         ("**注意：**内容", "<strong>注意：</strong>内容"),
         ("$a_1 * b_2 * c$ costs $5 or $6", '<span class="formula">$a_1 * b_2 * c$</span> costs $5 or $6'),
         ("![a](b) &amp;\n\n[c]: d", "![a](b) &amp;amp;</p>\n<p>[c]: d"),
+        ("2*3*4 is *it*", "2*3*4 is <em>it</em>"),
         (f"{'> ' * 30}deep", "deep"),
         ("| a |\n|---|\n| b | hidden |", "hidden"),
         ("```not a language, but text\ncode\n```", "not a language, but text"),
@@ -84,6 +85,18 @@ def test_chinese_is_compared_by_character_and_an_item_by_its_shared_words():
     assert row.right == [("今天潮水", False), ("退", True), ("了。", False)]
     marks = shared_runs("How many  pears are in the box? Seven are.", "so HOW many pears are in the box")
     assert marks == [("How many  pears are in the box", True), ("? Seven are.", False)]
+
+
+def test_only_what_differs_is_marked_even_in_an_excerpt():
+    text = "Ask me, from the fine points of manners to the science of wine.\n\n" + "It goes on and on. " * 30
+    edited = text.replace("the", "a", 1).replace("\n\n", "\n")
+    for row in (differences(text, edited)[0], first_difference(text, edited, 100)):
+        assert [[part for part, is_marked in side if is_marked] for side in (row.left, row.right)] == [
+            ["the", "\n"],
+            ["a"],
+        ]
+    assert row.left[-1] == row.right[-1]
+    assert sum(len(part) for part, _ in row.left) == 101
 
 
 @given(st.text('a(.*)[]{}\\^$|?+-&~#<b"“ 数據\n', max_size=12))

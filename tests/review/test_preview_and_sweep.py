@@ -5,6 +5,11 @@ from xml.etree import ElementTree
 import polars as pl
 import pytest
 
+from corpusmill.config.screen import Screen
+from corpusmill.config.sources import Source
+from corpusmill.review.preview import Narrowed, _passes
+from corpusmill.scoring.rules.policy import Policy
+from tests.blocks import in_blocks
 from tests.review.corpus import alpha_ratio
 from tests.workspace import stages_run
 
@@ -119,3 +124,12 @@ def test_a_queued_sweep_on_ignored_data_shares_the_store(reviewed, command):
     shown = json.loads(workspace.dvc("exp", "show", "--json"))
     assert len(shown[1]["experiments"]) == 2
     assert '"error": {' not in json.dumps(shown)
+
+
+def test_a_screening_share_is_taken_over_the_survivors_of_every_block():
+    scores = pl.DataFrame({"screen_quality": [9.0, 1, 8, 2, 7, 3, 4, 5], "language": "en", "source": "web", "bytes": 1})
+    settings = Screen(quality={"model": "m"}, top_quality=0.4, min_quality=None)
+    policy = Narrowed.of(Policy(settings, {"web": Source(path="web")}), ["top_quality"])
+    survivors = scores["screen_quality"] < 6
+    with in_blocks(3, scores.with_columns(error=pl.lit(None, pl.String))) as (_, table):
+        assert (survivors & _passes([table], policy, survivors)).arg_true().to_list() == [6, 7]

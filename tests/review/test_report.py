@@ -47,7 +47,7 @@ def test_topics_formats_and_page_scores_are_reported(reviewed, folder):
         assert re.search("".join(f"<td[^>]*>{size:,}</td>" for size in sizes), page)
     content = page.partition('id="content"')[2].partition("</section>")[0]
     assert all(f"Histogram of {name}" in content for name in ("spam", "no_prose", "wall", "quality"))
-    median = float(re.search(r"Median about ([\d.]+)", page)[1])
+    median = float(re.search(r"Median ([\d.]+)", page)[1])
     assert median == pytest.approx(reviewed.after.filter("kept")["quality"].median(), abs=0.03)
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil
-from os.path import commonprefix
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from corpusmill.review.browser.view import View
 from corpusmill.review.builds import WORKSPACE
 from corpusmill.review.changes import IS_HARMFUL, KINDS, changes_between
 from corpusmill.review.display import Cell, capped
-from corpusmill.review.html.marking import Difference, differences
+from corpusmill.review.html.marking import Difference, first_difference
 from corpusmill.review.revisions import branches, experiments
 from corpusmill.review.settings import change_lines, changed_settings
 
@@ -94,7 +93,8 @@ def _shown(before: Records, after: Records, changes: pl.DataFrame, view: View) -
     old, new = (
         records.opening(tuple(edited[f"read_{side}"])) for records, side in ((before, "before"), (after, "after"))
     )
-    edits = {own: _first_difference(was, now) for own, (_, was), (_, now) in zip(edited["id"], old, new, strict=True)}
+    texts = zip(edited["id"], old, new, strict=True)
+    edits = {own: first_difference(was, now, _SHOWN) for own, (_, was), (_, now) in texts if was != now}
     shown = []
     for change in changes.iter_rows(named=True):
         address = view.only(f"/record/{change['id']}")
@@ -102,21 +102,8 @@ def _shown(before: Records, after: Records, changes: pl.DataFrame, view: View) -
             address = address.but(build=before.build.name)
         elif change["change"] in ("edited", "swapped"):
             address = address.but(before=before.build.name, replaces=change["replaces"])
-        note = (
-            f"was: {change['why']}"
-            if change["change"] == "added"
-            else change["why"]
-            if change["read_after"] is None
-            else ""
-        )
+        note = f"was: {change['why']}" if change["change"] == "added" else ""
+        if change["read_after"] is None:
+            note = change["why"]
         shown.append(Change(found[change["id"]] | {"note": note}, address, edits.get(change["id"])))
     return shown
-
-
-def _first_difference(before: str, after: str) -> Difference | None:
-    """With only a little of the text around it."""
-    start = max(len(commonprefix([before, after])) - _SHOWN // 4, 0)  # noqa: RUF071
-    end = max(len(commonprefix([before[start:][::-1], after[start:][::-1]])) - _SHOWN // 4, 0)  # noqa: RUF071
-    left, right = (text[start : len(text) - end][:_SHOWN] for text in (before, after))
-    left, right = (f"{'…' * bool(start)}{text}{'…' * bool(end)}" for text in (left, right))
-    return next((row for row in differences(left, right) if not row.skipped), None)

@@ -19,8 +19,17 @@ from corpusmill.review.display import visible
 _FORMULA = re.compile(r"\$\$[^$]{1,4000}\$\$|\$(?=\S)[^$\n]{1,1000}(?<=\S)\$(?!\d)")
 # CommonMark does not close `**注意：**内容`, because a letter follows the punctuation with no space.
 _STRONG_BEFORE_IDEOGRAPH = re.compile(r"\*\*([^\s*][^*\n]{0,200})\*\*(?=[\u3040-\u9fff])")
-_INLINE = {"formula": ("$", _FORMULA, 0), "heavy": ("*", _STRONG_BEFORE_IDEOGRAPH, 1)}
-_TAGS = {"formula": Markup('<span class="formula">{}</span>'), "heavy": Markup("<strong>{}</strong>")}
+_STAR_IN_A_WORD = re.compile(r"(?<=[^\W_])\*(?=[^\W_])")  # as emphasis, 2*3*4 would read as 234
+_INLINE = {
+    "formula": ("$", _FORMULA, 0),
+    "heavy": ("*", _STRONG_BEFORE_IDEOGRAPH, 1),
+    "star": ("*", _STAR_IN_A_WORD, 0),
+}
+_TAGS = {
+    "formula": Markup('<span class="formula">{}</span>'),
+    "heavy": Markup("<strong>{}</strong>"),
+    "star": Markup("{}"),
+}
 _DEEPEST = 20
 
 
@@ -51,7 +60,7 @@ def _letters(text: str) -> int:
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("zero", {"maxNesting": _DEEPEST})
     parser.enable(["heading", "list", "blockquote", "fence", "table", "hr", "newline", "backticks", "emphasis"])
-    parser.inline.ruler.before("emphasis", "ours", _formula_or_strong)
+    parser.inline.ruler.before("emphasis", "ours", _own_inline)
     for name in _INLINE:
         parser.add_render_rule(name, _render)
     # In most documents a line is a paragraph, so a break leaves a gap.
@@ -59,7 +68,7 @@ def _parser() -> MarkdownIt:
     return parser
 
 
-def _formula_or_strong(state: StateInline, silent: bool) -> bool:
+def _own_inline(state: StateInline, silent: bool) -> bool:
     for name, (opening, pattern, group) in _INLINE.items():
         if state.src[state.pos] == opening and (found := pattern.match(state.src, state.pos, state.posMax)):
             if not silent:
