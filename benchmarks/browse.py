@@ -1,10 +1,12 @@
 """How soon `corpusmill browse` answers in a built workspace, and whether its counts are right.
 
-Give it the `ours` folder that `benchmarks.end_to_end text 1000 --work DIR` leaves. Each answer is timed over HTTP, with
-the server's CPU seconds beside it. Each count is then made again by `documents()` or `preview`, which are timed too.
+Give it a default build of English text, such as the `ours` folder that `benchmarks.end_to_end text 1000 --work DIR`
+leaves. Each answer is timed over HTTP, with the server's CPU seconds beside it. Each count is then made again by
+`documents()` or `preview`, which are timed too.
 """
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -100,8 +102,12 @@ def measure(folder: Path) -> None:
         peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{browser.process.pid}/status").read_text())[1]) / 1024
     for name, times in browser.times.items():
         wall, cpu = zip(*times, strict=True)
-        print(f"{name}: {statistics.median(wall):.2f} s (at most {max(wall):.2f}), {statistics.median(cpu):.2f} CPU s")
-    print(f"most memory: {peak:.0f} MB")
+        figures = (
+            f"{statistics.median(own):.2f} {unit} (at most {max(own):.2f})"
+            for own, unit in ((wall, "s"), (cpu, "CPU s"))
+        )
+        print(f"{name}: {', '.join(figures)}")
+    print(f"most memory: {peak:.0f} MB; load average: {os.getloadavg()[0]:.1f}")
 
     documents, expected = corpusmill.documents(folder), {}
     words = {word: pl.col("text").str.contains(f"(?i){word}") for word in SEARCHES.values()}

@@ -5,6 +5,7 @@ import subprocess
 
 import polars as pl
 import pytest
+import requests
 
 from corpusmill.config.load import load_config
 from corpusmill.loader import TokenDataset
@@ -88,6 +89,9 @@ def test_a_released_build_opens_upgrades_and_is_built_again_to_the_same_data(rel
     assert told("explain", "https://example.org/3")["records"][0]["removed_lines"] == [MENU]
     same, stricter = told("preview", "filter.min_sentences=5,12")["trials"]
     assert same["documents"] == 41 > stricter["documents"] > 0
+    with released.browsing() as address:
+        pages = ["", "?q=the", f"record/{before['id'][3]}?tab=edits", "threshold", "compare", "grade"]
+        assert [requests.get(f"{address}/{page}").status_code for page in pages] == [200] * len(pages)
     rows = TokenDataset(released.root / "data/dataset", length=64).take([0])
     assert rows.inputs.astype("<u2").tobytes() == tokens[:128]
 

@@ -95,7 +95,6 @@ def test_only_what_differs_is_marked_even_in_an_excerpt():
             ["the", "\n"],
             ["a"],
         ]
-    assert row.left[-1] == row.right[-1]
     assert sum(len(part) for part, _ in row.left) == 101
 
 

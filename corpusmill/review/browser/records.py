@@ -1,6 +1,6 @@
 """The documents of a build, or the conversations of one set, as the browser reads them.
 
-Memory holds about 30 bytes for each record, and the few columns that were used last. Text is read when it is shown.
+Memory holds a few numbers for each record, and the columns that were used last. Text is read when it is shown.
 """
 
 import re
