@@ -33,7 +33,7 @@ FILTERS = {
     "min.words=500&max.words=900&order=high": pl.col("words").is_between(500, 900),
 }
 THRESHOLDS = {"filter.alpha_ratio": (0.7, 0.75, 0.8), "filter.top_quality": (0.2, 0.3, 0.5)}
-SEARCHES = {"a common word": "history", "a rare word": "zebrafish", "a word that no document has": "zzqqxj"}
+SEARCHES = {"a common word": "history", "a rare word": "quasar", "a word that no document has": "zzqqxj"}
 
 
 class Browser:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice, product
 from math import prod
 from typing import Any, Self, TypedDict
@@ -34,6 +35,7 @@ Trial = dict[str, object]  # a value for each overridden key
 FOLLOWED = ("id", "source", "language", "tokens", "stage", "duplicate_of")  # of the ledger
 _MOST_TRIALS = 200
 _MOST_COLUMNS = 6
+_HELD_BLOCKS = 16  # so that a small build is read once for all the passes that find a cutoff
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,7 @@ def _passes(tables: Sequence[Shards], policy: Policy, ranked: pl.Series | None =
     """Decides a block at a time, as a build does. Shares and percentiles are taken over the `ranked` records."""
     blocks = aligned_blocks(*columns_for(policy.rules_in_use(), tables))
 
+    @lru_cache(_HELD_BLOCKS)
     def read(block: AlignedBlock) -> pl.DataFrame:
         records = block.read()
         return records if ranked is None else records.filter(ranked.slice(block.first, records.height))
