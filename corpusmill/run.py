@@ -1,130 +1,29 @@
 """`python -m corpusmill.run STAGE`: the command of every stage in dvc.yaml."""
 
+import gc
 import os
 import sys
 
-# `python -m` searches the workspace first, where a project's random.py or yaml.py would replace a library.
-if __name__ == "__main__" and sys.path[0] == os.getcwd():  # noqa: PTH109
-    sys.path.append(sys.path.pop(0))
 
-import ctypes
-import gc
-import py_compile
-import runpy
-from contextlib import closing
-from importlib.util import cache_from_source
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+def main(stage: str) -> None:
+    # `python -m` searches the workspace first, where a project's random.py or yaml.py would replace a library.
+    if sys.path[0] == os.getcwd():  # noqa: PTH109
+        sys.path.append(sys.path.pop(0))
+    gc.disable()  # imports make many objects and no garbage
+    from corpusmill.pipeline.adopt import adopt
 
-import orjson
-
-from corpusmill.core.engine import use_one_thread_per_process
-from corpusmill.core.errors import BuildError, exit_on_error, suggest
-from corpusmill.core.files import write_json
-from corpusmill.pipeline.cluster import start_engine
-from corpusmill.pipeline.graph import Node, read_graph
-from corpusmill.pipeline.manifest import Manifest
-from corpusmill.pipeline.paths import Workspace
-from corpusmill.pipeline.plan import Plan
-from corpusmill.pipeline.plan_cache import CachedPlan, load_plan
-from corpusmill.pipeline.stage import Stage
-from corpusmill.pipeline.store import Store
-from corpusmill.pipeline.version import require_this_release
-
-if TYPE_CHECKING:
-    from corpusmill.config.model import Config
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-class _DeclaredSections:
-    """The config as one stage may see it. Reading any other section would be a change that DVC does not track."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._stage = plan.node.name
-        for key, value in plan.parameters.items():
-            section, _, name = key.partition(".")
-            setattr(self, section, {name: value} if name else value)
-
-    def __getattr__(self, section: str) -> Any:
-        raise BuildError(f"Stage {self._stage} reads `{section}`, which dvc.yaml does not list in its params.")
-
-
-def run_stage(name: str) -> None:
-    workspace = Workspace.of_running_stage()
-    if name == "preflight":
-        require_this_release(workspace.root)
-        runpy.run_path(str(workspace.script(name)))["run"](workspace, *_load(workspace))
+    if adopt(stage):
         return
-    cached = load_plan(workspace, name) or _plan_afresh(workspace, name)
-    plan = cached.plan
-    if not cached.has_sources and "@" not in name:
-        _publish_nothing(workspace, plan.node)
-        if name != "report":  # which shows instruction sets too
-            return
-    if pulled := _checked_plan(workspace, plan).get("pulled"):
-        from corpusmill.pipeline.pulled import publish_pulled
+    from corpusmill.core.engine import use_one_thread_per_process
+    from corpusmill.core.errors import exit_on_error
+    from corpusmill.pipeline.running import keep_freed_memory, run_stage
 
-        publish_pulled(workspace, plan, pulled)
-        return
-    for file in plan.own_code:  # Python's own test of its bytecode misses an edit of equal size within one second
-        if Path(cache_from_source(str(file.path))).exists():
-            py_compile.compile(str(file.path), quiet=2, invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)
-    run = runpy.run_path(str(workspace.script(name)))["run"]
-    gc.freeze()  # the garbage collector then skips what was imported, here and in the workers
-    gc.set_threshold(50_000)  # by default it would scan a task's rows after every 700 allocations
-    gc.enable()
-    with closing(start_engine(cached.engine, workspace, plan)) as engine:
-        store = Store.of(workspace, cached.engine.store, check=False)
-        with store.in_use():
-            run(Stage(workspace, plan, cast("Config", _DeclaredSections(plan)), engine, store))
-
-
-def _load(workspace: Workspace) -> "tuple[Config, dict[str, Node]]":
-    from corpusmill.config.load import load_config
-
-    config = load_config(workspace.params)
-    return config, read_graph(workspace, config)
-
-
-def _plan_afresh(workspace: Workspace, name: str) -> CachedPlan:
-    from corpusmill.pipeline.planning import make_plan
-
-    config, graph = _load(workspace)
-    if name not in graph:
-        raise BuildError(f"dvc.yaml has no stage '{name}'. {suggest(name, graph)}")
-    return CachedPlan(make_plan(workspace, graph[name], config), config.engine, bool(config.sources))
-
-
-def _publish_nothing(workspace: Workspace, node: Node) -> None:
-    """DVC has no conditional stage, so with instruction data alone the pretraining stages leave empty outputs."""
-    for folder in node.outputs:
-        Manifest({}, {}, {}).write(workspace.root / folder / "manifest.json")
-    for file in node.metrics:
-        write_json(workspace.root / file, [])
-
-
-def _checked_plan(workspace: Workspace, plan: Plan) -> dict[str, Any]:
-    """DVC files a result under the plan on disk, so the code and files must still be the ones that it describes."""
-    path = workspace.plan(plan.node.name)
-    written = orjson.loads(path.read_bytes()) if path.exists() else {}
-    if (written.get("code"), written.get("files")) != (plan.code, plan.file_summaries):
-        raise BuildError(f"The code or files of stage {plan.node.name} changed after `preflight`. Run `dvc repro`.")
-    return written
-
-
-def _keep_freed_memory() -> None:
-    """Both allocators would hand each shard's buffers back to the system at once, and fault them in again."""
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,dirty_decay_ms:10000")  # Polars' own
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc's
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+    use_one_thread_per_process()
+    keep_freed_memory()
+    with exit_on_error():
+        run_stage(stage)
+    gc.freeze()  # spares a full collection at exit
 
 
 if __name__ == "__main__":
-    gc.disable()  # imports make many objects and no garbage
-    use_one_thread_per_process()
-    _keep_freed_memory()
-    with exit_on_error():
-        run_stage(" ".join(sys.argv[1:]))
-    gc.freeze()  # spares a full collection at exit
+    main(" ".join(sys.argv[1:]))

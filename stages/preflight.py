@@ -13,6 +13,7 @@ from corpusmill.config.load import format_params, params_from
 from corpusmill.config.presets import check_hydra_root
 from corpusmill.core.errors import BuildError, require
 from corpusmill.core.files import write_bytes, write_json
+from corpusmill.pipeline.ahead import queue_stages
 from corpusmill.pipeline.cluster import start_engine
 from corpusmill.pipeline.ignoring import ignore_inputs, refuse_tracked_inputs, show_dvc_only_our_names
 from corpusmill.pipeline.plan_cache import CachedPlan
@@ -84,6 +85,7 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
         write_json(path, content)
     for plan in plans.values():
         CachedPlan(plan, config.engine, bool(config.sources)).save(workspace)
+    queue_stages(workspace, graph, is_local=not config.engine.scheduler)
 
 
 def restore_comments(workspace: "Workspace") -> None:

@@ -53,7 +53,8 @@ def run(stage: Stage) -> None:
         stage.publish(files=[stage.store.put_file("report.html", page.encode())])
         show(
             Notes(
-                "Reports", [str(stage.workspace.output(stage.name).relative_to(stage.workspace.root) / "report.html")]
+                "Reports",
+                [str(stage.workspace.output(stage.name).relative_to(stage.workspace.outputs) / "report.html")],
             )
         )
         return
@@ -97,7 +98,7 @@ def run(stage: Stage) -> None:
     }
     write_json(stage.workspace.reports / committed.MIXTURE, phases)
     write_json(stage.workspace.reports / committed.DATASET, [record])
-    folder = stage.workspace.output(stage.name).relative_to(stage.workspace.root)
+    folder = stage.workspace.output(stage.name).relative_to(stage.workspace.outputs)
     show(
         source_grid(retention),
         mixture_grid(phases),

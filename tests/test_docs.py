@@ -120,7 +120,8 @@ def test_every_command_parses(page):
 @pytest.mark.parametrize("page", MANUAL)
 def test_every_override_gives_a_valid_config(page, tmp_path, monkeypatch):
     shutil.copytree(REPOSITORY / "conf", tmp_path / "conf")
-    shutil.copy(tmp_path / "conf/mix/anneal.yaml", tmp_path / "conf/mix/doremi.yaml")  # which proxy.md has a user write
+    for preset in ("doremi", "best"):  # which the docs have a user write
+        shutil.copy(tmp_path / "conf/mix/anneal.yaml", tmp_path / f"conf/mix/{preset}.yaml")
     (tmp_path / "params.yaml").write_text(format_params(example_params()), "utf-8")
     monkeypatch.chdir(tmp_path)
     inline = [shlex.split(span) for span in spans(page) if re.search(r"-S \S+=\S", span) and "=NAME" not in span]

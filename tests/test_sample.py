@@ -93,7 +93,7 @@ def test_the_funnel_adds_up_and_is_printed(sample):
         assert counts["kept"]["tokens"] == part.filter(kept=True)["tokens"].sum()
         assert counts["kept"]["bytes"] == part.filter(kept=True)["text"].str.len_bytes().sum()
         assert counts["kept"]["documents"] + counts["dropped"]["documents"] == part.height
-    assert "decontaminate" in sample.printed.rpartition("Running stage")[2]
+    assert "decontaminate" in sample.printed.partition("stage 'retention'")[2].partition("Running stage")[0]
 
 
 def test_the_python_interface_gives_the_same_ids_texts_signals_and_verdicts(sample):

@@ -20,6 +20,7 @@ class Node:
     outputs: tuple[str, ...]
     metrics: tuple[str, ...]
     is_pushed: bool = True
+    is_frozen: bool = False
 
 
 def read_graph(workspace: Workspace, config: "Config") -> dict[str, Node]:
@@ -35,7 +36,8 @@ def read_graph(workspace: Workspace, config: "Config") -> dict[str, Node]:
             listed = (_paths(declared.get(part, []), key) for part in ("params", "deps", "outs", "metrics"))
             parameters, dependencies, outputs, metrics = listed
             is_pushed = any(map(_is_pushed, declared.get("outs", [])))
-            nodes.append(Node(f"{name}@{key}" if key else name, parameters, dependencies, outputs, metrics, is_pushed))
+            whole_name, is_frozen = f"{name}@{key}" if key else name, bool(declared.get("frozen"))
+            nodes.append(Node(whole_name, parameters, dependencies, outputs, metrics, is_pushed, is_frozen))
     return {node.name: node for node in nodes}
 
 

@@ -11,6 +11,7 @@ from typing import Self
 from corpusmill.core.errors import BuildError
 from corpusmill.core.files import write_bytes
 from corpusmill.core.fingerprint import PACKAGE
+from corpusmill.pipeline import adopt
 
 # The wheel carries stages/, conf/ and dvc.yaml inside the package; in a checkout they lie beside it.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
@@ -21,6 +22,7 @@ _DECLARATION = "from corpusmill.pipeline.stage import Stage"
 class Workspace:
     root: Path  # where this build's parameters and outputs are
     home: Path  # where raw data and the store are; a queued experiment runs in a temporary `root` that has neither
+    staging: Path | None = None  # where a stage that runs ahead of DVC has data/ and reports/
 
     @classmethod
     def find(cls, start: str | Path = ".") -> Self:
@@ -57,12 +59,25 @@ class Workspace:
         return self.root / "stages"
 
     @property
+    def outputs(self) -> Path:
+        return self.staging or self.root
+
+    @property
+    def ahead(self) -> Path:
+        return self.root / adopt.FOLDER
+
+    @property
+    def queue(self) -> Path:
+        """The stages that the running build will come to."""
+        return self.root / ".corpusmill" / "queue"
+
+    @property
     def reports(self) -> Path:
-        return self.root / "reports"
+        return self.outputs / "reports"
 
     @property
     def data(self) -> Path:
-        return self.root / "data"
+        return self.outputs / "data"
 
     @property
     def dataset(self) -> Path:

@@ -51,7 +51,9 @@ class Stage(Executor):
 
     def manifest(self, stage: str) -> Manifest:
         path = self.workspace.manifest(stage)
-        if not any(path.is_relative_to(self.workspace.root / dependency) for dependency in self.plan.node.dependencies):
+        if not any(
+            path.is_relative_to(self.workspace.outputs / dependency) for dependency in self.plan.node.dependencies
+        ):
             raise BuildError(
                 f"Stage {self.name} reads the output of {stage}, which dvc.yaml does not list in its deps."
             )

@@ -48,7 +48,7 @@ def test_a_typed_path_is_masked_only_if_it_names_the_same_files(tmp_path):
 def test_a_pushed_stage_cannot_publish_raw_records(tmp_path):
     graph = read_graph(Workspace(REPOSITORY, REPOSITORY), Config(sources={"a": {"path": "a"}}))
     assert [name for name, node in graph.items() if not node.is_pushed] == ["extract@a"]
-    workspace, plan = Workspace(tmp_path, tmp_path), SimpleNamespace(node=graph["clean"], files=list)
+    workspace, plan = Workspace(tmp_path, tmp_path), SimpleNamespace(node=graph["clean"], files=list, task_code="")
     stage = Stage(workspace, plan, None, None, Store.of(workspace, None))
     with pytest.raises(BuildError, match="'records' is not redacted"):
         stage.publish(stage.empty(RECORDS))

@@ -9,7 +9,7 @@ import pytest
 
 from corpusmill.cli.main import COMMANDS, main, make_parser
 from corpusmill.core import errors
-from corpusmill.run import run_stage
+from corpusmill.pipeline.running import run_stage
 from tests.workspace import Workspace
 
 FILES = {"fields.jsonl": '{"story": "Once"}', "empty.jsonl": "", "slides.pptx": "PK"}
