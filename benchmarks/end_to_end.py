@@ -16,6 +16,8 @@ from benchmarks import pages, web_text
 from benchmarks.dolma_nearest import dolma
 from benchmarks.harness import DATA, REPOSITORY, Cost, peer_python, run
 
+LANGUAGE_MODELS = {"cld2": "cld2", "lid.176": DATA / "models/lid.176.ftz"}
+
 
 def prepare(folder: Path, source: Path, recipe: str | None = None) -> None:
     corpusmill = (sys.executable, "-m", "corpusmill")
@@ -24,15 +26,17 @@ def prepare(folder: Path, source: Path, recipe: str | None = None) -> None:
     run(*corpusmill, "add", "gsm8k", DATA / "evals/gsm8k-test.jsonl.gz", "--kind", "eval", cwd=folder)
 
 
-def build(folder: Path, source: Path, recipe: str | None = None) -> Cost:
+def build(folder: Path, source: Path, recipe: str | None = None, language_model: object = "cld2") -> Cost:
     prepare(folder, source, recipe)
+    params = folder / "params.yaml"
+    params.write_text(params.read_text("utf-8").replace("model: cld2", f"model: {language_model}"), "utf-8")
     return run("dvc", "repro", cwd=folder)
 
 
 def datatrove(folder: Path, source: Path, kind: str) -> tuple[float, int]:
     """Its CPU seconds, and the documents that it kept."""
     script = REPOSITORY / "benchmarks/datatrove_fineweb.py"
-    cost = run(peer_python(), script, kind, source, folder, DATA / "models/lid.176.ftz")
+    cost = run(peer_python(), script, kind, source, folder, LANGUAGE_MODELS["lid.176"])
     return cost.cpu_seconds, sum(index.stat().st_size // 8 for index in folder.glob("tokens/*.index"))
 
 
@@ -51,30 +55,35 @@ def compare(work: Path, options: Namespace) -> None:
     amounts = {"tiny": tiny, "slice": part, "whole": options.size}
     amounts = {name: write_input(options.input, work / name, amount) for name, amount in amounts.items()}
 
-    build(work / "warm", work / "tiny", options.recipe)
-    ours = build(work / "ours", work / "whole", options.recipe)
-    rate = amounts["whole"] / ours.cpu_seconds
-    retention = json.loads((work / "ours/reports/retention.json").read_text())["total"]["retention"]
-    print(
-        f"corpusmill: {amounts['whole']:,.0f} {unit} in {ours.cpu_seconds:.1f} CPU s ({ours.wall_seconds:.1f} s wall), "
-        f"{rate:.2f} {unit}/s per core, largest worker {ours.worker_megabytes:.0f} MB, kept {retention:.1%}"
-    )
+    run(sys.executable, "-m", "corpusmill.compile")
+    rates = {}
+    for model in options.langid:
+        build(work / f"warm-{model}", work / "tiny", options.recipe, LANGUAGE_MODELS[model])
+        ours = build(folder := work / f"ours-{model}", work / "whole", options.recipe, LANGUAGE_MODELS[model])
+        rates[model] = rate = amounts["whole"] / ours.cpu_seconds
+        retention = json.loads((folder / "reports/retention.json").read_text())["total"]["retention"]
+        print(
+            f"corpusmill with {model}: {amounts['whole']:,.0f} {unit} in {ours.cpu_seconds:.1f} CPU s "
+            f"({ours.wall_seconds:.1f} s wall), {rate:.2f} {unit}/s per core, "
+            f"largest worker {ours.worker_megabytes:.0f} MB, kept {retention:.1%}"
+        )
 
     peers = {"datatrove": partial(datatrove, kind="jsonl" if is_text else "warc")} | (
-        {"dolma": dolma} if is_text else {}
+        {"dolma": dolma} if is_text and options.dolma else {}
     )
     records = (work / "slice/web.jsonl").read_bytes().count(b"\n") if is_text else part
     for name, peer in peers.items():
         (start_up, _), (seconds, kept) = (peer(work / f"{name}-{size}", work / size) for size in ("tiny", "slice"))
         peer_rate = (amounts["slice"] - amounts["tiny"]) / (seconds - start_up)
-        print(f"{name}: {peer_rate:.3f} {unit}/s per core, kept {kept / records:.1%}; ratio {rate / peer_rate:.1f}")
+        ratios = ", ".join(f"{rate / peer_rate:.1f} with {model}" for model, rate in rates.items())
+        print(f"{name}: {peer_rate:.3f} {unit}/s per core, kept {kept / records:.1%}; ratio {ratios}")
 
     for name, command in {
         "nothing to do": ("repro",),
         "a budget's change, to the dataset": ("exp", "run", "-S", "mix.max_epochs.web=0.99"),
         "a threshold's change, to retention": ("exp", "run", "-S", "filter.alpha_ratio=0.7", "retention"),
     }.items():
-        print(f"{name}: {run('dvc', *command, cwd=work / 'ours').cpu_seconds:.1f} CPU s")
+        print(f"{name}: {run('dvc', *command, cwd=folder).cpu_seconds:.1f} CPU s")
 
 
 if __name__ == "__main__":
@@ -82,6 +91,8 @@ if __name__ == "__main__":
     parser.add_argument("input", choices=("text", "warc"))
     parser.add_argument("size", type=float, help="megabytes of text, or pages")
     parser.add_argument("--recipe", help="ours; by default, the default settings")
+    parser.add_argument("--langid", nargs="+", choices=LANGUAGE_MODELS, default=["cld2"], help="a build for each")
+    parser.add_argument("--dolma", action="store_true", help="on text, run dolma too")
     parser.add_argument("--work", type=Path, help="keep the inputs and builds in this new folder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

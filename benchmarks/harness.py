@@ -19,6 +19,7 @@ DATA = Path(os.environ.get("CORPUSMILL_TEST_DATA", REPOSITORY.parent / "shared" 
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "PYTHONPATH": str(REPOSITORY),
+    "CORPUSMILL_COMPILE_AHEAD": "0",  # no process may escape the count
 }
 
 

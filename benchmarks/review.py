@@ -2,7 +2,7 @@
 
 `sweep` builds the test data, queues three values of filter.alpha_ratio, and holds the diff of two of them against a
 count made in plain Python from the texts. `time` times the commands in a workspace that is built and committed, such as
-the `ours` folder that `benchmarks.end_to_end text 1000 --work DIR` leaves.
+the `ours-cld2` folder that `benchmarks.end_to_end text 1000 --work DIR` leaves.
 """
 
 import json

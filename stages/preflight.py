@@ -15,6 +15,7 @@ from corpusmill.core.errors import BuildError, require
 from corpusmill.core.files import write_bytes, write_json
 from corpusmill.pipeline.ahead import queue_stages
 from corpusmill.pipeline.cluster import start_engine
+from corpusmill.pipeline.compile_ahead import compile_ahead
 from corpusmill.pipeline.ignoring import ignore_inputs, refuse_tracked_inputs, show_dvc_only_our_names
 from corpusmill.pipeline.plan_cache import CachedPlan
 from corpusmill.pipeline.planning import make_plan
@@ -47,6 +48,7 @@ def run(workspace: "Workspace", config: "Config", graph: "dict[str, Node]") -> N
     check_hydra_root(workspace.presets)
     if all(source.reference for source in config.sources.values()) and not (config.instruct or config.synthesis):
         raise BuildError("There is no source to build from. Declare one with `corpusmill add NAME PATH`.")
+    compile_ahead()  # a clone has had no `init`
     workers = partial(start_engine, config.engine, workspace)
     plans = {name: make_plan(workspace, node, config, workers) for name, node in graph.items() if name != "preflight"}
     plans = with_pulled_text(workspace, plans)

@@ -11,6 +11,7 @@ from tests.workspace import REPOSITORY, Workspace
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["PYTHONPATH"] = str(REPOSITORY)
 os.environ["DVC_NO_ANALYTICS"] = "1"
+os.environ["CORPUSMILL_COMPILE_AHEAD"] = "0"
 for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "corpusmill tests", f"GIT_{role}_EMAIL": "tests@corpusmill.example"}
 

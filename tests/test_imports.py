@@ -10,7 +10,7 @@ LAYERS = [  # each may import itself and those above it in this list
     {"config", "core", "plugins"},
     SUBJECTS,
     {"pipeline", "review"},
-    {"__init__", "__main__", "api", "cli", "run"},
+    {"__init__", "__main__", "api", "cli", "compile", "run"},
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
 

@@ -12,6 +12,7 @@ from corpusmill.config.load import format_params
 from corpusmill.config.model import Config
 from corpusmill.config.presets import apply_presets, check_preset
 from corpusmill.core.errors import BuildError
+from corpusmill.pipeline.compile_ahead import compile_ahead
 from corpusmill.pipeline.ignoring import add_lines, show_dvc_only_our_names
 from corpusmill.pipeline.paths import TEMPLATE, Workspace
 from corpusmill.pipeline.repair import CACHE_TYPE
@@ -51,6 +52,7 @@ def run(arguments: Namespace) -> None:
     if arguments.recipe:
         check_preset(TEMPLATE / "conf", "recipe", arguments.recipe)
 
+    compile_ahead()
     root.mkdir(parents=True, exist_ok=True)
     _start_git_and_dvc(root)
     shutil.copytree(TEMPLATE / "conf", workspace.presets)

@@ -64,7 +64,8 @@ class Matrix(NamedTuple):
         if not len(self.codes):
             return self.values.copy()
         rows = self.values[self.codes[:, self.parts], np.arange(len(self.parts))]
-        return np.multiply(self.norms[:, None], rows, out=aligned_zeros(len(rows), len(self.parts), np.float32))
+        np.multiply(self.norms[:, None], rows, out=(plain := aligned_zeros(len(rows), len(self.parts), np.float32)))
+        return plain
 
 
 class Pruning(NamedTuple):
