@@ -155,9 +155,8 @@ def _by_fasttext(model: _FastText, texts: pl.Series, excerpts: pl.Series) -> Ite
     codes, numbers = np.unique(model.languages, return_inverse=True)
     lines = split_lines(excerpts).filter(pl.col("line") != "")
     rows = lines["index"].to_numpy().astype(np.int64)
-    order = np.r_[: len(texts), rows].argsort(kind="stable")  # excerpts follow their text, whose words are then cached
-    found = model.classifier.likeliest(pl.concat([texts, lines["line"]]).gather(order), 3)
-    (labels, of_lines), (probabilities, how_sure) = (np.split(part[order.argsort()], [len(texts)]) for part in found)
+    labels, probabilities = model.classifier.likeliest(texts, 3)
+    of_lines, how_sure = model.classifier.likeliest(lines["line"], 1)
     main = numbers[labels[:, 0]]
 
     def languages_of(rows: Positions, labels: Positions, probabilities: Floats) -> Positions:
