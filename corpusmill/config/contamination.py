@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from corpusmill.config.base import Count, Section
-from corpusmill.config.sources import HeaderRow, Layout, RecordFiles
+from corpusmill.config.sources import Encoding, HeaderRow, RecordFiles
 
 
 class EvalSet(Section):
@@ -16,18 +16,13 @@ class EvalSet(Section):
     fields: Annotated[list[str], Field(min_length=1)] | None = None
     """The fields to match, the question first. Columns without a header are `column1`, `column2` and so on. Null
     finds the question and choices by their names, and matches every other field that holds text too."""
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of files that have no byte-order mark."""
     header_row: HeaderRow = None
     """The line of a CSV file that names its columns, or 0 if none does: they are then `column1`, `column2` and so on.
     Null finds it."""
     exclude: tuple[str, ...] = ()
     """Patterns of files that hold no items, such as `paper.pdf` or `train/*`. They also apply inside archives."""
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, label: str) -> str | None:
-        return Layout._known_encoding(label)
 
 
 class Overlap(Section):

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from corpusmill.config.base import Count, Files, Name, Section, Share
 from corpusmill.config.conversation_rules import Role, SetCleaners, SetFilter, SetSignals, SetStages
-from corpusmill.config.sources import HeaderRow, RecordFiles
+from corpusmill.config.sources import Encoding, HeaderRow, RecordFiles
 
 Label = Literal["task", "difficulty", "length", "language", "domain", "source"]
 Score = Annotated[float, Field(ge=1, le=10)]
@@ -46,7 +46,7 @@ class ConversationFields(Section):
     """The role of each speaker with an unusual name, as in `{customer: user, agent: assistant}`."""
     html: bool | None = None
     """Whether turns are HTML, to be made Markdown. Null converts the markup of saved ShareGPT pages, and no other."""
-    encoding: str | None = None
+    encoding: Encoding | None = None
     """Null means UTF-8, unless the file has a byte-order mark."""
     header_row: HeaderRow = None
     """The line of a CSV file that names its columns, or 0 if none does: they are then `column1`, `column2` and so on.

@@ -5,7 +5,7 @@ from collections.abc import Set
 from typing import Annotated, Any, Literal, Self
 
 import webencodings
-from pydantic import Field, WithJsonSchema, field_validator, model_validator
+from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from corpusmill.config.base import Files, Name, OptionalPlugin, Profile, Section
 from corpusmill.config.generation import synthesis_of
@@ -30,6 +30,14 @@ _KINDS_OF_OPTION: dict[str, tuple[str, ...]] = {
 }
 _REMOTE_OPTIONS = ("index", "keep_downloads")
 
+
+def _known_encoding(label: str) -> str:
+    if not (encoding := webencodings.lookup(label) or webencodings.lookup(label.replace("-", ""))):
+        raise ValueError("should name an encoding, such as gb18030, big5, windows-1252 or utf-16")
+    return str(encoding.name)
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 HeaderRow = Annotated[int, Field(ge=0)] | None
 
 
@@ -59,7 +67,7 @@ class Layout(Section):
     """The field that holds a record's licence. Null uses `license` where there is one."""
     metadata: tuple[Annotated[str, Field(pattern=r"^[^'\\]+$")], ...] = ()
     """Fields of a record to keep in the `metadata` column, which `filter.metadata` can test."""
-    encoding: str | None = None
+    encoding: Encoding | None = None
     """The encoding of text, JSON and CSV files. Null means UTF-8, unless the file has a byte-order mark."""
     header_row: HeaderRow = None
     """The line of a CSV file that names its columns, or 0 if none does: they are then `column1`, `column2` and so on.
@@ -84,15 +92,6 @@ class Layout(Section):
         if command is not None and not any("{input}" in word for word in shlex.split(command)):
             raise ValueError("should hold {input}, as in: marker_single {input} --output_dir {output}")
         return command
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, label: str | None) -> str | None:
-        if label is None:
-            return None
-        if not (encoding := webencodings.lookup(label) or webencodings.lookup(label.replace("-", ""))):
-            raise ValueError("should name an encoding, such as gb18030, big5, windows-1252 or utf-16")
-        return str(encoding.name)
 
 
 class Source(Layout):
