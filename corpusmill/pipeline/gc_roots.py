@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from corpusmill.core import fingerprint
-from corpusmill.core.files import md5_of, write_bytes, write_json
+from corpusmill.core.files import identity, md5_of, write_bytes, write_json
 from corpusmill.pipeline.graph import LAUNCHER
 from corpusmill.pipeline.manifest import Manifest
 from corpusmill.pipeline.paths import Workspace
@@ -67,7 +67,7 @@ def find_garbage(workspace: Workspace, store: Store, unwanted: Collection[str] =
     needed = {digest for claim in set(claims) - expired for digest in orjson.loads(claim.read_bytes())}
     garbage = [*expired, *(path for path in store.objects() if path.name not in needed)]
     if workspace.dvc_cache.resolve().is_relative_to(workspace.root):  # elsewhere, other projects may need it
-        garbage += map(workspace.cached, set(_made_by_our_stages(workspace)) - used)
+        garbage += map(workspace.cached, {*_made_by_our_stages(workspace), *_cached_links(workspace, garbage)} - used)
     garbage += store.temporary_files()
     # What killed builds left.
     garbage += [*workspace.scratch.rglob("*"), *workspace.unfinished.rglob("*"), *store.folder.glob("objects/*/.*.tmp")]
@@ -92,6 +92,13 @@ def run_cache(workspace: Workspace) -> Iterator[dict[str, Any]]:
     import yaml
 
     return (yaml.load(entry.read_bytes(), yaml.CSafeLoader) for entry in workspace.dvc_cache.glob("runs/*/*/*"))
+
+
+def _cached_links(workspace: Workspace, files: list[Path]) -> list[str]:
+    """The MD5s under which DVC's cache links these files. If a build was stopped, DVC has no record of its shards."""
+    wanted = set(map(identity, files))
+    cached = workspace.dvc_cache.glob("files/md5/*/*")
+    return [path.parent.name + path.name for path in cached if identity(path) in wanted]
 
 
 def _made_by_our_stages(workspace: Workspace) -> Iterator[str]:

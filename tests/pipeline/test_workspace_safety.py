@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 from corpusmill.core.errors import BuildError
+from corpusmill.core.files import link, md5_of
+from corpusmill.pipeline import gc_roots
 from corpusmill.pipeline.gc_roots import owner
 from corpusmill.pipeline.paths import TEMPLATE
 from corpusmill.pipeline.paths import Workspace as Paths
@@ -167,6 +169,20 @@ def test_a_copy_is_another_workspace_and_a_renamed_folder_is_not(tmp_path):
     other = owner(Paths(copy, copy), store)
     assert owner(Paths(renamed, renamed), store) == name != other == owner(Paths(copy, copy), store)
     assert {claim.parent.name for claim in store.claims()} == {name, other}
+
+
+def test_gc_finds_the_shards_that_a_stopped_build_linked_into_dvcs_cache(tmp_path, monkeypatch):
+    paths = Paths(tmp_path, tmp_path)
+    vars(paths)["dvc_cache"] = tmp_path / ".dvc/cache"
+    store = Store(paths.store)
+    stopped, claimed, committed = (store.put_file("", text) for text in (b"stopped", b"claimed", b"committed"))
+    for file in (stopped, claimed, committed):
+        link(file.path, paths.cached(md5_of(file.path)))
+    save(paths.dvc_cache, "files/md5/ab/the-users-own")
+    store.claim("here", "a" * 32, [claimed.digest])
+    monkeypatch.setattr(gc_roots, "_used_by_dvc", lambda _: {"a" * 32, md5_of(committed.path)})
+    garbage = gc_roots.find_garbage(paths, store)
+    assert set(garbage) == {stopped.path, paths.cached(md5_of(stopped.path)), committed.path}
 
 
 @pytest.mark.heavy
