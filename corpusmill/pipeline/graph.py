@@ -48,7 +48,7 @@ def ancestors(graph: Mapping[str, Node], stage: str) -> set[str]:
     while waiting:
         needed = [f"{path}/" for path in graph[waiting.pop()].dependencies]
         for name, node in graph.items():
-            made = [f"{path}/" for path in node.outputs]
+            made = [f"{path}/" for path in (*node.outputs, *node.metrics)]
             if name not in found and any(a.startswith(b) or b.startswith(a) for a in needed for b in made):
                 found.add(name)
                 waiting.append(name)

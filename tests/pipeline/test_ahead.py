@@ -9,6 +9,7 @@ import pytest
 
 from corpusmill.pipeline.adopt import FOLDER, adopt, inputs_of, record_of
 from corpusmill.pipeline.ahead import _targets
+from corpusmill.pipeline.graph import Node, ancestors
 from tests.prose import documents
 from tests.workspace import Workspace, stages_run
 
@@ -30,6 +31,12 @@ TEXTS = [" ".join(text.split()[: 20 + 3 * number]) for number, text in enumerate
 )
 def test_only_a_plain_build_is_anticipated(command, targets):
     assert _targets(command.split()) == targets
+
+
+def test_a_stage_waits_for_one_whose_metrics_it_reads():
+    proxy = Node("proxy@small", (), (), ("data/proxy/small",), ("reports/proxy/small.json",))
+    report = Node("report", (), ("reports/proxy",), ("data/report",), ())
+    assert ancestors({node.name: node for node in (proxy, report)}, "report") == {"proxy@small"}
 
 
 @pytest.fixture
