@@ -155,8 +155,13 @@ def _stored_path(workspace: Workspace, typed: str) -> str:
 
 def _parse(values: dict[str, Any]) -> Config:
     from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
 
-    resolved: Any = OmegaConf.to_container(OmegaConf.create(values), resolve=True)
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(values), resolve=True)
+    except OmegaConfBaseException as error:
+        cause = str(error).partition("\n")[0]
+        raise BuildError(f"{error.full_key}: {cause}. In params.yaml, `${{...}}` stands for another key.") from None
     return parse_config(resolved, proposed=True)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from corpusmill.core.files import identity
 from corpusmill.pipeline.gc_roots import find_garbage
@@ -19,7 +20,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def confirmed(yes: bool, question: str) -> bool:
-    return yes or (sys.stdin.isatty() and input(f"{question} [y/N] ").lower().startswith("y"))
+    with suppress(EOFError):  # Ctrl-D
+        return yes or (sys.stdin.isatty() and input(f"{question} [y/N] ").lower().startswith("y"))
+    return False
 
 
 def run(arguments: Namespace) -> None:

@@ -38,6 +38,8 @@ TYPED = {
     "add news https://ada:secret@corp.example/a.jsonl": "~/.netrc",
     "add test raw/quiz.jsonl --kind eval --text-field question": "the options are --field, --encoding",
     "add chats raw/web.jsonl --kind instruct": "no record is a conversation",
+    "add chats raw/web.jsonl --kind instruct --encoding utf9": "should name an encoding",
+    "add test '${DATA}/quiz.jsonl' --kind eval": "stands for another key",
     "diff mian": "Did you mean 'main'?",
     "diff --examples 50": "between 0 and 20",
     "explain nothing": "Give an id",
