@@ -35,6 +35,19 @@ def test_wikitext(source):
     assert wikitext_to_markdown(source).text == WIKITEXT[source]
 
 
+@pytest.mark.parametrize(
+    "language, source, text",
+    [
+        ("en", "It {{Citation needed span|text=rose|date=May 2020}} and {{cns|fell}}.", "It rose and fell."),
+        ("en", "It {{clarify|text=rose}}.{{clarify|How far?}}{{fact|June 2007}}", "It rose."),
+        ("zh", "渡轮{{来源请求|每天两班}}，{{Fact|[[票价]]不变|time=2020}}{{fact}}。", "渡轮每天两班，票价不变。"),
+        ("fr", "En {{refnec|date=mai 2011|1693}}, il part{{Référence nécessaire}}.", "En 1693, il part."),
+    ],
+)
+def test_the_words_that_a_maintenance_tag_questions_stay(language, source, text):
+    assert wikitext_to_markdown(source, language=language) == (text, 0)
+
+
 HEAD = """<mediawiki><siteinfo><base>https://de.wikipedia.org/wiki/Start</base>
 <namespace key="14">Kategorie</namespace></siteinfo>
 """

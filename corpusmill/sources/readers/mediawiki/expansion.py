@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from corpusmill.core.text.holes import HOLE
 from corpusmill.core.text.markdown_writer import Stash, formula
 from corpusmill.sources.readers.mediawiki.chinese import Script, choose_variant
-from corpusmill.sources.readers.mediawiki.templates import says_nothing, writer_of
+from corpusmill.sources.readers.mediawiki.templates import NOTHING, says_nothing, writer_of
 from corpusmill.sources.readers.mediawiki.values import Call
 
-NOTHING, UNKNOWN = "\x01", "\x02"  # where a reference or the like stood, and a template that is not known
+UNKNOWN = "\x02"  # where a template that is not known stood
 MAX_DEPTH = 40  # each level reads its text again
 
 _BRACES = re.compile(r"\{\{(?!\{)|\}\}")

@@ -9,19 +9,25 @@ from corpusmill.sources.readers.mediawiki import values
 from corpusmill.sources.readers.mediawiki.values import Call
 
 Writer = Callable[[Call], str]  # gives "" if it cannot tell
+NOTHING = "\x01"  # where a reference or the like stood
 
+# Maintenance tags that may enclose the words that they question, and then show them.
+_ENCLOSING_TAG = re.compile(
+    r"(?:citation needed|cn|fact|clarify|dubious|failed verification|original research)[ -]span|cns|refnec"
+    r"|référence (?:nécessaire|souhaitée)|senza fonte|[来來]源[请請]求|[请請]求[来來]源|要出典範囲"
+)
 # References, notes, maintenance tags, icons and boxes. They are no part of the sentence that they stand in.
 _SILENT = re.compile(
     r".*image(?:s| crop)?|hatnote|details\d?|external media|sister project links|geographic location|reflist|"
     r"v?cite\b.*|citation.*|sfn.*|harv|harvcol|efn.*|refn?|rp?|ref[ -].*|note(?:ta|tag|[ -]label)?|#tag:ref|fn|cn"
-    r"|fact|.*\b(?:needed|inline|icon|stub)|.*\?|clarify|when|who|whom|where|which|why|by whom|according to whom"
-    r"|dubious|vague|dead link|failed verification|better source|verify source|update.*|full|or|.*-(?:fn|note)|in lang"
+    r"|fact|.*\b(?:needed|inline|icon|stub)|.*\?|when|who|whom|where|which|why|by whom|according to whom"
+    r"|dubious|dead link|failed verification|better source|verify source|update.*|full|or|.*-(?:fn|note)|in lang"
     r"|flag(?:icon|deco).*|anchors?|clear|-|nowrap (?:begin|end)|audio-ipa|listen|legend|ntsh|hs|.*infobox.*|.*taxobox"
     r"|navbox.*|main|see also|further|defaultsort|displaytitle|short description|use .* dates|toc.*|div col end|col-.*"
-    r"|ref(?:begin|end)|wayback|webarchive|(?:subscription|registration) required|zwj|zwsp|shy|wbr|réf.*|refnec|,"
+    r"|ref(?:begin|end)|wayback|webarchive|(?:subscription|registration) required|zwj|zwsp|shy|wbr|réf.*|,"
     r"|ouvrage|article|lien web|harvsp|drapeau|[a-z]{2}-icon|literatur|internetquelle|anker|belege.*|fn?z"
-    r"|cita (?:web|libro|requerida|publicación)|harvnp|senza fonte|нет аи|уточнить|источник.*|переход|флаг|якорь"
-    r"|[来來]源[请請]求|[请請]求[来來]源|查[证證][请請]求|[注註]|[参參]|需要.*|原[创創]研究|要出典.*|要検証|誰2?|いつ"
+    r"|cita (?:web|libro|requerida|publicación)|harvnp|нет аи|уточнить|источник.*|переход|флаг|якорь"
+    r"|查[证證][请請]求|[注註]|[参參]|需要.*|原[创創]研究|要出典.*|要検証|誰2?|いつ"
     r"|출처.*"
 )
 _CONSTANTS = {
@@ -116,6 +122,7 @@ _WRITERS: dict[str, Writer] = {
     "formatnum|nts": lambda call: call["1"] and call["prefix"] + values.number(call),
     "sic": lambda call: "".join(call.places).removeprefix("?") or "[sic]",
     "w|wp|wikt|color|colour|sort|resize|script|font ?color|audio": lambda call: call.places[-1] if call.places else "",
+    "clarify|vague": lambda call: call["text"] or NOTHING,
     "transl|transliteration": _first("3", "2"),
     "tsl|translink": _first("4", "3", "2"),
     "link-[a-z-]+|l[ejk]|ilh": _first("d", "3", "1"),
@@ -186,7 +193,7 @@ _WRITER = re.compile("|".join(f"({names})" for names in _WRITERS))
 
 def says_nothing(call: Call) -> str:
     """The writer of silent templates, which the caller need not run."""
-    return ""
+    return NOTHING
 
 
 @lru_cache(1 << 14)
@@ -200,6 +207,8 @@ def writer_of(name: str, language: str) -> Writer | None:
         return _around("« {} »")
     if language == "de" and re.fullmatch("[a-z]{2,3}S", name):  # a word in another language, as in {{enS|mill}}
         return _first("1")
+    if _ENCLOSING_TAG.fullmatch(lower) or (language == "zh" and lower in ("fact", "citation needed")):
+        return lambda call: call.first("text", "1") or NOTHING
     if match := _WRITER.fullmatch(lower):
         return list(_WRITERS.values())[(match.lastindex or 0) - 1]
     if _SILENT.fullmatch(lower):

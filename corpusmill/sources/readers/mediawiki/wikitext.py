@@ -25,7 +25,7 @@ from corpusmill.core.text.markdown_writer import (
     write_scripts,
 )
 from corpusmill.sources.readers.mediawiki.chinese import Script, choose_variant, favoured_script, in_script
-from corpusmill.sources.readers.mediawiki.expansion import MAX_DEPTH, NOTHING, UNKNOWN, TooDeepError, close_gaps, expand
+from corpusmill.sources.readers.mediawiki.expansion import MAX_DEPTH, UNKNOWN, TooDeepError, close_gaps, expand
 from corpusmill.sources.readers.mediawiki.sections import (
     Section,
     join_sections,
@@ -33,6 +33,7 @@ from corpusmill.sources.readers.mediawiki.sections import (
     without_closing_links,
 )
 from corpusmill.sources.readers.mediawiki.tables import parse_table, without_holes
+from corpusmill.sources.readers.mediawiki.templates import NOTHING
 
 
 def _element(names: str) -> str:
