@@ -31,6 +31,10 @@ CASES = {
     r"\begin{tabular}{ll}\multirow{2}{*}{A} & 1 \\ & 2\end{tabular}": "| A | 1 |\n| --- | --- |\n| A | 2 |",
     r"\section{A\label{a}}See \ref{a}.\keywords{tides \and ports}": "## 1 A\n\nSee 1.\n\nKeywords: tides, ports",
     r"The `ferry's end', $a'$": "The ‘ferry's end’, $a'$",
+    "\\begin{verbatim}\n[1, 2]\nend\n\\end{verbatim}": "```\n[1, 2]\nend\n```",
+    "\\begin{lstlisting}\n[core]\n\\end{lstlisting}": "```\n[core]\n```",
+    "\\begin{lstlisting}[frame=single]\n[core]\n\\end{lstlisting}": "```\n[core]\n```",
+    r"\begin{quote}[T]he tide \begin{math}[0, 1]\end{math}\end{quote}": "[T]he tide $[0, 1]$",
     r"\ifx\a\b The rest stays.": "The rest stays.",
     r"\unknown{12}{34} \section{A}\appendix\section{B}": "12 34\n\n## 1 A\n\n## A B",
 }
@@ -44,6 +48,12 @@ def test_what_a_reader_of_the_paper_sees(source):
 def test_an_unknown_word_takes_its_sentence_with_it():
     source = "\\layout\nIt rose. We ran \\ours{} twice. It held \\SI{3}{\\firkin} then. It fell."
     assert latex_to_markdown(source) == ("It rose. It fell.", None, 2)
+
+
+def test_a_main_file_may_end_in_ltx(tmp_path):
+    write(tmp_path / "main.ltx", r"\documentclass{article}\begin{document}It rose. \input{rest}\end{document}")
+    write(tmp_path / "rest.tex", "It fell.")
+    assert outcomes(tmp_path) == ["It rose. It fell."]
 
 
 def test_an_unknown_sign_takes_its_row_with_it():

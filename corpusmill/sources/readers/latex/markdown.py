@@ -66,6 +66,8 @@ _ACRONYM = re.compile(r"(?i)(?:gls|ac|acr|glsxtr|glsentry)(?:(s|short)|(l|long)|
 _SECTIONS = {"chapter": 0, "section": 1, "subsection": 2, "subsubsection": 3, "paragraph": 4, "subparagraph": 5}
 _DISPLAYS = {"equation": "", "displaymath": "", "gather": "gathered", "multline": "gathered", "dmath": ""}
 _DISPLAYS |= dict.fromkeys(("align", "eqnarray", "flalign", "alignat", "IEEEeqnarray"), "aligned")
+# In these environments, an opening bracket is text.
+_WITHOUT_OPTION = {*_DISPLAYS, "math", "verbatim", "quote", "quotation", "center", "flushleft", "flushright", "small"}
 _HIDDEN = ("thebibliography", "tikzpicture", "picture", "pspicture", "filecontents", "CCSXML", "icmlauthorlist")
 _THEOREMS = ("theorem", "lemma", "proposition", "corollary", "definition", "remark", "example", "conjecture")
 _NAMED_REFERENCES = ("autoref", "cref", "Cref")
@@ -356,7 +358,8 @@ class _Writer:
 
     def _environment(self, name: str, scanner: Scanner) -> str:
         inside, base = Scanner(scanner.environment(name)), name.rstrip("*")
-        option = None if base in _DISPLAYS else inside.option()
+        opens_with_code = base in ("lstlisting", "Verbatim") and re.match(r"[ \t]*\n", inside.text)
+        option = None if opens_with_code or base in _WITHOUT_OPTION else inside.option()
         skipped = [inside.argument() for _ in range(SKIPPED_AT_BEGIN.get(name, SKIPPED_AT_BEGIN.get(base, 0)))]
         body, outer = inside.text[inside.place :], self._numbered
         if base in _HIDDEN:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from corpusmill.core.shards import HashedFile
-from corpusmill.sources.kinds import ending_of
+from corpusmill.sources.kinds import ending_of, kind_of
 from corpusmill.sources.readers.latex.markdown import latex_to_markdown
 from corpusmill.sources.readers.latex.tex import VERBATIM, RunawayError, new_commands, strip_comments
 from corpusmill.sources.record import MAX_DOCUMENT_BYTES, Bundle, Reading, Record, Span
@@ -29,7 +29,7 @@ def gather(files: Sequence[HashedFile]) -> Iterator[HashedFile]:
     papers: dict[str, HashedFile] = {}
     used, pictures, folders = set[str](), set[str](), set[PurePosixPath]()
     for file in files:
-        if ending_of(file.name) == "tex" and not isinstance(file, Bundle):
+        if kind_of(file.name) == "latex" and not isinstance(file, Bundle):
             parts: dict[str, HashedFile] = {}
             try:
                 if _MAIN.search(_source(file, None)):
@@ -55,7 +55,7 @@ def gather(files: Sequence[HashedFile]) -> Iterator[HashedFile]:
         elif ending in _BY_PRODUCTS or (ending == "pdf" and path.stem in pictures):
             yield Bundle.of(file, error="paper_by_product")
         else:
-            yield Bundle.of(file, error="not_included") if ending == "tex" else file
+            yield Bundle.of(file, error="not_included") if kind_of(file.name) == "latex" else file
 
 
 def read(file: HashedFile, span: Span | None, reading: Reading) -> Iterator[Record]:
