@@ -102,6 +102,13 @@ def test_a_source_tree_has_languages_and_licences_and_no_vendored_or_binary_file
     }
 
 
+def test_a_program_that_is_named_for_licences_is_no_licence_file(tmp_path):
+    write(tmp_path / "LICENSE", TREE["LICENSE"])
+    for name in ("license_check.py", "src/License.java", "src/Main.java"):
+        write(tmp_path / name, "pass")
+    assert read(tmp_path, kind="code")["licence"].to_list() == ["MIT"] * 4
+
+
 def test_a_data_set_with_a_script_is_no_source_tree(tmp_path):
     write(tmp_path / "load.py", "print(1)"), write(tmp_path / "train.jsonl", '{"text": "One"}')
     assert not is_source_tree(pinned(tmp_path))

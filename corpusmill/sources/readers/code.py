@@ -18,9 +18,7 @@ _VENDORED = re.compile(
     r"|dist)/|[.-]min\.(?:js|css)$|[-.]lock(?:\.json|\.yaml)?$|(?:^|/)jquery[-.\d]*\.js$",
     re.IGNORECASE,
 )
-_LICENCE_FILE = re.compile(
-    r"(?:^|/)(?:(?:un)?licen[cs]e|copying)(?:[-._](?!py$|js$|go$|rs$|ts$)[^/]*)?$", re.IGNORECASE
-)
+_LICENCE_FILE = re.compile(r"(?:^|/)((?:un)?licen[cs]e|copying)(?:[-._][^/]*)?$", re.IGNORECASE)
 # A phrase from the top of each text. The one found first decides, since licences mention each other further down.
 _PHRASES = {
     "Apache-2.0": "apache license version 2 0",
@@ -48,7 +46,7 @@ _UNRECOGNISED = "LicenseRef-unrecognised"
 def gather(files: Sequence[HashedFile]) -> Iterator[HashedFile]:
     licences = defaultdict(list)
     for file in files:
-        if _LICENCE_FILE.search(file.name):
+        if _is_licence(file.name):
             licences[dirname(file.name)].append(file)
     for file in files:
         folder = dirname(file.name)
@@ -56,6 +54,12 @@ def gather(files: Sequence[HashedFile]) -> Iterator[HashedFile]:
             folder = dirname(folder)
         is_free = folder in licences and not isinstance(file, Bundle)
         yield Bundle.of(file, *licences[folder]) if is_free else file
+
+
+def _is_licence(name: str) -> bool:
+    """`license_check.py` and `License.java` are programs, but `LICENSE.lua` is the licence of a bundled Lua."""
+    found = _LICENCE_FILE.search(name)
+    return bool(found and (found[1].isupper() or not language_of(name, ending_of(name), programs_only=True)))
 
 
 def read(file: HashedFile, span: Span | None, reading: Reading) -> Iterator[Record]:
