@@ -22,9 +22,8 @@ def wishes_of(stated: Iterable[tuple[str, str]]) -> set[str]:
     words = set()
     for name, value in stated:
         if name in _ROBOTS:
-            words.update(
-                re.findall(r"\w+", re.sub(r"max-[\w-]+ *: *\w+", "", value.lower()))
-            )  # `max-image-preview: none`
+            without_limits = re.sub(r"max-[\w-]+ *: *\w+", "", value.lower())  # such as `max-image-preview: none`
+            words.update(re.findall(r"\w+", without_limits))
         elif (name, value.strip()) == ("tdm-reservation", "1") or signals_no_training(f"{name}:{value}"):
             words.add("noai")
     return words

@@ -25,17 +25,8 @@ _POSTS = 20_000  # of each file of a Reddit dump, which gives no thread until al
 _MEMBERS = 300
 _CHARACTERS = 20_000
 _BOOK_BYTES = 100_000
-_SLOW = (
-    "warc",
-    "html",
-    "pdf",
-    "epub",
-    "docx",
-    "latex",
-    "jats",
-    "mediawiki",
-    "archive",
-)  # sample fewer documents of these
+# Fewer documents of these are sampled.
+_SLOW = ("warc", "html", "pdf", "epub", "docx", "latex", "jats", "mediawiki", "archive")
 _CODE_LINE = re.compile(
     r"[{};]$|^[)\]}]|^(?:def|class|import|func|fn|package|using|return|let|const|var|from [\w.]+ import) .*[^.]$"
     r"|^#include|^//|^[\w.\[\]]+ [-+]?= \S|^(?:if|for|while|with|try|else|elif|except)\b.*:$|^[\w.]+\(.*\)?,?$"

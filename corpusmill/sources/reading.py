@@ -32,7 +32,7 @@ from corpusmill.sources.passages import split_records
 from corpusmill.sources.pieces import SMALL_BYTES, Piece, cut_pieces
 from corpusmill.sources.readers.pdf.sandbox import one_child
 from corpusmill.sources.record import MAX_DOCUMENT_BYTES, SPAN_BYTES, Reading, Record, Span
-from corpusmill.sources.streams import DAMAGE, ExpansionError, raise_unless_damage
+from corpusmill.sources.streams import DAMAGE, raise_unless_damage, reason_for_damage
 
 # A reader is imported when a file needs it. Quoting the patterns keeps them all in the code's fingerprint.
 _READER_FILES = ("readers/*.py", "readers/*/reader.py")
@@ -219,9 +219,7 @@ def _read_local(file: HashedFile, span: Span | None, reading: Reading) -> Iterat
     except CrashError:
         yield Record(0 if position is None else position + 1, error=CRASHED, own_id=file.digest)
     except DAMAGE as error:
-        raise_unless_damage(error)
-        fault = "expands_too_far" if isinstance(error, ExpansionError) else "damaged_file"
-        yield Record(0 if position is None else position + 1, error=fault, own_id=file.digest)
+        yield Record(0 if position is None else position + 1, error=reason_for_damage(error), own_id=file.digest)
     else:
         if position is None and span is None:
             yield Record(0, error="no_text", own_id=file.digest)

@@ -15,7 +15,7 @@ from corpusmill.sources.faults import ADVICE
 from corpusmill.sources.kinds import identify
 from corpusmill.sources.readers import csv, jsonl
 from corpusmill.sources.record import Record, Row, Wanted
-from corpusmill.sources.streams import DAMAGE, ExpansionError, raise_unless_damage
+from corpusmill.sources.streams import DAMAGE, reason_for_damage
 
 
 def unpacked(files: Iterable[HashedFile]) -> Iterator[HashedFile]:
@@ -42,9 +42,7 @@ def read_rows(file: HashedFile, wanted: Wanted) -> Iterator[Row]:
         else:
             yield Record(0, error=error or "not_a_table", own_id=file.digest)
     except DAMAGE as damage:
-        raise_unless_damage(damage)
-        error = "expands_too_far" if isinstance(damage, ExpansionError) else "damaged_file"
-        yield Record(0, error=error, own_id=file.digest)
+        yield Record(0, error=reason_for_damage(damage), own_id=file.digest)
 
 
 def refuse_faults(file: str, rows: Iterable[Row]) -> Iterator[tuple[int, Any]]:

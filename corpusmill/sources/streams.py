@@ -37,6 +37,12 @@ def raise_unless_damage(error: Exception) -> None:
         raise error
 
 
+def reason_for_damage(error: Exception) -> str:
+    """The verdict for one of `DAMAGE`. An error of the machine is raised again."""
+    raise_unless_damage(error)
+    return "expands_too_far" if isinstance(error, ExpansionError) else "damaged_file"
+
+
 class Allowance:
     """A limit on the bytes that one file may unpack to, nested archives included."""
 

@@ -148,9 +148,7 @@ def _is_too_large(line: str, row_size: int, separator: str) -> bool:
 
 
 def _is_unquoted(lines: list[str], cells: list[str], width: int | None) -> bool:
-    """Whether the quotes that joined these TSV lines into one row are really text. They are if each line is a whole
-    row.
-    """
+    """Whether the quotes that joined these TSV lines are really text, because each line is a whole row."""
     tabs = lines[0].count("\t")
     if len(lines) == 1:
         return len(cells) < tabs + 1 == width
@@ -168,9 +166,7 @@ def _cells(
     width: int | None = None,
     check: Callable[[str], bool] = is_valid,
 ) -> Iterator[Row]:
-    """A stray quote would swallow the lines after it, so only a broken row's first line is lost, and the rest are
-    reread.
-    """
+    """A stray quote would swallow later lines, so a broken row loses only its first, and the rest are read again."""
     lines, taken, returned = iter(lines), list[str](), list[str]()
 
     size = read_again = furthest = 0

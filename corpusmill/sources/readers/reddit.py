@@ -18,7 +18,7 @@ from corpusmill.sources.fields import parse_date
 from corpusmill.sources.kinds import kind_of
 from corpusmill.sources.readers import jsonl
 from corpusmill.sources.record import Bundle, Reading, Record, Role, Row, Span, Wanted
-from corpusmill.sources.streams import DAMAGE, ExpansionError, raise_unless_damage
+from corpusmill.sources.streams import DAMAGE, reason_for_damage
 from corpusmill.sources.threads import Threads, threads_on_disk
 
 _OF_ONE_SUBREDDIT = re.compile(r"([A-Za-z_]+)_(?:submissions|comments)\.zst")
@@ -113,9 +113,7 @@ def _store(file: HashedFile, rows: Iterator[Row], threads: Threads) -> Iterator[
             else:
                 yield Record(line, error="not_a_post", raw=ascii(row[1]).encode(), file=file.name)
     except DAMAGE as error:
-        raise_unless_damage(error)
-        fault = "expands_too_far" if isinstance(error, ExpansionError) else "damaged_file"
-        yield Record(line + 1, error=fault, own_id=file.digest, file=file.name)
+        yield Record(line + 1, error=reason_for_damage(error), own_id=file.digest, file=file.name)
 
 
 def _post(fields: dict[str, Any], file: str, line: int) -> tuple[str, Post] | None:

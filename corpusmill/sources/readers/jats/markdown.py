@@ -33,28 +33,9 @@ _SKIPPED = {
 _SECTIONS = {"sec", "app", "abstract", "trans-abstract", "boxed-text", "glossary", "notes"}
 _FLOATS = {"fig", "fig-group", "table-wrap", "table-wrap-group", "fn", "boxed-text"}  # may interrupt a sentence
 _CONTAINERS = {
-    *(
-        "body",
-        "app-group",
-        "floats-group",
-        "floats-wrap",
-        "p",
-        "title",
-        "caption",
-        "table-wrap-foot",
-        "fn-group",
-        "def",
-    ),
-    *(
-        "def-list",
-        "list-item",
-        "attrib",
-        "verse-group",
-        "verse-line",
-        "speech",
-        "disp-formula-group",
-        "chem-struct-wrap",
-    ),
+    *("body", "app-group", "floats-group", "floats-wrap", "p", "title", "caption", "table-wrap-foot", "fn-group"),
+    *("def", "def-list", "list-item", "attrib", "verse-group", "verse-line", "speech", "disp-formula-group"),
+    "chem-struct-wrap",
 }
 _LABELLED = {"fig", "fig-group", "table-wrap", "table-wrap-group", "fn", "statement"}
 _NOTES = ("bibr", "fn", "table-fn", "author-notes")
