@@ -104,6 +104,11 @@ def test_metadata_is_read_to_any_depth_with_its_keys():
     }
 
 
+def test_a_password_in_metadata_is_replaced_whole():
+    column = pl.Series(['{"password":"ab#Cd9&x y","note":"ab#Cd9&x y"}'])
+    assert redact_json(column, Redact())[0] == '{"password":"[API_KEY]","note":"ab#Cd9&x y"}'
+
+
 def test_a_field_loses_all_that_a_text_does():
     same = {text: after for text, after in REDACTED.items() if not text.startswith(("http://[", "postgres:"))}
     assert redacted([*same]) == [*same.values()]

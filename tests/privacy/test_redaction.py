@@ -25,6 +25,16 @@ BEGIN, END = (f"-----{word} RSA PRIVATE " + "KEY-----" for word in ("BEGIN", "EN
 WEB_TOKEN = ".".join(["eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9", "eyJzdWIiOiIxMjM0NTY3ODkwIiwibmFtZSI6IkpvIn0", RANDOM])
 
 REDACTED = {
+    "网址：http://www.corp.com，邮箱：hr@corp.com": "网址：http://www.corp.com，邮箱：[EMAIL]",
+    "http://corp.com:8080或联系zhangsan@corp.com": "http://corp.com:8080或联系[EMAIL]",
+    '{"url":"http://corp.com","email":"john.doe@corp.com"}': '{"url":"http://corp.com","email":"[EMAIL]"}',
+    "Jo,https://corp.com,jo@corp.com": "Jo,https://corp.com,[EMAIL]",
+    "Li@Mail.Corp.Edu.Cn, tan@np.edu.sg": "[EMAIL], [EMAIL]",
+    "欢迎咨询13812345678/13912345678/13712345678": "欢迎咨询[PHONE]/[PHONE]/[PHONE]",
+    "电话：010-62345678/62345679": "电话：[PHONE]",
+    f"BOT_TOKEN={RANDOM}": "BOT_TOKEN=[API_KEY]",
+    "postgres://app:Zk3m$Q9*vx@db.corp.com/x": "postgres://app:[API_KEY]@db.corp.com/x",
+    f"{WEB_TOKEN}{RANDOM * 7} expires": "[API_KEY] expires",
     "请联系li@corp.example获取": "请联系[EMAIL]获取",
     "邮箱：li＠corp．cn。": "邮箱：[EMAIL]。",
     "Write to o'brien+tag@mail.co.uk.": "Write to [EMAIL].",

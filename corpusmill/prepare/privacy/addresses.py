@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from ipaddress import ip_address
 
+from corpusmill.prepare.privacy.credentials import URL_USER
 from corpusmill.prepare.privacy.spot import Find, Spot, follows
 
 _ALPHABET = "A-Za-zÀ-ÖØ-öø-ɏЀ-ӿ"  # not `\w`: Chinese text runs straight into an address
@@ -15,11 +16,12 @@ _LOCAL_BACKWARDS = re.compile(
 )
 _DOMAIN = re.compile(rf" ?[{_LETTER}][{_LETTER}-]*(?:{_DOT}[{_LETTER}][{_LETTER}-]*)+")
 _LAST_LABEL = re.compile(rf"{_DOT}((?:com|org|net|edu|gov)(?![a-z])|[{_ALPHABET}]+)")
-_USUAL_ENDINGS = frozenset({"com", "org", "net", "edu", "gov", "cn", "de", "uk", "io", "example", "test", "local"})
+_OPENS_NO_SENTENCE = frozenset({"com", "org", "net", "edu", "gov", "cn", "uk"})
+_USUAL_ENDINGS = _OPENS_NO_SENTENCE | {"de", "io", "example", "test", "local"}
 # A matrix product, a scaled image, a handle's owner or a Git remote.
-_CODE_DOMAIN = re.compile(r"(?:self|np|torch|\dx)\.|[A-Za-z]\.(?:data|dot|[a-z]?[A-Z])")
+_CODE_DOMAIN = re.compile(r"(?:self|np|torch|\dx)\.(?!(?:com|org|edu|gov)\b)|[A-Za-z]\.(?:data|dot|[a-z]?[A-Z])")
 _RUN_ON = re.compile(r"[a-z\d-]{3,}\.com(?!p|m)")  # as in `a@mail.comor call`
-_URL_USER = re.compile(r"://[^\s/?#@]*\Z")
+_URL_LOGIN = re.compile(URL_USER + r'(?::[^\s/?#@",\u3000-\uffff]*)?\Z')
 # `scores = weights@inputs.data`: names in an expression, with an ending that is a usual attribute.
 _PRODUCT = re.compile(r"[A-Za-z_]\w*@\w+\.(?:data|dot|style|map|run|top|new|next|space|cat|to|mov|prod|show)(?![\w.])")
 _EXPRESSION = re.compile(r"(?:[\w\])] [-+*/]?= |return |[-+*/] |\w\()[a-z_]*\Z")
@@ -64,15 +66,16 @@ def find_email(spot: Spot) -> Iterator[Find]:
     local, domain = _LOCAL_BACKWARDS.match(text[:last][::-1]), _DOMAIN.match(text, end)
     if not local or not domain or (text[end] == " " and not spelt_out):
         return
-    if local[0] == "tig" or _CODE_DOMAIN.match(text, end) or follows(_URL_USER, text, start):
+    if local[0] == "tig" or _CODE_DOMAIN.match(text, end) or follows(_URL_LOGIN, text, start):
         return
     first = last - len(local[0])
     if _STAND_IN.match(text, first) or (_PRODUCT.match(text, first) and follows(_EXPRESSION, text, first)):
         return
     # The longest domain that exists, since the next sentence often follows with no space.
     for label in reversed(list(_LAST_LABEL.finditer(text, end, domain.end()))):
-        opens_sentence = label[1].istitle() and "." in text[end : label.start()]
-        if not opens_sentence and not text.startswith("()", label.end()) and _is_top_level(label[1].lower()):
+        ending = label[1].lower()
+        opens_sentence = label[1].istitle() and "." in text[end : label.start()] and ending not in _OPENS_NO_SENTENCE
+        if not opens_sentence and not text.startswith("()", label.end()) and _is_top_level(ending):
             yield Find(first, label.end(), "email")
             return
     if run_on := _RUN_ON.match(text, end):
@@ -114,9 +117,8 @@ def _is_networked(text: str, start: int, end: int) -> bool:
         return True
     before = _SENTENCE_END.split(text[max(start - 60, 0) : start])[-1]
     after = _SENTENCE_END.split(text[end : end + 40])[0]
-    is_heading = not before.strip("#*-|[ \t") and not re.match(
-        r" [a-z]| ?[是为的]", after
-    )  # as `3.2.1.4 Server errors`
+    # As in `3.2.1.4 Server errors`.
+    is_heading = not before.strip("#*-|[ \t") and not re.match(r" [a-z]| ?[是为的]", after)
     return not is_heading and bool(_NETWORK.search(f"{before} {after}"))
 
 

@@ -20,10 +20,12 @@ ISSUED = re.compile(
 _END_OF_PART = re.compile(r"[\w-]{16}\.\Z")
 _NEXT_PART = re.compile(r"\.[\w-]{16,}", re.ASCII)
 _ASSIGNED = re.compile(
-    r"(?:(?:(?:api|access|secret|auth|app|private|license)[_ -]?(?:key|token)|secret|(?<![a-z_])token|password|密钥)"
+    r"(?:(?:(?:api|access|secret|auth|app|private|license)[_ -]?(?:key|token)|secret|(?<![a-z])token|password|密钥)"
     r"""(?:["'\]]{0,2} ?(?:[:=]|=>|:=| is) ?)|bearer )["'`]?\Z"""
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@\[\]{}<>$*:,]{6,})\Z")
+# Not a host that runs into other text, as in `http://host.org,jo` or in Chinese, which has no spaces.
+URL_USER = r"://(?:[A-Za-z\d._%+~${}-]*|[^\s/?#:@.]*)"
+_URL_PASSWORD = re.compile(URL_USER + r":(?![$*])([^\s/@\[\]{}<>:,\u3000-\uffff]{6,})\Z")
 _STAND_IN = re.compile(r"(?i)example|your|xxxx|pass|secret|0000000|1234567|abcdefg|token|pwd|%[s(]")
 _KEY_HEADER = re.compile(
     r"begin (?:[a-z\d]+ )*private key(?: block)?\Z"

@@ -18,10 +18,13 @@ from corpusmill.prepare.privacy.signs import HARMLESS, SUSPECT
 from corpusmill.prepare.privacy.spot import Find
 from corpusmill.prepare.privacy.values import is_shallow, replace_leaves
 
-_LOGIN = r"((?:^|[\":=])//)[^/?#\s\"]*@"  # not in `/images//logo@2x.png`
+# Not in `/images//logo@2x.png`, nor where a host runs into a list or into Chinese text.
+_LOGIN = r'((?:^|[":=])//)[^/?#\s"\u3000-\uffff:,]*(?::[^/?#\s"\u3000-\uffff]*)?@'
 _PARAMETER = r"(?i)((?:[?&;#]|%3F|%26)(?:{})(?:=|%3D)){}[^&#\s]*"  # with the escapes of a URL inside another
 _PREFIX = r"(?:[a-z\d_.-]*[_.-])?"
-_PASSWORD = _PARAMETER.format(rf"[a-z\d_.-]*(?:password|passwd|secret)|{_PREFIX}pwd", r"[^&#\s]{2}")
+_PASSWORD_NAME = rf"[a-z\d_.-]*(?:password|passwd|secret)|{_PREFIX}pwd"
+_PASSWORD = _PARAMETER.format(_PASSWORD_NAME, r"[^&#\s]{2}")
+_WHOLE_PASSWORD = rf"(?is)^(&(?:{_PASSWORD_NAME})=)..+"  # outside a URL, it may hold `&`, `#` and spaces
 _CODE = r"(?:[a-z\d_.~+/=-]|%2[BF]|%3D)"
 # A number or a short value, as in `token=2`, is not a secret.
 _TOKEN = _PARAMETER.format(
@@ -63,9 +66,14 @@ def redact_fields(fields: pl.Series, settings: Redact) -> pl.Series:
     safe = redact(safe, settings, _find_in_fields)[0]
     for kind, pattern in _PARAMETERS:
         if getattr(settings, kind):
-            placeholder = settings.placeholder.replace("KIND", kind.upper())
-            safe = safe.str.replace_all(pattern, "${1}" + placeholder.replace("$", "$$"))
+            safe = _without_values(safe, pattern, kind, settings)
     return _replaced(fields, suspects, safe)
+
+
+def _without_values(fields: pl.Series, parameter: str, kind: str, settings: Redact) -> pl.Series:
+    """The pattern's first group is the parameter's name, which stays."""
+    placeholder = settings.placeholder.replace("KIND", kind.upper())
+    return fields.str.replace_all(parameter, "${1}" + placeholder.replace("$", "$$"))
 
 
 def _suspects(fields: pl.Series) -> pl.Series:
@@ -123,7 +131,9 @@ def redact_nested(values: list[Any], settings: Redact) -> list[Any]:
         return "" if not key else f"&{key}=" if isinstance(leaf, str) else f"{key.replace('_', ' ')}: "
 
     def replace(fields: pl.Series) -> tuple[pl.Series, pl.Series]:
-        return (safe := redact_fields(fields, settings)), (safe != fields).cast(pl.UInt32)
+        safe = redact_fields(fields, settings)
+        safe = _without_values(safe, _WHOLE_PASSWORD, "api_key", settings) if settings.api_key else safe
+        return safe, (safe != fields).cast(pl.UInt32)
 
     return replace_leaves(values, label, replace)[0]
 

@@ -20,6 +20,8 @@ _UNMISTAKABLE = re.compile(
 _CHINESE_MOBILE = re.compile(
     r"(?<![\d_])(?<!\d\.)(?:(?:\+?86[ -]?)?1[3-9]\d{9}|09\d\d[ -]\d{3}[ -]?\d{3})(?![A-Za-z\d_]|\.\d)", re.ASCII
 )
+_TWO_MOBILES = re.compile(r"1[3-9]\d{9} ?/ ?1[3-9]\d{9}")  # a list, and not a division
+_TWO_NUMBERS = re.compile(r" .* |\d{7}/\d{3}")
 _HAN = re.compile("[\u4e00-\u9fff]")
 
 _GROUPS = re.compile(
@@ -82,7 +84,8 @@ def find_phones(spot: Spot) -> Iterator[Find]:
     for match in () if text.isascii() else _CHINESE_MOBILE.finditer(text, first, last):
         start, end = match.span()
         in_chinese = _HAN.search(text, max(start - 30, 0), end + 30) and not match[0].endswith("00000")
-        if in_chinese and not in_url_or_sum(text, start, end):
+        is_listed = _TWO_MOBILES.search(text, max(start - 14, 0), end + 14)
+        if in_chinese and (is_listed or not in_url_or_sum(text, start, end)):
             yield Find(start, end, "phone")
     for match in _GROUPS.finditer(text, first, last):
         if match.start() < spot.end and match.span() not in spans and _is_phone(text, match):
@@ -120,7 +123,7 @@ def _has_a_phone_form(text: str, match: re.Match[str]) -> bool:
 
 def _is_labelled(text: str, match: re.Match[str], count: int) -> bool:
     start = match.start()
-    if count > 15 and match["number"].count(" ") < 2:  # more digits than one number has may be two numbers
+    if count > 15 and not _TWO_NUMBERS.search(match["number"]):  # too many digits for one
         return False
     if follows(_LIST_MARK, text, start, 5) and (earlier := follows(_EARLIER_IN_LIST, text, start, 80)):
         start -= len(earlier[0])

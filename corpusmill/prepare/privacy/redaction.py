@@ -20,6 +20,8 @@ Found = Iterator[tuple[int, bytes, list[Find]]]  # a text's index, its UTF-8, an
 Search = Callable[[pl.Series, frozenset[str]], Found]
 
 _CONTEXT_BYTES = 120
+_WEB_TOKEN_BYTES = 1024  # after a part of a JSON web token, to hold its whole signature
+_MAX_CACHED_BYTES = 1000  # of a candidate, or the cache would fill memory with pictures in Base64
 _plain = candidates.plain.py_func  # type: ignore[attr-defined]
 _PLAIN = {chr(code): chr(_plain(code)) for code in (*range(0x3001), *range(0xFF01, 0xFF5F)) if _plain(code) != code}
 _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
@@ -124,8 +126,10 @@ def find_plain(texts: pl.Series, kinds: frozenset[str]) -> Found:
 def _examine(text: bytes, sort: int, start: int, end: int) -> Iterator[Find]:
     if sort == candidates.NUMBER and _HARMLESS.fullmatch(text, start, end):
         return
-    around = text[max(start - _CONTEXT_BYTES, 0) : start], text[start:end], text[end : end + _CONTEXT_BYTES]
-    for first, last, kind in _find_around(sort, *around):
+    reach = _WEB_TOKEN_BYTES if text.startswith(b"eyJ", start) else _CONTEXT_BYTES
+    around = text[max(start - _CONTEXT_BYTES, 0) : start], text[start:end], text[end : end + reach]
+    find = _find_around if end - start <= _MAX_CACHED_BYTES else _find_around.__wrapped__
+    for first, last, kind in find(sort, *around):
         yield Find(start + first, start + last, kind)
 
 
