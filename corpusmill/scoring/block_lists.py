@@ -26,7 +26,10 @@ from corpusmill.sources.streams import DAMAGE, open_stream
 from corpusmill.sources.unpacking import members
 
 _UT1_LISTS = ("domains", "urls")
-_NOT_A_LIST = re.compile(r"(?i)readme|licen[cs]e|copying|changelog|(?:\w+_)?(?:usage|expressions?)\Z|.*\.pdf\Z")
+_NOT_A_LIST = re.compile(
+    r"(?i)readme|changelog|(?:licen[cs]e|copying)(?-i:[-_][A-Z\d]+)*(?:\.|\Z)"  # `LICENSE-MIT`, not `licensed.txt`
+    r"|(?:\w+_)?(?:usage|expressions?)\Z|.*\.pdf\Z"
+)
 _PLAIN_DOMAIN = re.compile(r"(?!www\.)[a-z\d-]+(?:\.[a-z\d-]+)+")
 # What hosts files, wildcards and ad blockers put around an entry.
 _DECORATION = re.compile(r"\A(?:\|\||\*\.|\.|[\"'])+|(?:\^(?:\$.*)?|/\*|[\"',;]+)\Z")

@@ -66,6 +66,11 @@ def test_entries_match_through_redaction_and_tracking_and_the_rest_are_listed(st
     assert list(left) == [("list.txt", "mailto:li@d.example"), ("list.txt", "gone.example/page")]
 
 
+def test_a_list_whose_name_opens_like_a_licence_is_read(read):
+    names = ["licensed-publishers.txt", "license_violators.txt", "LICENSE", "LICENSE-MIT.txt", "licence.md"]
+    assert [read("bad.example\n", name).height for name in names] == [1, 1, 0, 0, 0]
+
+
 def test_a_domain_blocks_what_is_under_it_and_a_url_too(store, read):
     entries = read("bad.example\nhost.example/users/x/\nhttps://q.example/?id=7\nwww.w.example\n例子.example\n5.6.7.8")
     domain, url, neither = (1, 0), (0, 1), (0, 0)
