@@ -55,10 +55,8 @@ def audit_dataset(
     tallies = shuffle.spread(_tally_pieces, blocks, seen=seen, parts=parts)
     if any(tallies.values("leaks")) or any(shuffle.collect(_shares_a_text, range(parts), tallies=tallies)):
         raise BuildError("The validation and training files have a document in common.")
-    decontaminated, dedup = (
-        bool(parameters["decontaminate"]["action"]),
-        expected_of(Dedup(**parameters["dedup"]), tokenizer),
-    )
+    decontaminated = bool(parameters["decontaminate"]["action"])
+    dedup = expected_of(Dedup(**parameters["dedup"]), tokenizer)
     return check(tallies, parts, catalog, decontaminated, dedup, shuffle) | {"held": sum(tallies.values("held"))}
 
 

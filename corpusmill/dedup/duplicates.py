@@ -34,7 +34,7 @@ _JUDGED = ~pl.col("is_reference")
 def find_duplicates(
     executor: Executor, corpus: Corpus, earlier: Shards, ranking: Ranking, settings: Dedup, cuts: Shards | None = None
 ) -> Shards:
-    """Returns the DUPLICATES, which can be passed to `add_verdicts`. `earlier` holds the verdicts so far."""
+    """Returns the DUPLICATES, which can be passed to `judge_duplicates`. `earlier` holds the verdicts so far."""
     banding = choose_bands(settings, corpus.minhash.permutations)
 
     def gather(corpus: Corpus, banding: Banding) -> list[Shards]:

@@ -26,7 +26,7 @@ class Candidates(NamedTuple):
     """Component `c` is the documents from `bounds[c]` up to `bounds[c + 1]`, best first. Group 0 means no group."""
 
     bounds: Positions
-    is_reference: NDArray[np.bool_]
+    is_settled: NDArray[np.bool_]  # never dropped: a reference, or one that stayed in an earlier batch
     url_groups: NDArray[np.uint32]
     content_groups: NDArray[np.uint32]
     sketches: Sketches
@@ -219,7 +219,7 @@ def _resolve(
 
         for document in range(bounds[component], bounds[component + 1]):
             url, content = candidates.url_groups[document], candidates.content_groups[document]
-            may_drop = not candidates.is_reference[document]
+            may_drop = not candidates.is_settled[document]
             if url:
                 replacement = _replacement(candidates, document, snapshots, keepers) if may_drop else -1
                 if replacement >= 0:

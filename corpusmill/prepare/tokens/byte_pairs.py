@@ -57,9 +57,8 @@ class BytePairs:
         ids, merged = model["vocab"], [left + right for left, right in model["merges"]]
         if any(ids[first] > ids[second] for first, second in pairwise(merged)):
             return None
-        if model.get(
-            "ignore_merges"
-        ):  # a piece that is a token is taken whole, as in tiktoken, so none can be left out
+        if model.get("ignore_merges"):
+            # A piece that is a token is taken whole, as in tiktoken, so none can be left out.
             tokens = list(ids)
             pairs = {(token[:cut], token[cut:]) for token in tokens for cut in range(1, len(token))}
             if {pair for pair in pairs if pair[0] in ids and pair[1] in ids} != set(map(tuple, model["merges"])):
