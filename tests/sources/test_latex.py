@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from corpusmill.sources.readers.latex.markdown import latex_to_markdown
-from tests.sources.reader import outcomes, tar, write
+from tests.sources.reader import outcomes, shards, tar, write
 
 CASES = {
     r"{\bf 10 independent runs}, \noindent 3 experiments, {\em 5 mm}": "10 independent runs, 3 experiments, 5 mm",
@@ -48,6 +48,13 @@ def test_what_a_reader_of_the_paper_sees(source):
 def test_an_unknown_word_takes_its_sentence_with_it():
     source = "\\layout\nIt rose. We ran \\ours{} twice. It held \\SI{3}{\\firkin} then. It fell."
     assert latex_to_markdown(source) == ("It rose. It fell.", None, 2)
+
+
+def test_a_missing_include_is_counted_and_leaves_no_hole(tmp_path):
+    body = "It rose.\n\\input{gone}\nIt was \\input{mean} metres. It fell.\n\\lstinputlisting[language=C]{a.c}"
+    source = f"\\documentclass{{x}}\\input{{macros}}\\begin{{document}}{body}\\end{{document}}"
+    [shard] = shards(write(tmp_path / "main.tex", source))
+    assert shard.select("text", "omitted").row(0) == ("It rose.\n\nIt fell.", 3)
 
 
 def test_a_main_file_may_end_in_ltx(tmp_path):

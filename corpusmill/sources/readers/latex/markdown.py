@@ -281,6 +281,9 @@ class _Writer:
                     + ", ".join(map(self._line, re.split(r"\\(?:and|sep)\b", scanner.argument())))
                     + "\n\n"
                 )
+            case "input" | "include" | "lstinputlisting" | "verbatiminput":  # of a file that was not inlined
+                scanner.argument()
+                return f"\n\n{HOLE}\n\n" if _OPENS_LINE.search(scanner.text[max(0, start - 40) : start]) else HOLE
             case "abstract":
                 return "\n\n## Abstract\n\n"
             case "\\":

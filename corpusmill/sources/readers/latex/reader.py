@@ -102,7 +102,9 @@ def _whole(main: HashedFile, files: dict[str, HashedFile], encoding: str | None,
             written = posixpath.join(match[1] or "", (match[2] or match[3]).strip())
             places = (posixpath.join(posixpath.dirname(beside.name), written) for beside in (main, file))
             names = (posixpath.normpath(place) + ending for place in places for ending in (".tex", ""))
-            if not (part := next(filter(None, map(files.get, names)), None)) or part.name in (*above, file.name):
+            if not (part := next(filter(None, map(files.get, names)), None)):
+                return "\\input{}"  # which is counted as omitted
+            if part.name in (*above, file.name):
                 return ""
             used[part.name] = part
             text = resolve(part, (*above, file.name))

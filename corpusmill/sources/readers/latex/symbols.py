@@ -125,11 +125,11 @@ SKIPPED = _table(
     skip0="toprule midrule bottomrule addlinespace pagebreak nopagebreak footnotemark tableofcontents hdashline",
     skip1="vspace includegraphics bibliography bibliographystyle author affiliation affil address institute "
     "email thanks date index pagestyle thispagestyle color textcolor colorbox cellcolor rowcolor scalebox "
-    "rotatebox raisebox parbox href hypersetup usepackage documentclass input include cline cmidrule phantom "
+    "rotatebox raisebox parbox href hypersetup usepackage documentclass cline cmidrule phantom "
     "hphantom vphantom nocite authorrunning titlerunning orcidID inst captionsetup linespread graphicspath "
     "epsfig epsfbox pagenumbering lstset tikzset hyphenation noalign arrayrulecolor "
     "addbibresource icmlauthor icmlkeywords pacs preprint todo marginpar theoremstyle sisetup setlist "
-    "lstinputlisting foreignlanguage selectlanguage fontfamily fontseries fontshape hyperlink hypertarget adjustbox "
+    "foreignlanguage selectlanguage fontfamily fontseries fontshape hyperlink hypertarget adjustbox "
     "newlength enlargethispage usetikzlibrary pgfplotsset Description ccsdesc subjclass",
     skip2="setlength addtolength setcounter addtocounter resizebox rule fontsize multirow multicolumn markboth "
     "fcolorbox numberwithin icmlaffiliation icmlcorrespondingauthor pdfbookmark newcolumntype settowidth "
