@@ -77,6 +77,9 @@ def fetch(url: str, target: Path, size: int | None = None, checksum: str | None 
         if target.exists() and target.stat().st_mtime == _VERIFIED:
             part.unlink(missing_ok=True)
             return
+        if not (part.exists() and os.path.samestat(part.stat(), os.fstat(lock.fileno()))):
+            fetch(url, target, size, checksum, version)  # the task that held the lock has used and discarded it
+            return
         if checksum and checksum.startswith("commit:"):
             _export_commit(url, checksum.removeprefix("commit:"), part)
         else:
