@@ -107,6 +107,7 @@ def test_metadata_is_read_to_any_depth_with_its_keys():
 def test_a_password_in_metadata_is_replaced_whole():
     column = pl.Series(['{"password":"ab#Cd9&x y","note":"ab#Cd9&x y"}'])
     assert redact_json(column, Redact())[0] == '{"password":"[API_KEY]","note":"ab#Cd9&x y"}'
+    assert redact_json(pl.Series(['{"password":83920174}']), Redact())[0] == '{"password":"[API_KEY]"}'
 
 
 def test_a_field_loses_all_that_a_text_does():

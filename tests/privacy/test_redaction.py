@@ -33,6 +33,7 @@ REDACTED = {
     "欢迎咨询13812345678/13912345678/13712345678": "欢迎咨询[PHONE]/[PHONE]/[PHONE]",
     "电话：010-62345678/62345679": "电话：[PHONE]",
     f"BOT_TOKEN={RANDOM}": "BOT_TOKEN=[API_KEY]",
+    "postgres://app:Zk3m:Q9vx@db.corp.com/x": "postgres://app:[API_KEY]@db.corp.com/x",
     "postgres://app:Zk3m$Q9*vx@db.corp.com/x": "postgres://app:[API_KEY]@db.corp.com/x",
     f"{WEB_TOKEN}{RANDOM * 7} expires": "[API_KEY] expires",
     "请联系li@corp.example获取": "请联系[EMAIL]获取",

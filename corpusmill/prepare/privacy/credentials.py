@@ -25,7 +25,7 @@ _ASSIGNED = re.compile(
 )
 # Not a host that runs into other text, as in `http://host.org,jo` or in Chinese, which has no spaces.
 URL_USER = r"://(?:[A-Za-z\d._%+~${}-]*|[^\s/?#:@.]*)"
-_URL_PASSWORD = re.compile(URL_USER + r":(?![$*])([^\s/@\[\]{}<>:,\u3000-\uffff]{6,})\Z")
+_URL_PASSWORD = re.compile(URL_USER + r":(?![$*]|\d{1,5}[:,])([^\s/@\[\]{}<>\u3000-\uffff]{6,})\Z")
 _STAND_IN = re.compile(r"(?i)example|your|xxxx|pass|secret|0000000|1234567|abcdefg|token|pwd|%[s(]")
 _KEY_HEADER = re.compile(
     r"begin (?:[a-z\d]+ )*private key(?: block)?\Z"

@@ -128,7 +128,8 @@ def redact_nested(values: list[Any], settings: Redact) -> list[Any]:
     """Every key, string and long number. A string is read as the parameter of a URL that has its key for a name."""
 
     def label(key: str, leaf: object) -> str:
-        return "" if not key else f"&{key}=" if isinstance(leaf, str) else f"{key.replace('_', ' ')}: "
+        is_parameter = isinstance(leaf, str) or re.fullmatch(_PASSWORD_NAME, key.lower())
+        return "" if not key else f"&{key}=" if is_parameter else f"{key.replace('_', ' ')}: "
 
     def replace(fields: pl.Series) -> tuple[pl.Series, pl.Series]:
         safe = redact_fields(fields, settings)
