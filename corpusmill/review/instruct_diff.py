@@ -173,6 +173,7 @@ def _stored(manifest: Manifest, row: int, show_harmful: bool) -> dict[str, objec
     outcomes = matches.select(pl.when(pl.col("row") == row).then(OUTCOME).otherwise(-OUTCOME)).to_series()
     results = {"wins": int((outcomes > 0).sum()), "losses": int((outcomes < 0).sum())}
     if columns["harmful"] and not show_harmful:
+        related["judgements"] = [one | {"reason": None} for one in related["judgements"]]  # it may quote the text
         return {**columns, **related, **results, "messages": [], "tools": []}
     # Text is always redacted before it is shown, even if the build does not redact it.
     [text], _ = redact_values([related | next(from_frame(tables["conversations"].take([row])))], Redact())

@@ -151,6 +151,4 @@ def _conversation_history(records: Records, record: Record, show_harmful: bool) 
 
     found = conversation_history(records.manifest, records.name, record["row"], show_harmful)
     origin, *others = (block for block in explanation_blocks(found) if block.title != "Turns")
-    if record["harmful"] and not show_harmful:
-        others = []  # a judge's reason may quote the text
     return {"origin": origin, "facts": others, "scores": {}}
