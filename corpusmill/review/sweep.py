@@ -64,7 +64,7 @@ def compare_experiments(baseline: Build, experiments: Sequence[Build]) -> Sweep:
                 name: {**report["total"]["kept"], "diversity": report["diversity"]["kept"]}
                 for name, report in build.instruction_sets.items()
             },
-            "broken_budgets": _broken_budgets(baseline, build),
+            "broken_budgets": [budget.key for budget in check_budgets(baseline, build) if not budget.passed],
         }
         for build, own in zip(builds, changes, strict=True)
     ]
@@ -92,10 +92,6 @@ def _kept(build: Build) -> Kept:
     tokens = sum(report["total"]["kept"]["tokens"] for report in reports)
     read = sum(report["total"]["read"]["documents"] for report in reports)
     return Kept(documents=documents, tokens=tokens, retention=round(documents / read, 6), sources=sources)
-
-
-def _broken_budgets(baseline: Build, build: Build) -> list[str]:
-    return [budget.key for budget in check_budgets(baseline, build) if not budget.passed] if build.exists else []
 
 
 def _order(value: object) -> tuple[float, str]:

@@ -101,11 +101,13 @@ def test_sweep_compares_instruction_sets_where_there_are_no_documents(workspace,
         report = {"total": total, "sources": {"chats": {"retention": count / 50}}, "diversity": {"kept": 0.9}}
         workspace.write_jsonl("reports/instruct/sft.json", [report])
         workspace.set({"instruct.sft": {"sources": {"chats": {"path": "chats.jsonl"}}, "select": {"count": count}}})
+        workspace.set({"budgets.max_token_change": 0.5})
         workspace.commit()
     printed = command("sweep", "HEAD", "--rev", "HEAD~", where=workspace)
     assert "instruct.sft.select.count" in printed
     assert "HEAD 10 10 70 −75.0% 20.0%" in printed
     assert "HEAD~ 40 40 280 0.900" in printed
+    assert printed.count("not met") == 1
 
 
 @pytest.mark.heavy
