@@ -15,6 +15,7 @@ _ANSWER_FAULTS = ["rejected_answer", "labelled_bad", "empty_answer", "cut_off", 
 _ANSWER_FAULTS += ["unclosed_thought", "missing_input", "model_identity", "redacted_answer"]
 _ANSWER_FAULTS += ["wrong_language", "undeclared_tool", "invalid_arguments"]
 _MARGIN = 2  # points of the judges' mean, by which one of two kept answers must lead
+_PAIR = ("row", "row_other", "split", "text_hash", "text_hash_other")
 
 _REASON = pl.col("reason")
 _IS_REJECTED = pl.col("faults").list.contains("rejected_answer")
@@ -27,12 +28,16 @@ class Preferences(NamedTuple):
     labels: pl.DataFrame  # `row`, `label` and `split`
 
 
-def find_preferences(documents: pl.DataFrame, *drops: pl.DataFrame) -> Preferences:
-    """`documents` has TRAITS, the verdicts and `split`. `drops` have every failed check and benchmark of each `row`."""
+def find_preferences(documents: pl.DataFrame, failed: pl.DataFrame, *excluded: pl.DataFrame) -> Preferences:
+    """`documents` has TRAITS, the verdicts and `split`, and `failed` has every failed check of each `row`.
+
+    A `row` of `excluded`, such as one that matches a benchmark, is in no file, whatever its reason is called.
+    """
     is_assessed = pl.any_horizontal(pl.col("pair", "label", "score", "given_score").is_not_null(), _IS_JUDGED_BAD)
     if not documents.select(is_assessed.any()).item():  # as in most sets, which are then spared the copies below
         documents = documents.clear()
-    barred = pl.concat(part.filter(~_REASON.is_in(_ANSWER_FAULTS))["row"].cast(pl.Int64) for part in drops).implode()
+    drops = (failed.filter(~_REASON.is_in(_ANSWER_FAULTS)), *excluded)
+    barred = pl.concat(part["row"].cast(pl.Int64) for part in drops).implode()
     names = ("row", "id", "source", "split", "stage", "reason", "duplicate_of", "pair", "label", "score", "given_score")
     answers = documents.filter(~pl.col("row").is_in(barred)).select(
         *names,
@@ -44,9 +49,6 @@ def find_preferences(documents: pl.DataFrame, *drops: pl.DataFrame) -> Preferenc
     pairs = pl.concat([_given(answers), _made(answers)]).filter(pl.col("text_hash") != pl.col("text_hash_other"))
     pairs = pairs.unique(["text_hash", "text_hash_other"], keep="first", maintain_order=True)
     return Preferences(pairs.select("row", other="row_other", split="split"), _labels(answers, pairs))
-
-
-_PAIR = ("row", "row_other", "split", "text_hash", "text_hash_other")
 
 
 def _given(answers: pl.DataFrame) -> pl.DataFrame:

@@ -72,7 +72,7 @@ def exported(folder, records, verdicts=None, scores=None, barred=(), fields=None
     rows = [(*found.get(row, (None,) * 3), (scores or {}).get(row), "train") for row in documents["row"]]
     schema = dict.fromkeys(("stage", "reason", "duplicate_of"), pl.String) | {"score": pl.Float64, "split": pl.String}
     documents = documents.hstack(pl.DataFrame(rows, schema, orient="row"))
-    leaked = pl.DataFrame({"row": barred, "reason": ["quiz"] * len(barred)}, drops.schema)
+    leaked = pl.DataFrame({"row": barred, "reason": ["refusal"] * len(barred)}, drops.schema)  # a benchmark's name
     pairs, labels = find_preferences(documents, drops, leaked)
     exporter = Exporter(documents, stored(documents.select("messages", "tools"), folder), Export(**settings), folder)
     exporter.targets(documents.filter(KEPT)["row"], None)
