@@ -176,6 +176,12 @@ def test_self_instruct_gives_up_on_a_model_with_nothing_new(tmp_path):
     assert count_outcomes(outcomes) == {"kept": 0, "dropped": {"unparsable": len(calls)}} and len(calls) == 20
 
 
+def test_the_right_values_in_another_order_are_not_called_wrong(tmp_path):
+    reply = r"The two numbers that we want are \boxed{3, 2}."
+    outcomes, _ = run(maths, lambda *_: reply, [Seed("Which two numbers?", "2, 3")], tmp_path, samples=1)
+    assert [one.reason for one in outcomes] == ["unclear_order"]
+
+
 def test_only_verified_solutions_are_kept(tmp_path):
     right = r"Six boxes of seven make 6 × 7, which is \boxed{42}."
     replies = [right, right, right.replace("42", "41"), "Six boxes of seven are many.", r"\boxed{42}"]

@@ -42,8 +42,8 @@ def generate(job: Synthesis, seeds: Sequence[Seed], client: Client) -> Iterator[
 def _verified(solution: str, seed: Seed) -> str:
     if (answer := final_answer(solution)) is None:
         raise Unusable("no_final_answer")
-    if not is_right(answer, seed.answer, seed.text):
-        raise Unusable("wrong_answer")
+    if not (verdict := is_right(answer, seed.answer, seed.text)):
+        raise Unusable("unclear_order" if verdict is None else "wrong_answer")
     if word_count(solution) < _FEWEST_WORDS:
         raise Unusable("no_working")
     return solution
