@@ -31,6 +31,7 @@ _CONTEXTS = ("input", "context", "passage", "article", "输入")
 RESPONSES: tuple[str, ...] = ("output", "response", "completion", "chosen", "solution", "answer", "assistant")
 RESPONSES += ("target", "targets", "outputs", "answerkey", "回答", "答案", "回复", "输出")
 _FINAL_ANSWERS = ("final_answer", "expected_answer", "answer", "答案")  # beside a worked solution
+_CHOICES = ("choices", "options", "选项")
 _SYSTEMS = ("system", "system_prompt", "system_message")
 _ABOUT = {
     "model": ("model", "generator", "model_name"),
@@ -393,7 +394,7 @@ def _about(record: Mapping[str, Any], fields: ConversationFields) -> dict[str, A
         label: str(value).strip() for label, value in stated.items() if isinstance(value, str | int)
     }
     final = as_text(record.get(first_of(record, _FINAL_ANSWERS) or "")).strip()
-    if 0 < len(final) <= _LONG and not first_of(record, _FIELDS):  # with choices, it may be an index
+    if 0 < len(final) <= _LONG and not first_of(record, _CHOICES):  # with choices, it may be an index
         about["final_answer"] = final
     with suppress(KeyError, TypeError, ValueError, OverflowError):
         if math.isfinite(score := float(record[_score_field(record, fields)])):
@@ -405,12 +406,9 @@ def _score_field(record: Mapping[str, Any], fields: ConversationFields) -> str:
     return (fields.score_field or ("helpfulness" if record.keys() >= _HELPSTEER else "")).strip().lower()
 
 
-_FIELDS = ("choices", "options", "选项")
-
-
 def with_choices(record: Mapping[str, Any], prompt: str, answer: Any) -> tuple[str, Any]:
     """The prompt with a line for each choice, and the answer with a choice's label for its number."""
-    written = structured(record.get(first_of(record, _FIELDS) or ""))
+    written = structured(record.get(first_of(record, _CHOICES) or ""))
     if isinstance(written, str) and written.strip():
         return prompt if written.strip() in prompt else f"{prompt}\n\n{written.strip()}", answer
     if not written and re.match(r"[A-J]+\b", str(answer)):  # a column for each, unless `a` and `b` are a sum's terms

@@ -6,6 +6,7 @@ import re
 import threading
 import time
 import weakref
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -87,7 +88,7 @@ class Endpoint:
         weakref.finalize(self, self._adapter.close)
         with requests.Session() as session:
             session.trust_env = not llm.is_local  # a proxy would take the text off this machine
-            self._settings = session.merge_environment_settings(self._url, {}, True, None, None)
+            self._settings: Mapping[str, Any] = session.merge_environment_settings(self._url, {}, True, None, None)
             headers = {**session.headers, "Content-Type": "application/json"}
         if self._secret:
             headers["Authorization"] = f"Bearer {self._secret}"
@@ -136,9 +137,9 @@ class Endpoint:
             self._next_start = max(self._next_start, time.monotonic() + pause)
         if status == 429:
             raise TransientError(answer, backoff=_RATE_LIMIT)
-        raise (LostReply if status in (504, 524) else TransientError)(
-            answer
-        )  # a gateway gave up, but the model went on
+        if status in (504, 524):  # a gateway gave up, but the model went on
+            raise LostReply(answer)
+        raise TransientError(answer)
 
     def _exchange(self, body: dict[str, Any]) -> tuple[requests.Response, bytes]:
         request = self._request.copy()

@@ -17,7 +17,6 @@ from corpusmill.core.blocks import numbered_scans
 from corpusmill.core.errors import BuildError
 from corpusmill.core.final_text import FinalTexts
 from corpusmill.core.tables.cleaned import COUNTS, EDIT_COUNTS, KINDS
-from corpusmill.core.tables.records import RECORDS
 from corpusmill.core.tables.tokens import PHASES
 from corpusmill.core.text.elision import restore
 from corpusmill.dedup.urls import canonical_urls
@@ -29,7 +28,7 @@ from corpusmill.review.thresholds import judged_shards, policies_of, signal_name
 from corpusmill.scoring.pages.explaining import Influence, explain_page
 from corpusmill.scoring.pages.model import whole_pages
 from corpusmill.scoring.rules.policy import Policy
-from corpusmill.sources.catalog import make_catalog
+from corpusmill.sources.catalog import id_of
 
 _ID = re.compile(r"[0-9a-f]{6,20}")
 _PLACE = re.compile(r"(.+):(\d[\d,_]{0,22})")
@@ -165,8 +164,7 @@ def find_records(build: Build, query: str) -> tuple[list[int], TokenPlace | None
 
 def _id_of(source: str, own_id: str) -> str:
     """The id of the record that has this id in its raw file."""
-    record = RECORDS.empty().clear(1).with_columns(key=pl.lit(xxh3_64_intdigest(own_id.encode()), pl.UInt64))
-    return str(make_catalog(source, record)["id"].item())
+    return str(id_of(source, pl.Series([xxh3_64_intdigest(own_id.encode())], dtype=pl.UInt64)).item())
 
 
 def _at_token(build: Build, name: str, offset: int) -> tuple[list[int], TokenPlace] | None:
