@@ -16,19 +16,18 @@ _FEWEST_WORDS = 6
 
 
 def generate(job: Synthesis, seeds: Sequence[Seed], client: Client) -> Iterator[Outcome]:
-    wanted = list(product(seeds, range(job.samples)))
-    requests = [
-        Request(_SOLVE.format(seed.text), job.max_tokens, job.temperature, job.seed + sample) for seed, sample in wanted
-    ]
-    client.estimate(requests)
+    def requests() -> Iterator[tuple[Seed, Request]]:
+        for seed, sample in product(seeds, range(job.samples)):
+            yield seed, Request(_SOLVE.format(seed.text), job.max_tokens, job.temperature, job.seed + sample)
+
     seen = set()
-    for (seed, _), reply in zip(wanted, client.ask(requests), strict=True):
+    for seed, reply in client.ask_all(requests):
         try:
             solution = _verified(sound_text(reply), seed)
         except Unusable as fault:
             yield Outcome(seed.text, reply.text, str(fault))
             continue
-        if (wording := (seed.text, "".join(solution.split()))) in seen:
+        if (wording := hash((seed.text, "".join(solution.split())))) in seen:
             yield Outcome(seed.text, solution, "duplicate")
             continue
         seen.add(wording)

@@ -24,14 +24,13 @@ _FEWEST_WORDS = 30
 
 
 def generate(job: Synthesis, seeds: Sequence[Seed], client: Client) -> Iterator[Outcome]:
-    wanted = list(product(seeds, dict.fromkeys(job.audiences), dict.fromkeys(job.styles)))
-    requests = []
-    for seed, audience, style in wanted:
-        form = (_FROM_TOPIC if seed.is_topic else _FROM_DOCUMENT) + _MANNER
-        prompt = form.format(seed=seed.text, style=style, audience=audience, words=job.max_tokens // 2)
-        requests.append(Request(prompt, job.max_tokens, job.temperature, job.seed))
-    client.estimate(requests)
-    for (seed, audience, style), reply in zip(wanted, client.ask(requests), strict=True):
+    def requests() -> Iterator[tuple[tuple[Seed, str, str], Request]]:
+        for seed, audience, style in product(seeds, dict.fromkeys(job.audiences), dict.fromkeys(job.styles)):
+            form = (_FROM_TOPIC if seed.is_topic else _FROM_DOCUMENT) + _MANNER
+            prompt = form.format(seed=seed.text, style=style, audience=audience, words=job.max_tokens // 2)
+            yield (seed, audience, style), Request(prompt, job.max_tokens, job.temperature, job.seed)
+
+    for (seed, audience, style), reply in client.ask_all(requests):
         try:
             text = unwrapped(sound_text(reply))
         except Unusable as fault:
