@@ -188,6 +188,8 @@ def test_grades_go_to_one_file_and_the_least_sure_come_first(reviewed, client, g
     path = root / "ratings/documents.jsonl"
     saved = [(row["text"], row["grade"]) for row in map(json.loads, path.read_text().splitlines())]
     assert saved == [(expected["text"][2], 2), (expected["text"][0], 5)]
+    counts = re.findall(r"(\d+) in (\w\w)\b", get("/grade").css_first("#languages").text())
+    assert {name: int(count) for count, name in counts} == dict(expected[[0, 2]]["language"].value_counts().rows())
     assert dict(files().items() ^ before.items()).keys() == {path}
 
     path.write_text(edited := f"{path.read_text()}my note\n")

@@ -102,13 +102,15 @@ class Grades:
 
 def grade_page(session: Session, records: Records, view: View) -> dict[str, object]:
     given, selection = Grades(records).given(), select(session, records, view)
-    waiting = selection.chosen & ~records.with_ids(list(given)) & (view.shows_harm | ~records.harmful)
+    is_graded = records.with_ids(list(given))
+    waiting = selection.chosen & ~is_graded & (view.shows_harm | ~records.harmful)
     about = view.one("doubt", next(iter(records.scores), "random"))
     waiting &= _gradable(records, about)
     rows = records.ordered()[waiting[records.ordered()]]
     skipped = view.place("skip", len(rows)) - 1
     page: dict[str, object] = {
         "given": given,
+        "languages": _by_language(records, is_graded),
         "waiting": len(rows),
         "doubt": about,
         "skip": skipped + 1,
@@ -122,6 +124,12 @@ def grade_page(session: Session, records: Records, view: View) -> dict[str, obje
         rows = ranked.bottom_k(skipped + 1, by=["certainty", "index"]).sort("certainty", "index")["row"].to_numpy()
     [record] = records.take([int(rows[skipped])], "title")
     return page | {"record": record} | content(records, record, view)
+
+
+def _by_language(records: Records, chosen: Mask) -> list[tuple[str, int]]:
+    """Each language trains a model of its own, so the total does not tell whether there are enough grades."""
+    counts = records.tally(chosen).group_by("language").agg(pl.sum("documents")).filter(pl.col("documents") > 0)
+    return counts.drop_nulls().sort(-pl.col("documents"), "language").rows()
 
 
 def _gradable(records: Records, about: str) -> Mask:
