@@ -1,6 +1,5 @@
 """The speed of tokenising. Run it with the Python of an environment that has `transformers` to see what that costs."""
 
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -19,8 +18,8 @@ def main(folder: Path) -> None:
     from corpusmill.config.tokenizer import Tokenizer
     from corpusmill.pipeline.paths import Workspace
     from corpusmill.pipeline.pinning import pin
-    from corpusmill.prepare.tokens import documents
     from corpusmill.prepare.tokens.codecs import TokenizerChoice
+    from corpusmill.prepare.tokens.documents import tokenize
     from corpusmill.prepare.tokens.huggingface import HuggingFaceTokenizer
 
     def rate(encode, texts: pl.Series) -> str:
@@ -29,9 +28,8 @@ def main(folder: Path) -> None:
         encode(earlier)
         return f"{last.str.len_bytes().sum() / 1e6 / cpu_seconds(partial(encode, last), repeats=1):.1f} MB/s"
 
-    def by_us(choice: TokenizerChoice, remembers: bool, texts: pl.Series) -> None:
-        documents.MIN_MEMO_BYTES = 0 if remembers else sys.maxsize
-        documents.tokenize(texts.to_frame(), choice)
+    def by_us(choice: TokenizerChoice, texts: pl.Series) -> None:
+        tokenize(texts.to_frame(), choice)
 
     def by_library(library: HuggingFaceTokenizer, texts: pl.Series) -> None:
         for text in texts:
@@ -46,10 +44,9 @@ def main(folder: Path) -> None:
         [path] = (file.path for file in choice.files if file.name == "tokenizer.json")
         library = HuggingFaceTokenizer(tokenizers.Tokenizer.from_file(str(path)), special_as_text=True)
         for language, texts in samples.items():
-            ours = " and without ".join(rate(partial(by_us, choice, remembers), texts) for remembers in (True, False))
-            theirs = rate(partial(by_library, library), texts)
+            ours, theirs = rate(partial(by_us, choice), texts), rate(partial(by_library, library), texts)
             size = texts.str.len_bytes().sum() / 1e6
-            print(f"{name}, {size:.1f} MB of {language}: ours with its memo {ours}; the library {theirs}")
+            print(f"{name}, {size:.1f} MB of {language}: ours {ours}, tokenizers {tokenizers.__version__} {theirs}")
 
 
 if __name__ == "__main__":

@@ -32,16 +32,12 @@ def _measure() -> None:
     corpusmill.measure(_documents(_TEXT).with_columns(text_before_line_rules=before))
 
 
-def _tokenize() -> None:
+def _decode() -> None:
     from corpusmill.core.text.buffers import to_texts
-    from corpusmill.prepare.tokens.memo import Memo
     from corpusmill.prepare.tokens.spelling import spell_out
 
-    single_bytes = to_texts(pl.Series([bytes([byte]) for byte in range(256)]))
-    memo = Memo(lambda text: np.frombuffer(text.encode(), np.uint8), single_bytes, True, [0])
     for dtype in map(np.dtype, ("<u2", "<u4")):
-        [(_, ids)] = memo.encode(pl.Series([_TEXT]), dtype)
-        spell_out(pl.Series(ids), dtype, (0, 1), single_bytes)
+        spell_out(pl.Series([bytes(4)]), dtype, (0, 1), to_texts(pl.Series(["a"])))
 
 
 def _decontaminate() -> None:
@@ -66,7 +62,7 @@ def _extract() -> None:
 
 
 # A build compiles what its running stage lacks, so the steps after the first stage come first.
-STEPS = _measure, _clean, _extract, _deduplicate, _decontaminate, _score, _tokenize
+STEPS = _measure, _clean, _extract, _deduplicate, _decontaminate, _score, _decode
 
 
 if __name__ == "__main__":

@@ -90,10 +90,9 @@ def test_each_kind_of_tokenizer_gives_the_same_tokens(tmp_path):
         json.loads(Workspace(tmp_path).run(python, "-c", TOKENS, REPOSITORY / "docs"))
         for python in ("python", TRAINERS / "bin/python")
     )
-    assert not any(found["tiktoken"] for found in alone.values())
+    assert not any(found["tiktoken"] or found["memo"] for found in alone.values())
     assert {name for name, found in beside.items() if not found["tiktoken"]} == {"t5", "bert", "reordered"}
-    for results in (alone, beside):
-        assert {name for name, found in results.items() if not found["memo"]} == {"t5", "bert", "neox"}
+    assert {name for name, found in beside.items() if not found["memo"]} == {"t5", "bert", "neox"}
     assert [name for name in alone if alone[name]["tokens"] != beside[name]["tokens"]] == []
 
 

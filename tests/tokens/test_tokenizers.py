@@ -68,12 +68,14 @@ def test_remembered_words_have_the_tokens_that_the_library_gives(gpt2, monkeypat
     parts = [*" \n\t\0'.1é中🙂", " ", "  ", " the", "'s", "\xa0", "international", "qzxqjk", "=" * 23, "a" * 70]
     texts = ["".join(draw.choices(parts, k=draw.choice([0, 1, 3, 20, 200]))) for _ in range(600)]
     expected = ids_of(texts, gpt2)
+    codec, seen = load_codec(gpt2), []
+    ours = memo.Memo(lambda text: seen.append(text) or codec.encode(text), codec.token_bytes, True, [codec.end])
+    monkeypatch.setattr(codec, "memo", ours)  # as beside `tokenizers` 0.23
     monkeypatch.setattr(documents, "MIN_MEMO_BYTES", 0)
     monkeypatch.setattr(memo, "_BATCH_BYTES", 2000)
     assert ids_of(texts, gpt2) == ids_of(texts, gpt2) == expected
 
-    codec, seen = load_codec(gpt2), []
-    monkeypatch.setattr(codec, "encode", lambda text, encode=codec.encode: seen.append(text) or encode(text))
+    seen.clear()
     ids_of(["An owl and a hen", "." * 30], gpt2)
     ids_of(["An owl and a yak", "." * 30], gpt2)
     assert seen[2] == " yak"

@@ -82,19 +82,19 @@ class BytePairs:
 def known_pattern(description: dict[str, Any]) -> str | None:
     """The pattern of a plain byte-level BPE tokenizer, which normalises to NFC or not at all."""
     model = description["model"]
-    if "merges" not in model or description.get("normalizer") not in (None, {"type": "NFC"}):
+    if model["type"] != "BPE" or description["normalizer"] not in (None, {"type": "NFC"}):
         return None
     if any(model.get(option) for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix")):
         return None
-    return _pattern(description.get("pre_tokenizer") or {})
+    return _pattern(description["pre_tokenizer"] or {})
 
 
 def _pattern(pre_tokenizer: dict[str, Any]) -> str | None:
     """One pattern that splits a text as these steps do."""
     *before, last = pre_tokenizer.get("pretokenizers") or [pre_tokenizer]
-    if last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
+    if last.get("type") != "ByteLevel" or last["add_prefix_space"]:
         return None
-    if last.get("use_regex", True):
+    if last["use_regex"]:
         if before == [{"type": "Digits", "individual_digits": True}]:
             return _GPT2_AFTER_DIGITS
         return None if before else _GPT2

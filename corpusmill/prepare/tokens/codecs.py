@@ -128,11 +128,13 @@ class _HuggingFace:
 
     @cached_property
     def memo(self) -> "Memo | None":
+        if not self._slow_tokenizer:  # version 1.0 spends its time on the new words, which a memo cannot spare it
+            return None
         from corpusmill.prepare.tokens.memo import Memo
 
-        description = json.loads(self._path.read_bytes())
-        is_normalising = bool(description.get("normalizer"))
-        added = [token for token in description.get("added_tokens") or () if not token["special"]]
+        description = json.loads(self._slow_tokenizer.to_str())
+        is_normalising = bool(description["normalizer"])
+        added = [token for token in description["added_tokens"] if not token["special"]]
         pattern = known_pattern(description)
         if (
             not (pattern and self.token_bytes)
