@@ -9,6 +9,7 @@ from torch.nn import functional
 from corpusmill.dataset.proxy.vocabulary import COMMON, SIZE
 
 _HEAD = 32  # the width of an attention head
+_ROWS = 64  # Chinese tokens are padded to a multiple of this, since PyTorch compiles and keeps a kernel for each shape
 
 
 class GPT(nn.Module):
@@ -34,8 +35,10 @@ class GPT(nn.Module):
         losses = _CrossEntropy.apply(state, self.common, targets.clamp(max=COMMON))
         [chinese] = torch.where(targets >= COMMON)
         if len(chinese):
-            second = _CrossEntropy.apply(state[chinese], self.chinese, targets[chinese] - COMMON)
-            losses = losses.index_add(0, chinese, second)
+            padding = -len(chinese) % _ROWS
+            states, classes = functional.pad(state[chinese], (0, 0, 0, padding)), targets[chinese] - COMMON
+            second = _CrossEntropy.apply(states, self.chinese, functional.pad(classes, (0, padding)))
+            losses = losses.index_add(0, chinese, second[: len(chinese)])
         return losses
 
 
