@@ -25,6 +25,10 @@ def pdf(*pages, extra=""):
     """Each page is a list of drawing commands. `extra` goes in each page's dictionary."""
     names = ("Helvetica", "Helvetica-Bold", "Courier")
     fonts = "".join(f"/{name} <</Type/Font/Subtype/Type1/BaseFont/{name}>>" for name in names)
+    fonts += (
+        "/Song <</Type/Font/Subtype/Type0/BaseFont/STSong-Light/Encoding/UniGB-UCS2-H/DescendantFonts[<</Type/Font"
+        "/Subtype/CIDFontType0/BaseFont/STSong-Light/CIDSystemInfo<</Registry(Adobe)/Ordering(GB1)/Supplement 0>>>>]>>"
+    )
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
     for content in map("\n".join, pages):

@@ -60,6 +60,13 @@ def test_a_hyphen_at_the_end_of_a_line():
     assert joined("a ferry-", "man on a wind-", "driven boat", rights=[300] * 3) == "a ferryman on a wind-driven boat"
 
 
+def test_chinese_is_read_on_a_machine_without_its_font(tmp_path, monkeypatch):
+    monkeypatch.setattr(pypdfium2.PdfSysfontBase, "MapFont", lambda *_: None)
+    words = "渡船每天早晨七点开航，傍晚六点收班。"
+    alone = [f"BT /Song 12 Tf {50 + 13 * at} 700 Td <{ord(one):04X}> Tj ET" for at, one in enumerate(words)]
+    assert markdown(tmp_path, alone) == words
+
+
 def test_korean_breaks_inside_words_and_chinese_is_spaced_out():
     assert (
         joined("나룻배는 아침마다 강을 건", "너서 마을로 ", "갑니다.") == "나룻배는 아침마다 강을 건너서 마을로 갑니다."

@@ -18,6 +18,7 @@ from corpusmill.core.shards import HashedFile
 from corpusmill.sources.programs import find_tesseract
 from corpusmill.sources.readers.pdf.document import Extracted, pdf_to_markdown
 from corpusmill.sources.readers.pdf.sandbox import run_apart
+from corpusmill.sources.readers.pdf.stand_in import install_stand_in
 from corpusmill.sources.record import Reading, Record, Span
 from corpusmill.sources.streams import is_compressed, open_stream
 
@@ -66,6 +67,7 @@ def _with_text(record: Record, found: Extracted) -> Record:
 
 def _extract(source: Path | bytes, languages: str | None, only_open: bool) -> Extracted | str:
     """Return the result, or the reason why the file cannot be read."""
+    install_stand_in()
     try:
         document = pypdfium2.PdfDocument(source)
     except pypdfium2.PdfiumError as error:
