@@ -10,7 +10,7 @@ retry() { "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }; }
 packages=(chromium chromium-driver firefox-esr fonts-noto-cjk gh iproute2 python3.11-doc tesseract-ocr)
 install_programs() {
   if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
-    retry apt-get update -qq
+    retry timeout 90 apt-get update -qq  # it has been seen to hang
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null
   fi
   if ! ls .venv-programs/bin/{geckodriver,llama-server,weed} >/dev/null 2>&1; then

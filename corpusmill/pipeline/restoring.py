@@ -4,7 +4,7 @@ import hashlib
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ class RecordedBuild:
     stages: dict[str, Any]  # as in dvc.lock
 
     @classmethod
-    def read(cls, workspace: Workspace, stages: Mapping[str, object]) -> Self:
+    def read(cls, workspace: Workspace, stages: Iterable[str]) -> Self:
         lock = yaml.load(workspace.lock.read_bytes(), yaml.CSafeLoader) if workspace.lock.exists() else {}
         locked = lock.get("stages", {})
         return cls(workspace, {name: locked[name] for name in stages if name in locked and name != "preflight"})

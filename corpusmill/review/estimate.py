@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -81,7 +82,8 @@ class Trial:
         self._stages = stages
         self.store = Store(folder / "store", is_shared=True)
         # A sample cannot meet the real budget, and one worker pays for loading each library once.
-        values = read_params(real.params) | {"mix": {}, "engine": {"workers": 1, "store": str(self.store.folder)}}
+        values: dict[str, Any] = read_params(real.params)
+        values |= {"mix": {}, "engine": {"workers": 1, "store": str(self.store.folder)}}
         if labels := values.get("classifier", {}).get("labels"):  # an estimate pays for none
             given = [labels] if isinstance(labels, str) else labels
             values["classifier"]["labels"] = [path for path in given if not synthesis_of(path)]

@@ -101,10 +101,10 @@ class Takedowns:
         listed = pl.repeat(False, len(records), eager=True)
         if self._kinds & {"url", "domain"}:
             listed |= pl.Series(
-                [not self.lines.isdisjoint(lines) for lines in address_lines(records["url"])], dtype=bool
+                [not self.lines.isdisjoint(lines) for lines in address_lines(records["url"])], dtype=pl.Boolean
             )
         if "id" in records:
-            listed |= pl.Series([f"id {name}" in self.lines for name in records["id"]], dtype=bool)
+            listed |= pl.Series([f"id {name}" in self.lines for name in records["id"]], dtype=pl.Boolean)
         return listed
 
     def lists_url(self, url: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from corpusmill.config.synthesis import Synthesis
 from corpusmill.instruct.checks import word_count
-from corpusmill.llm.asking import Request, Unusable, fields_of, object_of, thinking_of
+from corpusmill.llm.asking import Request, Shape, Unusable, fields_of, object_of, thinking_of
 from corpusmill.llm.client import Client
 from corpusmill.llm.prompts.templates import Prompt
 from corpusmill.llm.replies import Reply
@@ -22,7 +22,7 @@ Document = dict[str, Any]
 COLUMNS = frozenset({"id", "source", "text", "language", "url", "licence"})  # that every record or prompt needs
 VARIABLES = frozenset({"part", "parts", "style", "rubric"})  # that are no column
 
-_GRADE = {"reason": str, "score": range(6)}
+_GRADE: Shape = {"reason": str, "score": range(6)}
 _SHORTEST = 0.25  # of a rephrased text's words, as a share of the part's
 # A reader of the new text has no document to refer to.
 _OF_THE_PROMPT = ("the document", "this document", "document>", "文档", "文檔")
