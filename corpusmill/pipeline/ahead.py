@@ -174,6 +174,7 @@ def _run_ahead(staging: Workspace, node: Node, run: Callable[[Workspace], None])
     with tempfile.TemporaryFile() as printed:
 
         def run_quietly() -> None:
+            os.environ["DVC_STAGE"] = node.name  # as DVC would set it
             if sys.stdout.isatty():
                 os.environ |= {"FORCE_COLOR": "1", "COLUMNS": str(shutil.get_terminal_size().columns)}
             os.dup2(printed.fileno(), sys.stdout.fileno())

@@ -19,6 +19,10 @@ LESSON = " The theorem follows from the lemma by induction, as the proof explain
 SUMMARY = {"type": "object", "properties": {"summary": {"type": "string"}}, "required": ["summary"]}
 
 
+def without_numbers(text):
+    return re.sub(r"(?i)\w*(teen|eleven|twel|ty\b|tieth|hundred|thousand|illion)\w*", "some", text)
+
+
 def script(prompt, body):
     if "<rubric>" in prompt:
         return {"reason": "As scripted.", "score": 4 if "theorem" in prompt else 1}
@@ -29,16 +33,17 @@ def script(prompt, body):
         if "Copy me" in prompt:
             return found[1]
         invention = " It had 7 parts." * ("Invent" in prompt)
-        return f"Sure! Here's the article:\n\n{prose.documents(1, seed)[0]}{LESSON * 3}{invention}"
+        return f"Sure! Here's the article:\n\n{without_numbers(prose.documents(1, seed)[0])}{LESSON * 3}{invention}"
     return "<think>Six sevens.</think>" + rf"Six boxes of seven pears make \boxed{{{41 + body['seed']}}}."
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     workspace = Workspace.init(tmp_path_factory.mktemp("prompts") / "workspace")
-    texts = [text + LESSON * 3 * (number % 2) for number, text in enumerate(prose.documents(120, sentences=14))]
+    pages = map(without_numbers, prose.documents(120, sentences=14))
+    texts = [text + LESSON * 3 * (number % 2) for number, text in enumerate(pages)]
     texts[1] += " Invent a number."
-    texts[3] += " Copy me."
+    texts[21] += " Copy me."
     texts[5] += " Write to ada.byron@hedgerow.org."
     workspace.write_jsonl(
         "raw/web.jsonl", [*({"text": text, "shelf": n % 40} for n, text in enumerate(texts)), "Short."]

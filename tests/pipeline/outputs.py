@@ -1,6 +1,7 @@
 import json
 import shutil
 
+from corpusmill.pipeline.adopt import FOLDER
 from tests.workspace import Workspace
 
 
@@ -8,6 +9,8 @@ def outputs(workspace):
     files = [
         path for folder in ("data", "reports") for path in (workspace.root / folder).rglob("[!.]*") if path.is_file()
     ]
+    # A stage that ran ahead stays there, until the next build or `gc`, if DVC then finds it in the run cache.
+    files = [path for path in files if not path.is_relative_to(workspace.root / FOLDER)]
     return {str(path.relative_to(workspace.root)): path.read_bytes() for path in files}
 
 

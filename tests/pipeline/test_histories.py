@@ -24,6 +24,8 @@ def strike(event, details):
     global skip
     if event != "open" or isinstance(details[0], int | bytes) or details[0] == marker:
         return
+    if os.environ["DVC_STAGE"] != stage:  # it changes in the fork of a stage that runs ahead
+        return
     path, writes = Path(details[0]), details[2] & (os.O_WRONLY | os.O_RDWR)
     is_moment = {
         "kill": writes and path.suffix == ".tmp",
@@ -41,7 +43,7 @@ def strike(event, details):
         piles = sorted(path.parent.glob("[!.]*"))
         os.unlink(max(piles, key=os.path.getsize) if piles else path)
 
-if os.environ.get("DVC_STAGE") == stage:
+if "DVC_STAGE" in os.environ:
     sys.addaudithook(strike)
 """
 # In the order in which they run, so that one build after another meets its fault.

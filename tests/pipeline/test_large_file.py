@@ -22,19 +22,23 @@ def test_one_file_of_500_mb_beside_tiny_ones_keeps_all_workers_busy_in_flat_memo
     workspace.corpusmill("add", "web", "raw")
     workspace.set({"engine.workers": 2})
 
-    build = psutil.Popen(["dvc", "repro", "--quiet", "tokenize"], cwd=workspace.root, stdout=subprocess.DEVNULL)
-    seconds, peak = defaultdict(dict), 0
+    stages = ("extract@web", "clean", "tokenize")
+    command = ["dvc", "repro", "--quiet", "--single-item", "preflight", *stages]  # so that each has its own command
+    build = psutil.Popen(command, cwd=workspace.root, stdout=subprocess.DEVNULL)
+    seconds, peak = defaultdict(lambda: defaultdict(dict)), 0
     while build.poll() is None:
-        with suppress(psutil.Error, IndexError):
+        with suppress(psutil.Error, IndexError, ValueError):
             for process in build.children(recursive=True):
-                peak = max(peak, process.memory_info().rss)
-                if process.parent().cmdline() == process.cmdline():
-                    seconds[process.cmdline()[-1]][process.pid] = process.cpu_times().user
+                peak, words = max(peak, process.memory_info().rss), process.cmdline()
+                # A worker is a fork of its stage, and reads files in a fork of its own.
+                *_, worker, _ = [None, *(one for one in (process, *process.parents()) if one.cmdline() == words)]
+                if worker:
+                    seconds[words[-1]][worker.pid][process.pid] = process.cpu_times().user
         time.sleep(0.05)
 
     assert build.returncode == 0
     assert peak < 500e6
-    for stage in ("extract@web", "clean", "tokenize"):
-        least, most = sorted(seconds[stage].values())
+    for stage in stages:
+        least, most = sorted(sum(worker.values()) for worker in seconds[stage].values())
         assert least > most / 3, stage
     assert json.loads((workspace.root / "data/extract/web/manifest.json").read_text())["facts"]["records"] == records
