@@ -47,6 +47,7 @@ REDACTED = {
     "王先生１３８１２３４５６７８，李女士138-1234-5679": "王先生[PHONE]，李女士[PHONE]",
     "电话：010-62345678、62345679": "电话：[PHONE]、[PHONE]",
     "Try (202) 555-0143 or 1-202-555-0178 x12.": "Try [PHONE] or [PHONE].",
+    "Help Line+91 9000000123": "Help Line[PHONE]",
     "Leeds (+44 113 496 0123), Paris 01 84 17 61 18": "Leeds ([PHONE]), Paris [PHONE]",
     "Tel: 555 0100 (24 hours)": "Tel: [PHONE] (24 hours)",
     '{"phone": "2025550143"}': '{"phone": "[PHONE]"}',

@@ -73,6 +73,7 @@ _UNIT = re.compile(
 )
 _COUNTED = re.compile(r"(?<![a-z])(?:users|subscribers|sales|count(?: of)?|sold|shipped|returned)\W{1,3}\Z")
 _ASSIGNED = re.compile(r"\w ?[=<>] ?\Z")
+_WORD = re.compile(r"[A-Za-z]{3}\Z")
 _TERM = re.compile(r"[\w)\]}]\Z|[\d)=] \Z", re.ASCII)
 
 
@@ -112,7 +113,9 @@ def _is_another_number(text: str, match: re.Match[str]) -> bool:
 def _has_a_phone_form(text: str, match: re.Match[str]) -> bool:
     groups = re.split(r"\D+", match["number"])
     if "+" in match[0]:
-        spaced = match["number"].count(" ") > 2
+        # Pages often run a label into the number, as in "Line+91 9686495522". A term of a sum has no space in it.
+        is_run_in = "+ " not in match[0] and follows(_WORD, text, match.start(), 3)
+        spaced = match["number"].count(" ") > (0 if is_run_in else 2)
         in_sum = "+ " in match[0] or follows(_TERM, text, match.start(), 2) or in_url_or_sum(text, *match.span())
         if len(groups) == 1 and len(groups[0]) == 10 and follows(_ASSIGNED, text, match.start(), 4):  # a constant
             return False
