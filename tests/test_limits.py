@@ -5,9 +5,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.past_limits import CASES
 
 
+@pytest.mark.heavy
 def test_input_past_each_limit_is_refused():
     command = [sys.executable, "-m", "tests.past_limits"]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"POLARS_MAX_THREADS": "1"})

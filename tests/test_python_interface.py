@@ -26,6 +26,7 @@ def frame(*texts, **columns):
     return pl.DataFrame({"text": texts, **columns})
 
 
+@pytest.mark.heavy
 def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, articles):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(SAMPLE, "sample")

@@ -166,6 +166,7 @@ def test_long_unrelated_books_stay_under_character_shingles(real_data):
     assert not outcome([moby[:600_000], moby[600_000:], alice], minhash=MinHash(unit="character", ngram=5))
 
 
+@pytest.mark.heavy
 def test_a_hundred_thousand_near_copies_in_one_bucket():
     texts = pl.select(text=words("a", 120) + " " + pl.int_range(100_000).cast(pl.String))
     found = deduplicate(texts)

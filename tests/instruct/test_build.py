@@ -92,6 +92,7 @@ def exported(workspace):
     return list(map(json.loads, (workspace.root / "data/instruct/sft/train.jsonl").read_text("utf-8").splitlines()))
 
 
+@pytest.mark.heavy
 def test_a_kill_after_7_of_20_replies_leaves_13_calls(built):
     assert sum(prompt.startswith("Topic") for prompt in built.calls) == 8 + 13
 
@@ -123,6 +124,7 @@ def test_a_judges_floor_can_be_previewed(built):
     assert [one["kept_estimate"] for one in (found["built"], *found["trials"])] == [24, 25, 0]
 
 
+@pytest.mark.heavy
 def test_replies_outlive_everything_and_ratings_and_changes_are_reviewed(built):
     """The server is gone by now, so any call would fail."""
     before = exported(built)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
+from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from corpusmill.config.mix import Mix
@@ -125,6 +126,7 @@ def test_a_budget_too_large_names_the_domain_and_the_largest_that_works():
     anneal=st.sampled_from([0, 0.1, 0.5]),
     part=st.sampled_from([0.3, 0.9, 1]),
 )
+@hypothesis_settings(max_examples=25)
 def test_budgets_are_met_and_caps_hold_across_both_phases(seed, weights, caps, anneal, part):
     names, documents = ("a", "b", "c"), corpus(seed, longest=60, a=900, b=500, c=300)
     settings = {

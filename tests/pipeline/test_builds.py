@@ -29,6 +29,7 @@ BELOW_THRESHOLDS = {
 }
 
 
+@pytest.mark.heavy
 def test_a_shard_with_no_survivors_and_a_corpus_with_no_duplicates_build(original):
     documents = original.documents()
     assert documents.filter(kept=True).height == 185
@@ -57,6 +58,7 @@ def test_a_new_file_alone_is_read_and_the_bytes_equal_a_clean_build_on_one_worke
     assert not any(str(tmp_path).encode() in content for content in outputs(built).values())
 
 
+@pytest.mark.heavy
 def test_a_threshold_reruns_only_what_is_below_it_and_setting_it_back_reruns_nothing(built, opened):
     before = outputs(built)
     ran = stages_run(built.dvc("exp", "run", "-S", "filter.alpha_ratio=0.7", "retention"))
@@ -91,6 +93,7 @@ def test_damaged_outputs_are_noticed_and_built_again(built):
     assert outputs(built) == before
 
 
+@pytest.mark.heavy
 def test_verify_finds_damage_that_left_size_and_time_alone(built):
     before = outputs(built)
     built.dvc("repro")
@@ -141,6 +144,7 @@ def test_a_removed_source_leaves_no_trace_and_gc_frees_only_what_no_commit_needs
     assert outputs(built) == before
 
 
+@pytest.mark.heavy
 def test_push_leaves_out_unredacted_text_and_a_clone_that_pulls_computes_no_shard_again(built, opened, tmp_path):
     built.dvc("remote", "add", "--default", "team", tmp_path / "remote")
     built.commit()

@@ -72,6 +72,7 @@ def test_a_checkout_spares_a_users_file_beside_the_output_of_a_source_that_is_go
     assert mine.exists()
 
 
+@pytest.mark.heavy
 def test_a_stage_whose_folder_dvc_leaves_guards_it_without_preflight(workspace):
     workspace.write_jsonl("raw/chat.jsonl", [{"prompt": text, "response": text} for text in prose.documents(3, 1)])
     workspace.corpusmill("add", "chat", "raw/chat.jsonl", "--kind", "instruct")
@@ -131,6 +132,7 @@ def test_a_write_to_the_dataset_or_the_card_reaches_neither_cache_nor_remote(bui
     assert copies_of_a_shard() == 1
 
 
+@pytest.mark.heavy
 def test_verify_restores_the_recorded_bytes_or_stops(built):
     before = outputs(built)
 

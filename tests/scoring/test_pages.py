@@ -183,6 +183,7 @@ def test_the_universal_declaration_is_junk_in_no_language(real_data):
     assert scores.filter(pl.max_horizontal(JUNK) > 0.5)["text"].str.head(40).to_list() == []
 
 
+@pytest.mark.heavy
 def test_a_default_build_drops_junk_explains_it_and_moves_a_threshold_without_the_text(tmp_path):
     workspace = Workspace.init(tmp_path / "workspace", drop_junk=True)
     workspace.write_jsonl("raw/web.jsonl", [*GOOD, *JUNK_PAGES])

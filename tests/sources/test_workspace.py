@@ -68,6 +68,7 @@ def test_add_says_what_to_do_and_changes_nothing(shared, where, advice):
     assert (shared.root / "params.yaml").read_bytes() == before
 
 
+@pytest.mark.heavy
 def test_a_remote_source_needs_no_network_once_built_and_changes_only_on_refresh(shared):
     with serving({"/a.jsonl": jsonl("First version").encode()}) as site:
         assert "First version" in shared.corpusmill("add", "far", f"{site.url}/a.jsonl", "--discard-downloads")
