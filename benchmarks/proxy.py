@@ -41,7 +41,7 @@ EXAMPLES = 300  # of each benchmark, at most
 PROXY = Proxy()
 RECIPES = ("unfiltered", "fineweb", "default", "aimed", "aimed-half")
 SPAM = {"en": 0.188, "zh": 0.012}
-FAULTS = ("spam", "copies", "twice", "language")
+FAULTS = ("spam", "copies", "twice", "language", "random", "random-spam")
 
 
 def hashed(path):
@@ -148,11 +148,11 @@ class Experiment:
                 return [(self.fineweb(), 1)]
             case "aimed" | "aimed-half":
                 return [(self.mixed("likeness", training(side).tokens)["text"], 1)]
-        good = self.default["text"]
+        good = (self.documents.filter("kept") if side.startswith("random") else self.default)["text"]
         match side:
-            case "default":
+            case "default" | "random":
                 return [(good, 1)]
-            case "spam":  # as the filter judged it, and in the languages' usual shares
+            case "spam" | "random-spam":  # as the filter judged it, and in the languages' usual shares
                 spam = self.documents.filter(reason="max_spam")
                 return [(good, 0.8), *((spam.filter(language=name)["text"], share) for name, share in SPAM.items())]
             case "copies":  # of one document in a hundred
