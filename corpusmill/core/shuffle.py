@@ -75,7 +75,7 @@ class PartitionWriter:
     def split(self, name: str, frame: pl.DataFrame) -> None:
         """Add each row to the partition `name-N`, where N is its `part`."""
         for (part,), rows in frame.partition_by("part", as_dict=True, include_key=False).items():
-            self.add(f"{name}-{part}", rows)
+            self.add(f"{name}-{part}", _compact(rows))
 
     def scatter(self, name: str, frame: pl.DataFrame) -> None:
         """Send each row to the partition in its `part` column, a number or a name."""
@@ -86,7 +86,7 @@ class PartitionWriter:
         numbered = frame.with_columns(bundle=pl.col("part") // FAN_OUT)
         for (number,), rows in numbered.partition_by("bundle", as_dict=True, include_key=False).items():
             if number:
-                self.add(bundle := f"{name}@{number}", rows)
+                self.add(bundle := f"{name}@{number}", _compact(rows))
                 self.bundles.add(bundle)
             else:
                 self.split(name, rows)
@@ -94,6 +94,11 @@ class PartitionWriter:
     def send(self, name: str, frame: pl.DataFrame) -> None:
         """Send each row to the partition of the block that holds its `row`."""
         self.scatter(name, frame.with_columns(part=pl.col("row") // shards.BLOCK_ROWS))
+
+
+def _compact(rows: pl.DataFrame) -> pl.DataFrame:
+    """Strings in a list or struct are pickled with all the text of the frame that they were taken from."""
+    return pl.read_ipc(rows.write_ipc(None).getvalue()) if any(kind.is_nested() for kind in rows.dtypes) else rows
 
 
 @dataclass(frozen=True)

@@ -77,3 +77,11 @@ def test_a_partition_that_is_lost_between_two_writes_is_an_error(tmp_path):
 
     with pytest.raises(BuildError, match="went missing"):
         Shuffle(LocalEngine(1), tmp_path).spread(write, [5])
+
+
+def test_a_partition_holds_only_its_own_nested_text(tmp_path):
+    rows = pl.DataFrame({"turns": [[{"content": f"{row} " * 300}] for row in range(200)], "part": [0, 1, 2, 3] * 50})
+    writer = spill.PartitionWriter(tmp_path)
+    writer.split("rows", rows)
+    assert sum(writer.sizes.values()) < 1.5 * rows.estimated_size()
+    assert next(writer.values("rows-1")).equals(rows.filter(part=1).drop("part"))
