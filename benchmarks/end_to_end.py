@@ -59,6 +59,8 @@ def compare(work: Path, options: Namespace) -> None:
     rates = {}
     for model in options.langid:
         build(work / f"warm-{model}", work / "tiny", options.recipe, LANGUAGE_MODELS[model])
+        least = build(work / f"least-{model}", work / "tiny", options.recipe, LANGUAGE_MODELS[model])
+        print(f"corpusmill with {model}: {tiny} {unit} in {least.cpu_seconds:.1f} CPU s")
         ours = build(folder := work / f"ours-{model}", work / "whole", options.recipe, LANGUAGE_MODELS[model])
         rates[model] = rate = amounts["whole"] / ours.cpu_seconds
         retention = json.loads((folder / "reports/retention.json").read_text())["total"]["retention"]
@@ -84,6 +86,9 @@ def compare(work: Path, options: Namespace) -> None:
         "a threshold's change, to retention": ("exp", "run", "-S", "filter.alpha_ratio=0.7", "retention"),
     }.items():
         print(f"{name}: {run('dvc', *command, cwd=folder).cpu_seconds:.1f} CPU s")
+    params = folder / "params.yaml"
+    params.write_text(params.read_text("utf-8").replace("alpha_ratio: 0.7\n", "alpha_ratio: 0.75\n"), "utf-8")
+    print(f"the same by `dvc repro retention`: {run('dvc', 'repro', 'retention', cwd=folder).cpu_seconds:.1f} CPU s")
 
 
 if __name__ == "__main__":
