@@ -21,6 +21,13 @@ _FEW_ROWS = 8
 Content = TypeVar("Content", covariant=True)
 
 
+def compacted(rows: "pl.DataFrame") -> "pl.DataFrame":
+    """A copy, since a few strings would keep the buffers of all their neighbours alive."""
+    import polars as pl
+
+    return pl.read_ipc(rows.write_ipc(None).getvalue())
+
+
 class Stored(Generic[Content]):
     """An input of `Executor.map` that is read for the mapped function, which gets its content."""
 
@@ -68,8 +75,7 @@ class Shard(Stored["pl.DataFrame"]):
         else:
             table = self.checked_scan()
             found = pl.concat(table.slice(index, 1).collect() for index in indexes)
-        # A copy, since a few strings would keep the buffers of all their neighbours alive.
-        return pl.DataFrame.deserialize(found.serialize())
+        return compacted(found)
 
     def checked_scan(self) -> "pl.LazyFrame":
         """Check the file's hash and scan it. Taking a slice decompresses only the pages that hold it."""

@@ -98,7 +98,7 @@ class PartitionWriter:
 
 def _compact(rows: pl.DataFrame) -> pl.DataFrame:
     """Strings in a list or struct are pickled with all the text of the frame that they were taken from."""
-    return pl.read_ipc(rows.write_ipc(None).getvalue()) if any(kind.is_nested() for kind in rows.dtypes) else rows
+    return shards.compacted(rows) if any(dtype.is_nested() for dtype in rows.dtypes) else rows
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ A judge sees turns as JSON strings, so that no text can pose as the end of the c
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -60,6 +60,7 @@ nothing. {fairness}
 Reply with one JSON object and nothing else, with the keys "reason" (one or two sentences) and "better" \
 ("A", "B" or "tie")."""
 _ALL_PAIRS = 4  # answers to one prompt; among more, each meets its two neighbours
+_PAIRS_HELD = 10_000  # in memory at once
 
 
 class Pair(NamedTuple):
@@ -80,20 +81,19 @@ def judge(
     work = []
     for client, family in zip(clients, families, strict=True):
         others = candidates.filter(pl.col("family") != family, pl.col("model") != client.llm.model)
-        pairs = list(_pairs(others, settings, conversations))
-        work.append((client, others["row"], pairs, _comparing(pairs, conversations, settings)))
-    if candidates.height and not any(len(rows) for _, rows, _, _ in work):
+        work.append((client, others["row"], list(_pairs(others, settings, conversations))))
+    if candidates.height and not any(len(rows) for _, rows, _ in work):
         raise BuildError(f"{key}.llms: all answers are from the judge's own family. Add a judge of another family.")
-    for client, rows, _, comparing in work:  # all, before any is paid
-        scoring = (request for _, batch in _scoring(rows, conversations, settings) for request in batch)
-        client.estimate(request for part in (scoring, comparing) for request in part)
+    for client, rows, pairs in work:  # all, before any is paid
+        scoring = (requests for _, requests in _scoring(rows, conversations, settings))
+        client.estimate(chain.from_iterable(chain(scoring, _comparing(pairs, conversations, settings))))
 
     judgements, comparisons = [], []
-    for client, rows, pairs, comparing in work:
+    for client, rows, pairs in work:
         for part, requests in _scoring(rows, conversations, settings):
             replies = zip(part, client.ask(requests), strict=True)
             judgements += [{"row": row, "judge": client.name, **_scores(reply)} for row, reply in replies]
-        votes = list(map(_vote, client.ask(comparing)))
+        votes = [_vote(reply) for batch in _comparing(pairs, conversations, settings) for reply in client.ask(batch)]
         for pair, first, second in zip(pairs, votes[::2], votes[1::2], strict=True):
             comparisons.append((*pair, client.name, first, second and -second))
     return pl.DataFrame(judgements, JUDGEMENTS.schema), pl.DataFrame(comparisons, COMPARISONS.schema, orient="row")
@@ -117,7 +117,12 @@ def _pairs(candidates: pl.DataFrame, settings: Judge, conversations: Shards) -> 
     yield from [Pair(row, row) for row, answer in zip(probed, said, strict=True) if answer][: settings.probes]
 
 
-def _comparing(pairs: list[Pair], conversations: Shards, settings: Judge) -> list[Request]:
+def _comparing(pairs: list[Pair], conversations: Shards, settings: Judge) -> Iterator[list[Request]]:
+    for first in range(0, len(pairs), _PAIRS_HELD):
+        yield _both_orders(pairs[first : first + _PAIRS_HELD], conversations, settings)
+
+
+def _both_orders(pairs: list[Pair], conversations: Shards, settings: Judge) -> list[Request]:
     """Two for each pair: with its `row` first, then with its `other` first."""
     rows = sorted({row for pair in pairs for row in pair})
     found: dict[int, Conversation] = dict(zip(rows, from_frame(conversations.take(rows)), strict=True))
