@@ -41,7 +41,13 @@ if __name__ == "__main__":
             "max_tokens": 120,
             "where": {"language": "en"},
         },
-        "rephrased": {"kind": "rephrase", "llm": "real", "count": options.rephrase, "max_tokens": 250},
+        "rephrased": {
+            "kind": "rephrase",
+            "llm": "real",
+            "count": options.rephrase,
+            "max_tokens": 250,
+            "max_lost_numbers": 1,  # or none of a tiny model's replies would be left to mix
+        },
     }
     params["sources"] = {"web": {"path": "web.jsonl"}, "rephrased": {"path": "synthesis:rephrased", "profile": "prose"}}
     params["classifier"]["labels"] = ["synthesis:grades"]
