@@ -109,7 +109,8 @@ def test_a_rephrased_text_is_held_out_with_its_document(built):
 def test_your_own_prompt_sees_any_column_and_no_personal_data(built):
     records = records_of(built, "own")
     assert [one["summary"] for one in records] == [f"Sum up {one['document']} from shelf 5." for one in records]
-    assert len(records) == 3
+    shelved = built.documents().filter("kept", pl.col("metadata").str.json_path_match("$.shelf") == "5")
+    assert records and {one["document"] for one in records} == set(shelved["id"])
     assert any("[EMAIL]" in prompt for prompt in built.calls) and not any("hedgerow" in one for one in built.calls)
 
 

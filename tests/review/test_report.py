@@ -2,6 +2,7 @@ import re
 
 import pytest
 import yaml
+from selenium.webdriver.support.wait import WebDriverWait
 
 from tests import browsers
 from tests.review.corpus import EMAIL, HARMFUL_WORD, PHONE, QUESTION
@@ -125,6 +126,8 @@ def test_documents_are_listed_by_reason_and_harmful_text_waits_to_be_asked_for(r
 @pytest.mark.heavy
 def test_links_lead_to_examples_and_back_restores_the_choice(reviewed, browser):
     browser.find_element("css selector", "a[href='#group=filter.min_characters&source=junk']").click()
+    group = browser.find_element("id", "group")
+    WebDriverWait(browser, 30, 0.05).until(lambda _: group.get_property("value") == "filter.min_characters")
     chosen = [article.text for article in shown(browser)]
     assert chosen
     assert all(re.match(r"filter.min_characters.*\sjunk\s", text, re.DOTALL) for text in chosen)
