@@ -52,6 +52,7 @@ def train_classifiers(stage: Stage) -> tuple[Shards, dict[str, dict[str, float]]
             train_on_labels, labels.values(), into=into, from_scratch=settings.from_scratch, seed=settings.seed
         )
         counts = ", ".join(f"{shard.rows:,} in {name}" for name, shard in labels.items())
+        counts += ", not counting any that were taken down" if stage.takedowns else ""
         shortage = f"{LEAST_LABELS} distinct texts with more than one grade among them. `labels` has {counts}"
 
     metrics = {

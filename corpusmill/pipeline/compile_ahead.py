@@ -12,7 +12,7 @@ from corpusmill.core.fingerprint import PACKAGE
 def compile_ahead() -> None:
     """If this fails or is killed, each kernel is still compiled when it is first used."""
     if os.environ.get("CORPUSMILL_COMPILE_AHEAD") != "0" and _is_first_call():
-        print("Compiling in the background, once for this installation. You need not wait.", file=sys.stderr)
+        print("Compiling in the background, once. For about a minute, commands may be slow.", file=sys.stderr)
         compiler = subprocess.Popen(
             [sys.executable, "-m", "corpusmill.compile"],
             cwd=PACKAGE.parent,

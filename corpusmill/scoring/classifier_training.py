@@ -17,7 +17,7 @@ from corpusmill.scoring.pages.linear import MAX_TERMS, slot_of
 from corpusmill.scoring.pages.model import TEXT_SLOTS, load_model, score_pages
 from corpusmill.scoring.ridge import Matrix, fit_ridge, multiply
 
-LEAST_LABELS = 50
+LEAST_LABELS = 40  # users are asked for 50, of which some may be copies or be taken down
 _AUC_PASSAGES = 4  # are scored together, so 128 words
 _LEAST_TEXTS = 3  # that use a term
 

@@ -49,6 +49,8 @@ REDACTED = {
     "Try (202) 555-0143 or 1-202-555-0178 x12.": "Try [PHONE] or [PHONE].",
     "Help Line+91 9000000123": "Help Line[PHONE]",
     "Leeds (+44 113 496 0123), Paris 01 84 17 61 18": "Leeds ([PHONE]), Paris [PHONE]",
+    "Learn more by calling: 1202 5550143": "Learn more by calling: [PHONE]",
+    "Jo, 1202 5550143 (WhatsApp)": "Jo, [PHONE] (WhatsApp)",
     "Tel: 555 0100 (24 hours)": "Tel: [PHONE] (24 hours)",
     '{"phone": "2025550143"}': '{"phone": "[PHONE]"}',
     "Blocked 93.184.216.34, and DNS 5.9.12.3.": "Blocked [IP], and DNS [IP].",

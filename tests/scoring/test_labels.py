@@ -72,7 +72,7 @@ def test_a_classifier_no_better_than_length_is_warned_of():
         assert ("WARNING" in " ".join(lines)) == warns
 
 
-@pytest.mark.parametrize(("count", "grades"), [(49, 5), (60, 1)])
+@pytest.mark.parametrize(("count", "grades"), [(39, 5), (60, 1)])
 def test_too_few_labels_or_one_grade_train_nothing(count, grades):
     labels = pl.DataFrame({"text": prose.documents(count), "grade": np.arange(count) % grades / grades})
     assert train_on_labels(labels, True, 0)[0].is_empty()
@@ -127,3 +127,8 @@ def test_a_named_grade_wins_and_subdomains_are_one_site(store):
 def test_unclear_grades_are_refused(store, content, message):
     with pytest.raises(BuildError, match=message):
         read(store, "a.csv", content)
+
+
+def test_fifty_grades_still_train_after_a_few_are_taken_down():
+    labels = pl.DataFrame({"text": prose.documents(45), "grade": np.arange(45) % 5 / 4, "language": "en"})
+    assert not train_on_labels(labels.with_columns(site=pl.lit(None, pl.UInt64)), True, 0)[0].is_empty()

@@ -53,12 +53,12 @@ _LABEL = cue(
 _LEAD_IN = re.compile(
     r"""(?:(?<![a-z.])(?:
         (?:mobile?|cell|handy|ph|contact)(?:\ (?:no|number|is))*[\s"'.:#=*]{1,5} | (?:desk|office):\s
-      | (?:call|dial|text|ring|sms)(?:\ (?:me|us|him|her|them|now|today))?(?:\ (?:at|on))?:?\s
+      | (?:call|calling|dial|diall?ing|text|texting|phoning|ring|sms)(?:\ (?:me|us|him|her|them|now|today))?(?:\ (?:at|on))?:?\s
       | (?:call|called|calling|contact|reach|reached|answering|messages?)(?:\ [a-z']+){0,3}\ (?:at|on|to):?\s
     )|(?:行動|手提)[: ]{1,2}|(?:联系|聯繫|聯絡|微信)[^\d\[。]{0,4})\Z""",
     re.VERBOSE,
 )
-_LABEL_AFTER = re.compile(r"[ -]?\(?(?i:office|fax|mobile|cell|phone)\)?(?![A-Za-z:]| [A-Za-z\d])")
+_LABEL_AFTER = re.compile(r"[ -]?\(?(?i:office|fax|mobile|cell|phone|whatsapp)\)?(?![A-Za-z:]| [A-Za-z\d])")
 _EARLIER_IN_LIST = re.compile(r"(?:[+(]?\d[\d ().-]{5,18}(?:[,/;，、或]|or) ?)+\Z")
 _LIST_MARK = re.compile(r"\d ?(?:[,/;，、或]|or) ?\Z")
 _OTHER_NUMBER = re.compile(
