@@ -1,5 +1,7 @@
 import gzip
 import json
+import random
+import re
 from collections import defaultdict
 
 import polars as pl
@@ -7,6 +9,7 @@ import pytest
 
 from corpusmill.config.language_codes import codes_of_labels, language_code
 from corpusmill.core.errors import BuildError
+from corpusmill.prepare.language.han import plainly_chinese
 from corpusmill.prepare.language.identify import LanguageModel, identify
 from tests import prose
 from tests.rules.judging import configured, files, judge, reasons
@@ -86,3 +89,18 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "model.bin").write_text("not a model")
     with pytest.raises(BuildError, match=r"langid\.model: model\.bin is not a fastText"):
         identify(pl.Series([ENGLISH]), LanguageModel(*files(tmp_path / "model.bin")))
+
+
+def test_the_script_alone_tells_only_plain_chinese():
+    def reference(text):
+        ideographs, letters = (len(re.findall(kind, text)) for kind in ("[\u4000-\u9fff]", "[A-Za-zé]"))
+        return not re.search("[の한я]", text) and ideographs >= max(60, 10 * letters)
+
+    choose = random.Random(0)
+    pieces = {"河水又涨了": 60, "，": 10, "。\n": 5, "2024": 3, "Go": 3, "é": 1, "の": 0.2, "한": 0.2, "я": 0.2}
+    texts = ["".join(choose.choices(list(pieces), pieces.values(), k=choose.randrange(60))) for _ in range(500)]
+    found = plainly_chinese(pl.Series(texts)).tolist()
+    assert found == list(map(reference, texts))
+    assert 100 < sum(found) < 400
+    assert not plainly_chinese(pl.Series([CHINESE * 100 + ENGLISH[:200] + CHINESE * 100]))[0]
+    assert plainly_chinese(pl.Series([CHINESE * 100]))[0]

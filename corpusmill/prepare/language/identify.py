@@ -26,6 +26,7 @@ from corpusmill.core.text.fasttext_file import load_classifier
 from corpusmill.core.text.fasttext_model import Classifier, Floats
 from corpusmill.core.text.markdown import FENCED_CODE
 from corpusmill.prepare.language.excerpts import unusual_excerpts
+from corpusmill.prepare.language.han import plainly_chinese
 
 _MAX_CHARACTERS, _PART = 40_000, 200  # a longer text is sampled, in evenly spread parts
 _ALONE = 0.96  # of the excerpts, which were chosen to hold all that is foreign: the rest is a name or two
@@ -65,7 +66,7 @@ class _FastText(NamedTuple):
 
 
 def identify(texts: pl.Series, model: LanguageModel) -> pl.DataFrame:
-    detect = partial(_by_fasttext, _load(model.file)) if model.file else _by_cld2
+    detect = partial(_by_fasttext, _load(model.file)) if model.file else partial(_by_cld2, model.sample)
     texts = edit_where(texts, texts.str.contains("```|~~~"), _without_listings)
     size, length = texts.str.len_bytes(), texts.str.len_chars()
     has_other_script = (size - length > size // 50 + 20).to_list()  # more than quotes and dashes explain
@@ -123,9 +124,12 @@ def _sampled(texts: pl.Series) -> pl.Series:
     return pl.Series([" ".join(parts_of(text)) for text in texts])
 
 
-def _by_cld2(texts: pl.Series, excerpts: pl.Series) -> Iterator[Guess]:
+def _by_cld2(by_script: bool, texts: pl.Series, excerpts: pl.Series) -> Iterator[Guess]:
+    is_chinese = (plainly_chinese(texts) & by_script).tolist()
     for row, excerpt in enumerate(excerpts.to_list()):
-        if excerpt and (guess := _cld2(excerpt)).score >= _ALONE:
+        if is_chinese[row]:
+            yield Guess(1.0, [("zh", 1.0)])
+        elif excerpt and (guess := _cld2(excerpt)).score >= _ALONE:
             yield Guess(1.0, [(guess.shares[0][0], 1.0)])
         else:
             guess = _cld2(text := texts[row])

@@ -22,6 +22,7 @@ _CHINESE_MOBILE = re.compile(
 )
 _TWO_MOBILES = re.compile(r"1[3-9]\d{9} ?/ ?1[3-9]\d{9}")  # a list, and not a division
 _TWO_NUMBERS = re.compile(r" .* |\d{7}/\d{3}")
+_DIGITS = re.compile(r"\d+")
 _HAN = re.compile("[\u4e00-\u9fff]")
 
 _GROUPS = re.compile(
@@ -130,6 +131,7 @@ def _is_labelled(text: str, match: re.Match[str], count: int) -> bool:
         return False
     if follows(_LIST_MARK, text, start, 5) and (earlier := follows(_EARLIER_IN_LIST, text, start, 80)):
         start -= len(earlier[0])
-    return bool(
-        follows(_LABEL, text, start, 40) or follows(_LEAD_IN, text, start) or _LABEL_AFTER.match(text, match.end())
-    )
+    # No cue holds a digit, so in a list of numbers there is little to search.
+    reach = len(_DIGITS.split(text[max(start - 60, 0) : start])[-1]) + 1
+    is_led_in = follows(_LABEL, text, start, min(reach, 40)) or follows(_LEAD_IN, text, start, min(reach, 60))
+    return bool(is_led_in or _LABEL_AFTER.match(text, match.end()))
