@@ -30,5 +30,8 @@ install_programs() {
 install_programs &
 programs=$!
 $uv pip install --quiet --python .venv/bin/python --requirement requirements-extras.txt safetensors
+# In a folder of its own, since Polars prefers it wherever it is found.
+polars=$(.venv/bin/python -c 'import polars; print(polars.__version__)')
+$uv pip install --quiet --python .venv/bin/python --no-deps --target .venv-rt64 "polars-runtime-64==$polars"
 .venv/bin/python -m pip install --quiet --no-compile --constraint requirements.txt torch==2.13.0
 wait $programs

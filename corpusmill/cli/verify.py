@@ -38,6 +38,7 @@ from corpusmill.pipeline.user_files import DamagedManifestError, promised_files,
 from corpusmill.pipeline.validation import checked
 from corpusmill.plugins import BUILT_IN
 from corpusmill.prepare.tokens.codecs import TokenizerChoice
+from corpusmill.review.display import counted
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -197,6 +198,6 @@ def _audit_dataset(stage: Stage, shuffle: Shuffle) -> None:
     counts = audit_dataset(workspace.dataset, manifest, plugin, places, catalog, tokenizer, index, shuffle)
     print(
         f"The dataset decodes to {counts['documents']:,} documents, {counts['held']:,} of them for validation: "
-        f"{counts['collisions']:,} hold an item of {len(index.names)} evaluation sets; {counts['duplicates']:,} are "
-        "copies."
+        f"{counts['collisions']:,} hold an item of {counted(len(index.names), 'evaluation set')}; "
+        f"{counts['duplicates']:,} are copies."
     )

@@ -92,6 +92,9 @@ def join_scores(block: AlignedBlock) -> pl.DataFrame:
     return pl.concat([SCORES.empty(), block.read()], how="diagonal").select(list(SCORES.columns))
 
 
+_WITHOUT_A_SCORE = {"likeness": "are ranked by quality", "quality": "pass its rules, and a budget takes them at random"}
+
+
 def describe_unscored(survey: Survey, models: dict[str, dict[str, Scorer]]) -> Iterator[str]:
     """A rule passes what has no score, which the user should know."""
     counts = sums("count")(pl.concat(list[pl.DataFrame](survey(_count_languages)))).sort(-pl.col("count"), "language")
@@ -100,7 +103,7 @@ def describe_unscored(survey: Survey, models: dict[str, dict[str, Scorer]]) -> I
         if ANY_LANGUAGE not in scorers and left_out.height:
             listed = ", ".join(f"{language} {count:,}" for language, count in left_out.head(5).iter_rows())
             records = f"{left_out['count'].sum():,} records ({listed})"
-            outcome = "are ranked by quality" if column == "likeness" else "pass its rules"
+            outcome = _WITHOUT_A_SCORE.get(column, "pass its rules")
             yield f"{column} has no model for the language of {records}, so they {outcome}."
 
 

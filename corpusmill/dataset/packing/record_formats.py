@@ -59,7 +59,7 @@ def _write_ids(batches: Iterator[pl.DataFrame], file: File, path: Path) -> None:
     with pq.ParquetWriter(path, schema, compression="zstd", write_statistics=False) as writer:
         for pieces in batches:
             ids, lengths = np.frombuffer(b"".join(pieces["ids"]), file.dtype), pieces["tokens"].to_numpy()
-            bounds = np.append((pieces["offset"] // (file.row or 1)).arg_unique(), len(pieces))
+            bounds = np.append((pieces["offset"] // (file.row or 1)).arg_unique().cast(pl.Int64), len(pieces))
             columns = {"input_ids": (np.append(0, lengths.cumsum())[bounds], ids), "seq_lengths": (bounds, lengths)}
             lists = [
                 pa.ListArray.from_arrays(*(part.astype(np.int32) for part in columns[name])) for name in schema.names

@@ -54,7 +54,7 @@ _LABEL = cue(
 _LEAD_IN = re.compile(
     r"""(?:(?<![a-z.])(?:
         (?:mobile?|cell|handy|ph|contact)(?:\ (?:no|number|is))*[\s"'.:#=*]{1,5} | (?:desk|office):\s
-      | (?:call|calling|dial|diall?ing|text|texting|phoning|ring|sms)(?:\ (?:me|us|him|her|them|now|today))?(?:\ (?:at|on))?:?\s
+      | (?:(?:call|diall?|text)(?:ing)?|ring|sms)(?:\ (?:me|us|him|her|them|now|today))?(?:\ (?:at|on))?:?\s
       | (?:call|called|calling|contact|reach|reached|answering|messages?)(?:\ [a-z']+){0,3}\ (?:at|on|to):?\s
     )|(?:行動|手提)[: ]{1,2}|(?:联系|聯繫|聯絡|微信)[^\d\[。]{0,4})\Z""",
     re.VERBOSE,

@@ -136,7 +136,7 @@ class Records:
         for block in aligned_blocks(*self._tables_of(names)):
             groups = block.read().group_by(names).agg("row")
             own = [numbers.setdefault(cell, len(numbers)) for cell in groups.select(names).rows()]
-            of_each[groups["row"].explode().to_numpy()] = np.repeat(own, groups["row"].list.len().to_numpy())
+            of_each[groups["row"].explode().to_numpy()] = np.repeat(own, groups["row"].list.len().cast(pl.Int64))
         cells = pl.DataFrame(list(numbers), dict.fromkeys(names, pl.String), orient="row").select(
             pl.all().replace("", None)
         )
@@ -228,7 +228,7 @@ class Records:
         if self.name:
             turns = self.tables["conversations"].take(rows)
             return turns.select(question=instruction(), text=said_by()).fill_null("").rows()
-        stacked, places = self.texts.stacked(), self.texts.positions(pl.Series(rows, dtype=pl.UInt32)).to_list()
+        stacked, places = self.texts.stacked(), self.texts.positions(pl.Series(rows, dtype=pl.Int64)).to_list()
         step = len(rows) // READERS + 1
         with ThreadPoolExecutor(READERS) as readers:
             order = np.argsort(places)  # so that one thread reads a shard's rows together
