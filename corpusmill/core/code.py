@@ -1,15 +1,18 @@
 """Finds the code that a Python file can run, and hashes it. Comments and docstrings do not count."""
 
 import ast
+import marshal
 import os
 import re
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from corpusmill.core import fingerprint
+from corpusmill.core.files import write_bytes
 from corpusmill.core.fingerprint import PACKAGE
 
 # Strings are matched only to be kept, since a `#` or an empty line inside one is data. This is several times as fast
@@ -43,6 +46,7 @@ _DISTRIBUTIONS = {
     "trafilatura": ("trafilatura", "lxml", "htmldate"),
 }
 _PATTERN = re.compile(rb'"(\w+/\*(?:/\w+)?\.py)"')
+_OWN_DIGEST = fingerprint.of_file(Path(__file__)).encode()
 
 
 @dataclass(frozen=True)
@@ -90,17 +94,30 @@ def _digest(path: Path) -> str:
 def _read_module(path: Path) -> tuple[str, Code, frozenset[Path]]:
     """Its hash; its direct imports, with the files beside it whose names it quotes; and what its patterns match."""
     source = path.read_bytes()
-    statements = list(_statements(ast.parse(source).body))
-    # A user's code may read its own docstrings, or use syntax that `without_comments` does not know.
     if path.is_relative_to(PACKAGE) or path.parent == PACKAGE.parent / "stages":
-        source = without_comments(source, statements)
-    names = set(_imported_names(statements))
+        source, names = _parse_ours(path, source)
+    else:  # a user's code may read its own docstrings, or use syntax that `without_comments` does not know
+        names = set(_imported_names(list(_statements(ast.parse(source).body))))
     files = {file for name in names for file in _files_of_module(name)}
     quoted = set(os.listdir(os.fsencode(path.parent))).intersection(source.split(b'"'))  # noqa: PTH208
     files.update(filter(Path.is_file, (path.parent / os.fsdecode(name) for name in quoted)))
     matched = frozenset(file for pattern in _PATTERN.findall(source) for file in path.parent.glob(pattern.decode()))
     libraries = frozenset(name.partition(".")[0] for name in names) - {PACKAGE.name}
     return fingerprint.of_bytes(source), Code(frozenset(files), libraries), matched
+
+
+def _parse_ours(path: Path, source: bytes) -> tuple[bytes, set[str]]:
+    """Its code and the names that it imports. They are saved beside its bytecode, since every build needs them."""
+    saved, key = path.parent / "__pycache__" / f"{path.stem}.parsed", fingerprint.of_bytes(_OWN_DIGEST + source)
+    with suppress(OSError, EOFError, TypeError, ValueError):
+        found, code, names = marshal.loads(saved.read_bytes())
+        if found == key:
+            return code, names
+    statements = list(_statements(ast.parse(source).body))
+    code, names = without_comments(source, statements), set(_imported_names(statements))
+    with suppress(OSError):  # an installation may be read-only
+        write_bytes(saved, marshal.dumps((key, code, names)))
+    return code, names
 
 
 @cache

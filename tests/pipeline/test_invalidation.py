@@ -120,6 +120,14 @@ def test_no_stage_runs_again_for_a_comment_or_a_library_that_shapes_nothing(inst
     assert installed.stage("extract@web").plan.as_json() != before
 
 
+def test_a_saved_parse_serves_only_the_same_source(tmp_path):
+    path = tmp_path / "module.py"
+    for damage, name in ((None, "a"), (None, "a"), (None, "b"), (b"\xff", "b")):
+        if damage:
+            (tmp_path / "__pycache__/module.parsed").write_bytes(damage)
+        assert code._parse_ours(path, b"import %b  # why" % name.encode()) == (f"\nimport {name}\n".encode(), {name})
+
+
 def test_every_library_that_counts_has_a_version():
     """It would have none if its distribution had another name than its module."""
     for module in code.code_of(*TEMPLATE.glob("stages/*.py")).libraries:

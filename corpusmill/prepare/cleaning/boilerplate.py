@@ -8,7 +8,7 @@ from corpusmill.core.text.markdown import FENCED_CODE, squeeze_blank_lines
 _GAP = r"[ \t\u3000|←→【】\[\]]*"
 _CHINESE_BUTTON = (
     "[上下]一[章页]|章节(?:目录|列表)|返回(?:顶部|首页|目录|列表)|加入书[签架]|投推荐票|推荐本书|TXT下载"
-    "|(?:打印|关闭|收藏)[本此]页|关闭窗口"
+    "|(?:打印|关闭|收藏)[本此]页|关闭窗口|章节错误[/,，]?点此举报"
 )
 # Each must be a whole line, so that a sentence about cookies or JavaScript stays.
 _BOILERPLATE = "|".join(
@@ -19,14 +19,14 @@ _BOILERPLATE = "|".join(
         r"click to (?:share on|email|print) [^\n]*\(opens in new window\)",
         r"(?:this|our) (?:web)?site uses cookies[^.\n]*\.?(?: (?:by (?:continuing|using)|learn more|accept)[^.\n]*)?",
         r"we use cookies to (?:improve|enhance|ensure|give|personali[sz]e|provide)[^.\n]*",
-        r"accept (?:all )?cookies|cookie (?:settings|preferences)",
+        r"accept (?:all )?cookies|cookie (?:settings|preferences)|replydelete",
         r"(?:please|you (?:need to|must)) enable javascript(?: (?:to|in) [^.\n]*)?",
         r"this site uses akismet to reduce spam\. learn how your comment data is processed",
         r"分享到[:：]?(?:微信|微博|朋友圈)?|点击(?:查看|阅读|展开)(?:更多|全文|原文)|扫一扫(?:在手机打开当前页)?",
         rf"{_GAP}(?:(?:{_CHINESE_BUTTON}){_GAP})+",
         r"[ \t\u3000]*[上下]一篇[ \t]*[:：][^\n。]*",
         r"[ \t\u3000]*您?(?:当前|现在|所在)的?位置[ \t]*[:：][^\n。]*[>＞»→][^\n。]*",
-        r"[ \t\u3000]*(?:推荐阅读|热门推荐)[:：](?:[^\n 、。]+[ 、]){3,}[^\n。]*",  # the titles of other novels
+        r"[ \t\u3000]*(?:推荐阅读|热门推荐|相关推荐)[:：](?:[^\n 、。]+[ 、]){3,}[^\n。]*",  # other novels' titles
     )
 )
 _BOILERPLATE_LINE = rf"(?im:^(?:{_BOILERPLATE})[.:!。]?$\n?)"
