@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv-programs/bin
 # Without bytecode, each of the many short stages takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: sample test test-heavy lint generated pins wheel
+.PHONY: sample test test-heavy test-thorough lint generated pins wheel
 
 sample: .venv/installed .git  ## build the sample corpus
 	$(BIN)/dvc repro
@@ -16,7 +16,10 @@ test: .venv/installed
 
 test-heavy: .venv/installed  ## slow tests, and those with large real components, which this installs
 	bash scripts/install_heavy.sh
-	CORPUSMILL_LLAMA=$(CURDIR)/.venv-programs $(BIN)/pytest -m heavy --numprocesses auto --dist loadfile
+	CORPUSMILL_LLAMA=$(CURDIR)/.venv-programs $(BIN)/pytest -m 'heavy and not thorough' --numprocesses auto --dist loadfile
+
+test-thorough:  ## the remaining heavy tests, after test-heavy
+	$(BIN)/pytest -m thorough --numprocesses auto --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -19,10 +19,10 @@ from benchmarks.harness import DATA, REPOSITORY, Cost, peer_python, run
 LANGUAGE_MODELS = {"cld2": "cld2", "lid.176": DATA / "models/lid.176.ftz"}
 
 
-def prepare(folder: Path, source: Path, recipe: str | None = None) -> None:
+def prepare(folder: Path, source: Path, recipe: str | None = None, profile: str = "web") -> None:
     corpusmill = (sys.executable, "-m", "corpusmill")
     run(*corpusmill, "init", folder, *(["--recipe", recipe] if recipe else []))
-    run(*corpusmill, "add", "web", source, "--profile", "web", cwd=folder)
+    run(*corpusmill, "add", "web", source, "--profile", profile, cwd=folder)
     run(*corpusmill, "add", "gsm8k", DATA / "evals/gsm8k-test.jsonl.gz", "--kind", "eval", cwd=folder)
 
 

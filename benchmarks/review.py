@@ -1,8 +1,9 @@
 """What reviewing a change costs, and whether its counts are right.
 
 `sweep` builds the test data, queues three values of filter.alpha_ratio, and holds the diff of two of them against a
-count made in plain Python from the texts. `time` times the commands in a workspace that is built and committed, such as
-the `ours-cld2` folder that `benchmarks.end_to_end text 1000 --work DIR` leaves.
+count made in plain Python from the texts. `time` times the commands and output formats in a workspace, which it
+changes. That must be built and committed, such as the `ours-cld2` folder that `benchmarks.end_to_end text 1000 --work
+DIR` leaves.
 """
 
 import json
@@ -17,6 +18,7 @@ import corpusmill
 from benchmarks.harness import DATA, run
 
 CORPUSMILL = (sys.executable, "-m", "corpusmill")
+FORMATS = ("nanogpt", "llmc", "megatron", "nanotron", "huggingface", "parquet", "jsonl")
 SOURCES = {
     "web": "webtext/dclm-pool.jsonl.gz",
     "crawl": "pages/magic-html-*.warc.gz",
@@ -69,6 +71,12 @@ def time_commands(folder: Path) -> None:
         "explain a token": (*CORPUSMILL, "explain", "train.bin:1000000"),
         "a threshold change": ("dvc", "exp", "run", "-S", "filter.alpha_ratio=0.73", "retention"),
         "diff": (*CORPUSMILL, "diff"),
+        "sweep": (*CORPUSMILL, "sweep"),
+        **{name: ("dvc", "exp", "run", "-S", f"pack.format={name}") for name in FORMATS},
+        "estimate": (*CORPUSMILL, "estimate"),
+        "verify": (*CORPUSMILL, "verify"),
+        "gc": (*CORPUSMILL, "gc"),
+        "takedown": (*CORPUSMILL, "takedown", record[0]),
     }
     for name, command in commands.items():
         cost = run(*command, cwd=folder)

@@ -11,6 +11,7 @@ from tests.past_limits import CASES
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_input_past_each_limit_is_refused():
     command = [sys.executable, "-m", "tests.past_limits"]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"POLARS_MAX_THREADS": "1"})

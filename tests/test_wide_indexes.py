@@ -34,6 +34,7 @@ def build_and_review(root):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_results_do_not_depend_on_the_width_of_row_numbers(tmp_path, monkeypatch):
     narrow = build_and_review(tmp_path / "narrow/corpus")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([os.environ["PYTHONPATH"], str(RUNTIME)]))

@@ -235,6 +235,7 @@ def test_more_hits_than_there_is_room_for_at_first():
 @pytest.mark.parametrize(
     "name", ["cmmlu-test.tar", "gsm8k-test.jsonl", "humaneval.jsonl", "math500.jsonl", "mbpp.jsonl", "mmlu-test.tar"]
 )
+@pytest.mark.heavy
 def test_published_sets_are_found_in_real_pages(real_data, name):
     def disguise(text):
         return DISGUISES["upper case, wrapped"](DISGUISES["punctuation deleted"](text))

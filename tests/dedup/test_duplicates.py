@@ -133,6 +133,8 @@ def test_a_long_chain_takes_few_rounds(shuffled):
 
 
 @pytest.mark.parametrize("check", ["signature", "exact"])
+@pytest.mark.heavy
+@pytest.mark.thorough
 def test_the_result_depends_on_neither_order_nor_shards_nor_parts(monkeypatch, check):
     texts = [" ".join(f"t{n % 20}w{k}" for k in range(n // 20 * 3, n // 20 * 3 + 100)) for n in range(200)] * 2
     frame = pl.DataFrame({"text": texts, "id": [f"{random.Random(n).random()}" for n in range(400)]})
@@ -174,6 +176,8 @@ def test_a_hundred_thousand_near_copies_in_one_bucket():
 
 
 @pytest.mark.parametrize("scope", ["all", "source"])
+@pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_large_component_in_batches_loses_the_same_documents_in_any_order(monkeypatch, scope):
     chain = [" ".join(f"w{number}" for number in range(3 * step, 3 * step + 200)) for step in range(60)]
     texts = [*chain * 3, *[words("page", 80)] * 120, *(words(f"own{number}", 90) for number in range(20))]
@@ -201,6 +205,8 @@ def test_a_large_component_in_batches_loses_the_same_documents_in_any_order(monk
     assert by_id(frame.sample(fraction=1, shuffle=True, seed=1)) == found
 
 
+@pytest.mark.heavy
+@pytest.mark.thorough
 def test_keys_and_edges_in_batches_and_rows_wider_than_a_packed_key_change_nothing(monkeypatch):
     texts = [" ".join(f"t{n % 5}w{k}" for k in range(n // 5 * 3, n // 5 * 3 + 100)) for n in range(50)] * 2
     expected = outcome(texts)
@@ -370,6 +376,7 @@ def test_the_curve_agrees_with_a_simulation():
 
 
 @pytest.mark.parametrize("path", [ENGLISH, CHINESE])
+@pytest.mark.heavy
 def test_planted_pairs(real_data, path):
     texts = read_texts(real_data / path)
     pairs = {level: plant_pairs(texts, level, 300) for level in (0.9, 0.85, 0.7, 0.6)}

@@ -21,6 +21,8 @@ from tests.instruct.chat_server import judge_by, serving
 from tests.instruct.test_synthesis import inventive
 from tests.workspace import REPOSITORY, Workspace
 
+pytestmark = pytest.mark.heavy
+
 QUIZ = json.loads((REPOSITORY / "sample/evals/quiz.jsonl").read_text("utf-8").splitlines()[2])["question"]
 
 
@@ -92,7 +94,7 @@ def exported(workspace):
     return list(map(json.loads, (workspace.root / "data/instruct/sft/train.jsonl").read_text("utf-8").splitlines()))
 
 
-@pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_kill_after_7_of_20_replies_leaves_13_calls(built):
     assert sum(prompt.startswith("Topic") for prompt in built.calls) == 8 + 13
 
@@ -124,7 +126,6 @@ def test_a_judges_floor_can_be_previewed(built):
     assert [one["kept_estimate"] for one in (found["built"], *found["trials"])] == [24, 25, 0]
 
 
-@pytest.mark.heavy
 def test_replies_outlive_everything_and_ratings_and_changes_are_reviewed(built):
     """The server is gone by now, so any call would fail."""
     before = exported(built)

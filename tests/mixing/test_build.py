@@ -13,6 +13,7 @@ from tests.workspace import Workspace, stages_run
 pytestmark = pytest.mark.heavy
 
 
+@pytest.mark.thorough
 def test_a_small_budget_meets_every_share_with_better_pages_and_passages_of_books(tmp_path, real_data):
     workspace = Workspace.init(tmp_path / "workspace")
     with gzip.open(real_data / "webtext/dclm-pool.jsonl.gz", "rt", encoding="utf-8") as lines:

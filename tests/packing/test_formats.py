@@ -14,6 +14,8 @@ from corpusmill.loader import IGNORED, PADDING, TokenDataset
 from tests import prose
 from tests.workspace import REPOSITORY, Workspace
 
+pytestmark = pytest.mark.heavy
+
 END = 50256
 
 
@@ -108,7 +110,6 @@ def test_a_layout_that_the_format_cannot_take_is_refused_before_any_work(built):
 @pytest.mark.parametrize(
     ("name", "layout"), [("nanotron", "best_fit"), ("huggingface", "best_fit"), ("jsonl", "stream")]
 )
-@pytest.mark.heavy
 def test_verify_decodes_the_packed_files(built, name, layout):
     built.set({"pack": {"format": name, "layout": layout, "length": 512}})
     built.dvc("repro", "pack")  # `verify` restores the build that dvc.lock records
@@ -116,7 +117,6 @@ def test_verify_decodes_the_packed_files(built, name, layout):
     assert not (built.root / "data/dataset/train.bin").exists()
 
 
-@pytest.mark.heavy
 def test_verify_fails_when_the_packed_files_hold_a_benchmark_item(built, tmp_path):
     subprocess.run(["cp", "-a", built.root, tmp_path / "copy"], check=True)
     copy = Workspace(tmp_path / "copy")
@@ -136,7 +136,6 @@ def consume(script, folder):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-@pytest.mark.heavy
 def test_megatron_reads_its_format(built):
     script = """
 from megatron.core.datasets.indexed_dataset import IndexedDataset
@@ -147,7 +146,6 @@ print([data[index].tolist() for index in range(len(data))])
     assert consume(script, packed(built, format="megatron")) == built.train
 
 
-@pytest.mark.heavy
 def test_datatrove_reads_the_nanotron_format_with_its_boundaries(built):
     script = """
 from datatrove.utils.dataset import DatatroveFolderDataset
@@ -161,7 +159,6 @@ print([[data[index][key].tolist() for index in range(len(data))] for key in ("in
     assert (positions == ours.positions)[ours.documents != PADDING].all()
 
 
-@pytest.mark.heavy
 def test_trl_trains_on_the_huggingface_format_with_its_boundaries(built):
     script = """
 import datasets, tokenizers, transformers, trl
@@ -186,7 +183,6 @@ print([batch[key].tolist() for key in ("input_ids", "position_ids")])
     assert (positions[real] == ours.positions[real]).all()
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["parquet", "jsonl"])
 def test_datasets_loads_the_text_formats(built, name):
     script = f"""

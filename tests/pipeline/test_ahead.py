@@ -84,6 +84,7 @@ def workspace_with_texts(root):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_build_is_the_same_with_a_process_for_each_stage(tmp_path, monkeypatch):
     ahead, plain = (workspace_with_texts(tmp_path / name) for name in ("ahead", "plain"))
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")

@@ -42,6 +42,7 @@ def test_with_nothing_to_do_only_preflight_runs_even_in_a_renamed_folder(built):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_new_file_alone_is_read_and_the_bytes_equal_a_clean_build_on_one_worker(built, opened, tmp_path):
     untouched = shards(built, "extract/notes", "records")
     built.write_jsonl("raw/web/ab.jsonl", prose.documents(20, 4))
@@ -76,6 +77,7 @@ def test_a_threshold_reruns_only_what_is_below_it_and_setting_it_back_reruns_not
     assert outputs(built) == before
 
 
+@pytest.mark.heavy
 def test_a_mixture_weight_reruns_only_mix_pack_and_report(built):
     assert stages_run(built.dvc("exp", "run", "-S", "mix.weights.notes=0.2")) == {"preflight", "mix", "pack", "report"}
     change = json.loads(built.dvc("metrics", "diff", "--json"))["reports/mixture.json"]
@@ -118,6 +120,7 @@ def test_verify_mends_the_files_of_dvc_that_a_kill_can_cut_short(built):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_removed_source_leaves_no_trace_and_gc_frees_only_what_no_commit_needs(built):
     before = outputs(built)
     sources = {name: {"path": path} for name, path in {"web": "raw/web", "numbers": "raw/numbers.jsonl"}.items()}
@@ -163,6 +166,7 @@ def test_push_leaves_out_unredacted_text_and_a_clone_that_pulls_computes_no_shar
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_an_interrupted_build_leaves_no_process_and_resumes_to_the_same_bytes(original, tmp_path, ending):
     fresh = clone(original, tmp_path / "interrupted")
     build = psutil.Popen(["dvc", "repro", "retention"], cwd=fresh.root, stdout=subprocess.PIPE, start_new_session=True)

@@ -21,6 +21,7 @@ def digests(store):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_two_builds_share_a_store_at_once_and_gc_spares_what_the_other_needs(original, tmp_path):
     store, clones = tmp_path / "store", [clone(original, tmp_path / name) for name in ("ours", "theirs")]
     for workspace in clones:
@@ -48,6 +49,7 @@ def test_two_builds_share_a_store_at_once_and_gc_spares_what_the_other_needs(ori
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_cluster_on_a_shared_disk_gives_the_same_bytes_though_a_worker_is_killed(original, opened, tmp_path):
     workspace, store, port = clone(original, tmp_path / "cluster"), tmp_path / "store", free_port()
     address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")

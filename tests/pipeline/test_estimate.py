@@ -20,6 +20,7 @@ def test_a_few_pieces_stand_for_the_whole_source(tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_the_estimate_of_a_small_corpus_is_its_build_and_changes_nothing(built):
     printed = built.corpusmill("estimate")
     tokens = built.documents().filter(kept=True, source="web")["tokens"].sum()

@@ -118,6 +118,7 @@ def test_a_stages_code_is_what_it_can_import_and_no_more():
         ),
     ],
 )
+@pytest.mark.heavy
 def test_a_workspaces_own_stage_runs_under_the_same_guards(built, script, message):
     (built.root / "stages").mkdir()
     (built.root / "stages/tokenize.py").write_text(

@@ -11,6 +11,7 @@ from tests import prose
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_one_file_of_500_mb_beside_tiny_ones_keeps_all_workers_busy_in_flat_memory(workspace):
     for number in range(3):
         workspace.write_jsonl(f"raw/tiny-{number}.jsonl", prose.documents(2, number))

@@ -18,6 +18,7 @@ def read_tokens(workspace):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_awkward_documents_and_vocabularies(workspace):
     first, second, third = prose.documents(3)
     texts = [f"{first} <|endoftext|> w65536 is spelt out.", f"{second} \ud800 is alone.", third + " " * 2_000_000 + "a"]

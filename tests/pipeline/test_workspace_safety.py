@@ -41,6 +41,7 @@ def damaged_in(folder):
     return [path for path in files if hashlib.md5(path.read_bytes()).hexdigest() != path.parent.name + path.stem]
 
 
+@pytest.mark.heavy
 def test_a_users_files_outlive_a_build_and_an_experiment(built):
     names = "data/clean/notes.txt", "data/train/a/b.parquet", "data/dataset/meta.pkl", "data/extract/web/.todo"
     mine, beside_plans = save(built.root, *names), save(built.root, "data/plan/notes.txt")
@@ -50,6 +51,7 @@ def test_a_users_files_outlive_a_build_and_an_experiment(built):
         assert [path.read_text() for path in mine + beside_plans] == ["Mine"] * 5
 
 
+@pytest.mark.heavy
 def test_an_experiment_saves_an_edited_output_and_stops_at_a_file_with_an_outputs_name(built):
     [mine] = save(built.root, "data/dataset/train.jsonl")
     assert "data/dataset/train.jsonl" in built.dvc("exp", "run", fails=True)
@@ -61,6 +63,7 @@ def test_an_experiment_saves_an_edited_output_and_stops_at_a_file_with_an_output
     assert (kept.read_text(), card.read_text()) == ("Edited", before)
 
 
+@pytest.mark.heavy
 def test_a_checkout_spares_a_users_file_beside_the_output_of_a_source_that_is_gone(built):
     built.write_jsonl("raw/more.jsonl", prose.documents(3, 9))
     built.corpusmill("add", "more", "raw/more.jsonl", "--profile", "web")
@@ -83,6 +86,7 @@ def test_a_stage_whose_folder_dvc_leaves_guards_it_without_preflight(workspace):
     assert mine.exists()
 
 
+@pytest.mark.heavy
 def test_an_experiment_keeps_the_comments_of_params(built):
     params = built.root / "params.yaml"
     params.write_text(before := params.read_text().replace("  alpha_ratio: 0.6\n", "  alpha_ratio: 0.6  # ours\n", 1))
@@ -103,6 +107,7 @@ def test_files_saved_before_the_first_build_or_beside_a_removed_source_stay(tmp_
     assert [path.exists() for path in [*mine, ours]] == [True, True, False]
 
 
+@pytest.mark.heavy
 def test_a_write_to_the_dataset_or_the_card_reaches_neither_cache_nor_remote(built, tmp_path):
     before = outputs(built)
     built.dvc("remote", "add", "--default", "team", tmp_path / "remote")

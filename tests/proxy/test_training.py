@@ -206,6 +206,7 @@ def test_doremi_gives_more_tokens_where_a_token_holds_less():
     assert found[0] < 0.4 < 0.6 < found[1]
 
 
+@pytest.mark.thorough
 def test_a_search_gives_up_noise_as_far_as_the_epochs_allow_and_its_preset_builds(built):
     search = TINY | {"method": "search", "held_out": "held_out.jsonl", "mixtures": 6, "seeds": 3}
     budget = built.documents().filter(source="web", kept=True)["tokens"].sum() * 5 // 4

@@ -111,6 +111,7 @@ def test_sweep_compares_instruction_sets_where_there_are_no_documents(workspace,
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_queued_sweep_on_ignored_data_shares_the_store(reviewed, command):
     workspace = reviewed.workspace
     workspace.dvc("exp", "run", "--queue", "-S", "filter.alpha_ratio=0.65,0.75", "retention")

@@ -13,6 +13,8 @@ from corpusmill.dedup.content import content_hashes
 from corpusmill.pipeline.manifest import Manifest
 from tests.workspace import Workspace, stages_run
 
+pytestmark = pytest.mark.heavy
+
 QUESTION = "Which narrow stretch of water separates the southern tip of Spain from the northern coast of Morocco?"
 SPLIT = ("How many moons did Galileo see", "through his telescope above Padua?")
 FOOTER = "Our writers are paid by readers like you, so please consider joining us this year."
@@ -163,7 +165,7 @@ def test_metadata(built, documents):
     }
 
 
-@pytest.mark.heavy
+@pytest.mark.thorough
 def test_the_size_of_a_block_changes_no_table(built, copy):
     names = ["clean", "sign", "score", "filter", "decontaminate", "dedup", "rewrite", "audit"]
     script = (
@@ -193,7 +195,6 @@ def test_the_audit_fails_on_what_the_removal_missed(copy):
     assert "0 of 3 shards computed" in output
 
 
-@pytest.mark.heavy
 def test_a_new_set_and_threshold_repeat_no_other_work_on_text(copy):
     copy.write_jsonl("more.jsonl", [{"problem": prose(25)[:200].rpartition(" ")[0]}])
     copy.set({"evals.more": {"path": "more.jsonl"}, "dedup.threshold": 0.9})

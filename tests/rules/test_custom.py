@@ -16,6 +16,7 @@ def unhide(text):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_a_users_functions_are_used_and_fingerprinted(workspace):
     texts = prose.documents(3)
     workspace.write_jsonl("web.jsonl", [texts[0] + " Ask li at corp.example now.", texts[1] + "!!", texts[2] + "??"])

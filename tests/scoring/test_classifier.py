@@ -119,6 +119,7 @@ def given_classifier(store, content, **settings):
     )
 
 
+@pytest.mark.heavy
 def test_a_given_model_scores_as_fasttext_does(store, spam_model, articles, junk):
     import fasttext
 

@@ -142,6 +142,7 @@ def test_more_windows_find_what_is_late_in_a_document(tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.thorough
 def test_only_survivors_are_scored_and_each_only_once(workspace):
     texts = sorted(prose.documents(12, sentences=6), key=len)
     workspace.write_jsonl("web.jsonl", texts)

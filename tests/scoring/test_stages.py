@@ -12,6 +12,8 @@ from corpusmill.core.errors import BuildError
 from tests import prose
 from tests.workspace import REPOSITORY, Workspace, stages_run
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, spam_model, junk):

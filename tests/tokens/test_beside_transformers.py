@@ -96,6 +96,7 @@ def test_each_kind_of_tokenizer_gives_the_same_tokens(tmp_path):
     assert [name for name in alone if alone[name]["tokens"] != beside[name]["tokens"]] == []
 
 
+@pytest.mark.thorough
 def test_a_build_gives_the_same_files(tmp_path, monkeypatch):
     def build(name):
         workspace = Workspace.init(tmp_path / name)

@@ -77,10 +77,10 @@ class Table:
         return pl.DataFrame(schema=self.schema)
 
     def widened(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Accepts rows of 32 bits, as Polars numbers them and as 0.2.0 stored them."""
+        """Accepts unsigned rows, as Polars numbers them and as 0.2.0 stored them."""
         rows = (name for name, column in self.columns.items() if column == ROW)
-        narrow = [name for name in rows if name in frame and frame[name].dtype == pl.UInt32]
-        return frame.cast(dict.fromkeys(narrow, ROW.dtype)) if narrow else frame
+        unsigned = [name for name in rows if name in frame and frame[name].dtype in (pl.UInt32, pl.UInt64)]
+        return frame.cast(dict.fromkeys(unsigned, ROW.dtype)) if unsigned else frame
 
     def ordered(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The declared columns in their order, then any others by name."""
