@@ -23,7 +23,9 @@ def _write_jsonl(batches: Iterator[pl.DataFrame], file: File, path: Path) -> Non
 
 
 def _read_jsonl(path: Path) -> Iterator[pl.Series]:
-    return (batch["text"] for batch in pl.scan_ndjson(path).select("text").collect_batches())
+    with path.open("rb") as file:  # Polars would map all of it into memory
+        while lines := file.readlines(16 << 20):
+            yield pl.read_ndjson(b"".join(lines), schema={"text": pl.String})["text"]
 
 
 JSONL = RecordFormat(ending=".jsonl", holds="text", write=_write_jsonl, read=_read_jsonl, takes_rows=False)
