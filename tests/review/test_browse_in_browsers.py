@@ -17,6 +17,7 @@ import psutil
 import pytest
 import requests
 from selectolax.lexbor import LexborHTMLParser
+from selenium.common import WebDriverException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -138,7 +139,9 @@ def press(browser, *keys, until=None):
     ActionChains(browser).send_keys(*keys).perform()
     if until:
         is_ready = "return document.readyState === 'complete' && document.body.ariaBusy !== 'true'"
-        WebDriverWait(browser, 60, 0.05).until(lambda _: until() and browser.execute_script(is_ready))
+        # A key may follow a link, and a script fails on a page that is being left or is only partly parsed.
+        wait = WebDriverWait(browser, 60, 0.05, ignored_exceptions=[WebDriverException])
+        wait.until(lambda _: until() and browser.execute_script(is_ready))
 
 
 def test_every_view_fits_wide_and_narrow_in_light_and_dark(site, browser):
