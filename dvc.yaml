@@ -1,5 +1,7 @@
 # Each stage is the file of its name in stages/. It can read only the parameters and manifests listed here.
-# Its file in data/plan holds the hashes of its code, libraries, raw data and models.
+# Its file in data/plan holds its parameters, and the hashes of its code, libraries, raw data and models.
+# A section is under `params` of one stage, and under `meta.reads` of the others that read it. DVC copies `params`
+# into dvc.lock, which it parses and writes again after every stage.
 stages:
   preflight:
     desc: Check the config and the store; hash each stage's files and code
@@ -12,7 +14,8 @@ stages:
     do:
       desc: Have a model label, rephrase, answer or write, and keep what passes
       cmd: python -m corpusmill.run synthesize@${key}
-      params: ["synthesis.${key}", llms, evals, overlap, redact, extract]
+      params: ["synthesis.${key}", llms]
+      meta: {reads: [evals, overlap, redact, extract]}
       deps: ["data/plan/synthesize@${key}.json"]
       outs:
         - data/synthesize/${key}: {persist: true}
@@ -32,7 +35,8 @@ stages:
   clean:
     desc: Give each record its id; normalise, strip junk lines and redact
     cmd: python -m corpusmill.run clean
-    params: [sources, clean, redact]
+    params: [clean, redact]
+    meta: {reads: [sources]}
     deps: [data/plan/clean.json, data/extract]
     outs: [data/clean]
   measure:
@@ -56,19 +60,22 @@ stages:
   overlap:
     desc: Find the n-grams shared with each evaluation set
     cmd: python -m corpusmill.run overlap
-    params: [evals, overlap, redact]
+    params: [evals, overlap]
+    meta: {reads: [redact]}
     deps: [data/plan/overlap.json, data/clean/manifest.json]
     outs: [data/overlap]
   train:
     desc: Train the quality classifier, the n-gram model and the likeness to your examples
     cmd: python -m corpusmill.run train
-    params: [classifier, perplexity, aim, evals, overlap, extract, clean, redact, langid]
+    params: [classifier, perplexity, aim]
+    meta: {reads: [evals, overlap, extract, clean, redact, langid]}
     deps: [data/plan/train.json, data/synthesize]
     outs: [data/train]
   score:
     desc: Score junk, quality, topic and format; apply your models and block lists
     cmd: python -m corpusmill.run score
-    params: [classifier, perplexity, harm]
+    params: [harm]
+    meta: {reads: [classifier, perplexity]}
     deps: [data/plan/score.json, data/clean/manifest.json, data/measure/manifest.json, data/train/manifest.json]
     outs: [data/score]
 
@@ -76,13 +83,15 @@ stages:
   filter:
     desc: Apply the thresholds
     cmd: python -m corpusmill.run filter
-    params: [sources, filter]
+    params: [filter]
+    meta: {reads: [sources]}
     deps: [data/plan/filter.json, data/clean/manifest.json, data/measure/manifest.json, data/score/manifest.json]
     outs: [data/filter]
   screen:
     desc: Score the survivors by models too costly for every document
     cmd: python -m corpusmill.run screen
-    params: [sources, screen]
+    params: [screen]
+    meta: {reads: [sources]}
     deps: [data/plan/screen.json, data/clean/manifest.json, data/measure/manifest.json, data/filter/manifest.json]
     outs: [data/screen]
   decontaminate:
@@ -94,13 +103,15 @@ stages:
   dedup:
     desc: Drop URL, exact and near duplicates; last, so that the copy that stays is a clean one
     cmd: python -m corpusmill.run dedup
-    params: [sources, minhash, dedup]
+    params: [dedup]
+    meta: {reads: [sources, minhash]}
     deps: [data/plan/dedup.json, data/clean/manifest.json, data/sign/manifest.json, data/decontaminate/manifest.json]
     outs: [data/dedup]
   rewrite:
     desc: Cut repeated paragraphs and benchmark passages from the survivors
     cmd: python -m corpusmill.run rewrite
-    params: [sources, rewrite, redact, decontaminate, dedup, tokenizer]
+    params: [rewrite]
+    meta: {reads: [sources, redact, decontaminate, dedup, tokenizer]}
     deps:
       - data/plan/rewrite.json
       - data/clean/manifest.json
@@ -112,7 +123,7 @@ stages:
   retention:
     desc: Count what was kept and lost, by stage, source, language and rule
     cmd: python -m corpusmill.run retention
-    params: [sources, filter, screen]
+    meta: {reads: [sources, filter, screen]}
     deps:
       - data/plan/retention.json
       - data/plan/upstream.json  # what the earlier stages were made from, for `diff`
@@ -139,7 +150,7 @@ stages:
   audit:
     desc: Decode the kept tokens and count benchmark collisions afresh
     cmd: python -m corpusmill.run audit
-    params: [evals, overlap, redact, decontaminate, dedup, tokenizer]
+    meta: {reads: [evals, overlap, redact, decontaminate, dedup, tokenizer]}
     deps:
       - data/plan/audit.json
       - data/clean/manifest.json
@@ -150,7 +161,8 @@ stages:
   mix:
     desc: Plan which documents are used, how often, in which phase and order
     cmd: python -m corpusmill.run mix
-    params: [sources, aim, mix]
+    params: [mix]
+    meta: {reads: [sources, aim]}
     deps:
       - data/plan/mix.json
       - data/clean/manifest.json
@@ -164,7 +176,8 @@ stages:
   pack:
     desc: Write the token files and their manifest
     cmd: python -m corpusmill.run pack
-    params: [mix, pack]
+    params: [pack]
+    meta: {reads: [mix]}
     deps:
       - data/plan/pack.json
       - data/plan/upstream.json  # the other parameters, for manifest.json
@@ -178,7 +191,8 @@ stages:
   report:
     desc: Write the HTML report and the dataset card
     cmd: python -m corpusmill.run report
-    params: [report, budgets, proxies, sources, redact, filter, screen, mix]
+    params: [report, budgets]
+    meta: {reads: [proxies, sources, redact, filter, screen, mix]}
     deps:
       - data/plan/report.json
       - data/plan/upstream.json  # with the next two, every parameter of the build
@@ -209,7 +223,8 @@ stages:
     do:
       desc: Train small models, or your own, to score the data or to learn the domains' weights
       cmd: python -m corpusmill.run proxy@${key}
-      params: ["proxies.${key}", sources, evals, redact, mix]
+      params: ["proxies.${key}"]
+      meta: {reads: [sources, evals, redact, mix]}
       deps:
         - data/plan/proxy@${key}.json
         - data/extract
@@ -227,7 +242,8 @@ stages:
     do:
       desc: Import, check, judge, select and export one set of conversations
       cmd: python -m corpusmill.run instruct@${key}
-      params: ["instruct.${key}", llms, evals, overlap, decontaminate, redact, langid, tokenizer]
+      params: ["instruct.${key}", llms]
+      meta: {reads: [evals, overlap, decontaminate, redact, langid, tokenizer]}
       deps: ["data/plan/instruct@${key}.json", data/synthesize]
       outs:
         - data/instruct/${key}: {persist: true}  # so the stage, and not DVC, replaces it, and spares a user's files

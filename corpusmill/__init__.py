@@ -1,9 +1,11 @@
 """A declarative build system for language-model training data."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # importing `typing` would be a third of the time of a stage that was run ahead
 if TYPE_CHECKING:
+    from typing import Any
+
     from corpusmill.api.settings import configure
     from corpusmill.api.texts import clean, measure, read, redact, score
     from corpusmill.api.verdicts import decontaminate, deduplicate, filter
@@ -46,7 +48,7 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _MODULES:
         raise AttributeError(f"module 'corpusmill' has no attribute {name!r}")
     return getattr(import_module(_MODULES[name]), name)

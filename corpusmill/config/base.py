@@ -1,5 +1,6 @@
 """Types and markers for declaring parameters. The docstring under a field is its entry in the parameter reference."""
 
+import os
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
@@ -18,7 +19,11 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings="DVC_STAGE" not in os.environ,  # no stage shows them, and they double the import time
+        defer_build=True,
     )
 
 

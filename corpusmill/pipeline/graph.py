@@ -35,6 +35,8 @@ def read_graph(workspace: Workspace, config: "Config") -> dict[str, Node]:
         for key in getattr(config, body["foreach"].strip("${}")) if "foreach" in body else [""]:
             listed = (_paths(declared.get(part, []), key) for part in ("params", "deps", "outs", "metrics"))
             parameters, dependencies, outputs, metrics = listed
+            if isinstance(meta := declared.get("meta"), dict):  # DVC allows any value there
+                parameters += _paths(meta.get("reads", []), key)
             is_pushed = any(map(_is_pushed, declared.get("outs", [])))
             whole_name, is_frozen = f"{name}@{key}" if key else name, bool(declared.get("frozen"))
             nodes.append(Node(whole_name, parameters, dependencies, outputs, metrics, is_pushed, is_frozen))

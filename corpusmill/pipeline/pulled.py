@@ -26,8 +26,9 @@ _PULL = "To build from a colleague's text without the raw data, first run `dvc p
 
 def recorded_listing(workspace: Workspace, stage: str, key: str, reference: str, error: BuildError) -> Listing:
     """Stands in for the files of parameter `key`, if the recorded build had the same value. Otherwise it raises."""
-    recorded = RecordedBuild.read(workspace, [stage])
-    if orjson.dumps(reference) not in orjson.dumps(recorded.stages.get(stage, {}).get("params"), default=str):
+    recorded = RecordedBuild.read(workspace)
+    locked = [one.get("params") for one in recorded.stages.values()]  # a plan has no absolute path
+    if orjson.dumps(reference) not in orjson.dumps(locked, default=str):
         raise error
     if not (summary := _recorded_plan(recorded, stage, stage).get("files", {}).get(key)):
         raise BuildError(f"{error} {_PULL}")

@@ -25,10 +25,11 @@ class RecordedBuild:
     stages: dict[str, Any]  # as in dvc.lock
 
     @classmethod
-    def read(cls, workspace: Workspace, stages: Iterable[str]) -> Self:
+    def read(cls, workspace: Workspace, stages: Iterable[str] | None = None) -> Self:
         lock = yaml.load(workspace.lock.read_bytes(), yaml.CSafeLoader) if workspace.lock.exists() else {}
         locked = lock.get("stages", {})
-        return cls(workspace, {name: locked[name] for name in stages if name in locked and name != "preflight"})
+        names = locked if stages is None else stages
+        return cls(workspace, {name: locked[name] for name in names if name in locked and name != "preflight"})
 
     def files(self) -> dict[Path, str]:
         """The MD5 of each file of each output folder whose listing is in the cache."""

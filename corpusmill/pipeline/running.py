@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, cast
 import orjson
 
 from corpusmill.core.errors import BuildError, suggest
-from corpusmill.core.files import write_json
+from corpusmill.core.files import json_bytes, write_json
 from corpusmill.pipeline.ahead import run_with_later_stages
 from corpusmill.pipeline.cluster import start_engine
 from corpusmill.pipeline.graph import Node, read_graph
@@ -43,7 +43,7 @@ class _DeclaredSections:
             setattr(self, section, {name: value} if name else value)
 
     def __getattr__(self, section: str) -> Any:
-        raise BuildError(f"Stage {self._stage} reads `{section}`, which dvc.yaml does not list in its params.")
+        raise BuildError(f"Stage {self._stage} reads `{section}`, which dvc.yaml does not list for it.")
 
 
 def run_stage(name: str) -> None:
@@ -110,11 +110,14 @@ def _publish_nothing(workspace: Workspace, node: Node) -> None:
 
 
 def _checked_plan(workspace: Workspace, plan: Plan) -> dict[str, Any]:
-    """DVC files a result under the plan on disk, so the code and files must still be the ones that it describes."""
+    """DVC files a result under the plan on disk, so that must describe the run."""
     path = workspace.plan(plan.node.name)
     written = orjson.loads(path.read_bytes()) if path.exists() else {}
     if (written.get("code"), written.get("files")) != (plan.code, plan.file_summaries):
         raise BuildError(f"The code or files of stage {plan.node.name} changed after `preflight`. Run `dvc repro`.")
+    # A parameter has changed if `preflight` was skipped, as by `dvc repro --downstream`, or after an edit mid-build.
+    if json_bytes(current := written | dict(plan.as_json())) != json_bytes(written):
+        write_json(path, current)
     return written
 
 

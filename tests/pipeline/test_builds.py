@@ -10,7 +10,10 @@ from contextlib import suppress
 
 import psutil
 import pytest
+import yaml
 
+from corpusmill.config.model import Config
+from corpusmill.pipeline.paths import TEMPLATE
 from tests import prose
 from tests.pipeline.outputs import clone, outputs, shards
 from tests.workspace import stages_run
@@ -82,6 +85,25 @@ def test_a_mixture_weight_reruns_only_mix_pack_and_report(built):
     assert stages_run(built.dvc("exp", "run", "-S", "mix.weights.notes=0.2")) == {"preflight", "mix", "pack", "report"}
     change = json.loads(built.dvc("metrics", "diff", "--json"))["reports/mixture.json"]
     assert change["train.domains.notes.share"]["new"] == pytest.approx(0.2, abs=0.005)
+
+
+@pytest.mark.heavy
+def test_a_stage_that_runs_without_preflight_is_recorded_with_the_parameters_that_it_read(built):
+    before, params = outputs(built), (built.root / "params.yaml").read_bytes()
+    built.set({"filter.alpha_ratio": 0.7})
+    built.dvc("repro", "--force", "--single-item", "retention")  # which has `filter` under `meta.reads`
+    assert outputs(built)["reports/review/build.json"] != before["reports/review/build.json"]
+    (built.root / "params.yaml").write_bytes(params)
+    built.dvc("repro")
+    assert outputs(built) == before
+
+
+def test_dvc_itself_sees_a_change_to_any_section_that_a_stage_reads():
+    stages = [
+        stage.get("do", stage) for stage in yaml.safe_load((TEMPLATE / "dvc.yaml").read_text())["stages"].values()
+    ]
+    watched = {key.partition(".")[0] for stage in stages for key in stage.get("params", [])}
+    assert watched == Config.model_fields.keys() - {"engine"}
 
 
 def test_damaged_outputs_are_noticed_and_built_again(built):
