@@ -24,6 +24,22 @@ def outcomes(records):
     return [record.error or record.url[-1] for record in records]
 
 
+@pytest.mark.parametrize(
+    ("opening", "error"),
+    [
+        ('<?xml version="1.0"?>\n<feed xmlns="http://www.w3.org/2005/Atom">', "not_html"),
+        ('\ufeff<?xml version="1.0"?><?xml-stylesheet href="a.xsl"?><!-- made by <b> -->\n<rss>', "not_html"),
+        ("<urlset>", "not_html"),
+        ('<?xml version="1.0"?><!-- <rss> --><html>', None),
+        ("<feed-reader>", None),
+    ],
+)
+def test_a_feed_that_is_labelled_as_html_is_not_a_page(tmp_path, opening, error):
+    body = f"{opening}<content><![CDATA[<p>{PARAGRAPHS[0]}</p><p>{PARAGRAPHS[1]}</p>]]></content>"
+    [record] = read(tmp_path / "crawl.warc", entry(1, response(body.encode())))
+    assert record.error == error
+
+
 @both_forms
 def test_each_fetch_is_a_record_with_text_or_a_reason(tmp_path, name):
     parts = pack(

@@ -9,6 +9,8 @@ STRUCTURE = {
     "<p>un<b>bro</b>ken <a href=x>link</a>, <code>f(x)</code><code></code></p>": "unbroken link, `f(x)`",
     "<p>1 &lt; 2 &amp;&nbsp;3 < 4 &eacute; &amp;lt;</p>": "1 < 2 & 3 < 4 é &lt;",
     "<p><b>Price</b><i>Free</i> <b>D</b><i>rop</i></p>": "Price Free Drop",
+    "<cite><a>茄子</a></cite><i class=icon></i><span class=datetime><a>May 9, 2011</a></span>": "茄子 May 9, 2011",
+    "<b>9</b><b class=date>th</b> at <b>10:</b><time>30</time>, 于<time>5月</time>": "9th at 10:30, 于5月",
     "<div class='row gutter'><ruby>漢<rt>kan</ruby>字<ruby>を<rt>o</rt></ruby></div>": "漢字を",
     "<meta charset=gbk><p>渡轮 é": "渡轮 é",
     "<p>10<sup>3</sup> on the 2<sup>nd</sup></p>": "10^3 on the 2nd",

@@ -79,7 +79,7 @@ BLOCK_ROW = np.dtype(
 _A, _BR, _BUTTON, _H1, _H6, _IMG, _INPUT = (TAG[name] for name in ("a", "br", "button", "h1", "h6", "img", "input"))
 _PRE, _SAMP, _SPAN, _TD, _UL = (TAG[name] for name in ("pre", "samp", "span", "td", "ul"))
 _CONTROLS, _EXPANDED = ATTRIBUTE["aria-controls"], ATTRIBUTE["aria-expanded"]
-_CONTROL, _COMMENT = PANEL << 1, 1 << ROLE["comment"]
+_CONTROL, _COMMENT, _BYLINE = PANEL << 1, 1 << ROLE["comment"], 1 << ROLE["byline"]
 _NOT_PANELS = sum(1 << ROLE[name] for name in ("navigation", "overlay", "form", "sharing", "advert"))
 _SHORT_TAG = len('<span class="c10 c11"')
 _ASKS = literal("？")
@@ -167,6 +167,9 @@ def _cut(data: Bytes, text: Bytes, blocks: Rows, elements: Rows, names: NDArray[
             element["style"] |= 0 if is_text else SKIPPED
         elif size > block["start"] and tag in (0, _A, _SPAN) and not style & (CODE | PREFORMATTED):
             element["style"] |= SKIPPED if _is_comment_count(text, size, data, position, element["roles"]) else 0
+        is_byline = element["roles"] & _BYLINE > 0 and not element["style"] & (CODE | PREFORMATTED | SKIPPED)
+        if is_byline and size > block["start"] and _starts_field(text[size - 1], data, start, position):
+            text[size], size = SPACE, size + 1
         block["links"] += tag == _A
         block["pictures"] += tag == _IMG
         block["inputs"] += tag in (_INPUT, _BUTTON)
@@ -298,6 +301,16 @@ def _ends_label(text: Bytes, size: int, data: Bytes, position: int) -> bool:
     if ord("0") <= last <= ord("9") and ord("0") <= following <= ord("9"):  # word processors' classes are short
         return end - position > _SHORT_TAG
     return bool(ord("a") <= last <= ord("z") and ord("A") <= following <= ord("Z"))
+
+
+@lean_kernel
+def _starts_field(last: int, data: Bytes, tag_start: int, position: int) -> bool:
+    """Whether a date or a name would run into the word of the element before, as in a comment's header."""
+    for _ in range(3):
+        position = find(data, position, CLOSE) + 1 if at(data, position) == OPEN else position
+    first = at(data, position)
+    is_opening = ord("A") <= first <= ord("Z") or ord("0") <= first <= ord("9")
+    return is_opening and at(data, tag_start - 1) == CLOSE and (is_letter(last) or last > 0x7F)
 
 
 @lean_kernel

@@ -1,5 +1,6 @@
 """An HTML file is one page."""
 
+import re
 from collections.abc import Iterator
 
 from corpusmill.core.shards import HashedFile
@@ -10,6 +11,13 @@ from corpusmill.sources.readers.html.extraction import extract_page
 from corpusmill.sources.readers.html.parsing import MAX_PAGE_BYTES, UnreadablePage
 from corpusmill.sources.record import Reading, Record, Span
 from corpusmill.sources.streams import open_stream
+
+# Servers often call these text/html. Parsed as a page, their dates, links and `]]>` would run into the text.
+_FEED_OR_SITEMAP = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s++|<\?[^>]*+>|<!--.*?-->|<!doctype[^>]*+>)*+"
+    rb"<(?:rss|feed|rdf:rdf|opml|urlset|sitemapindex)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def read(file: HashedFile, span: Span | None, reading: Reading) -> Iterator[Record]:
@@ -23,6 +31,8 @@ def with_page(record: Record, content: bytes, charset: str | None, reading: Read
     record = record._replace(raw=content)
     if len(content) > MAX_PAGE_BYTES:
         return record._replace(error="page_too_large")
+    if _FEED_OR_SITEMAP.match(content, 0, 4096):
+        return record._replace(error="not_html")
     return parsed(_extracted, record, content, charset, reading)
 
 
