@@ -43,6 +43,7 @@ REDACTED = {
     "Ask jo@corp.com.Then wait": "Ask [EMAIL].Then wait",
     r"[jo\_k@corp.museum](mailto:jo_k@corp.museum)": "[[EMAIL]](mailto:[EMAIL])",
     "jo [at] corp [dot] org, or jo(at)corp.org": "[EMAIL], or [EMAIL]",
+    "jo[@]corp[.]org, or jo (@) corp.org": "[EMAIL], or [EMAIL]",
     "请拨打13812345678咨询": "请拨打[PHONE]咨询",
     "王先生１３８１２３４５６７８，李女士138-1234-5679": "王先生[PHONE]，李女士[PHONE]",
     "电话：010-62345678、62345679": "电话：[PHONE]、[PHONE]",

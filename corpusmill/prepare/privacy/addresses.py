@@ -10,7 +10,7 @@ from corpusmill.prepare.privacy.spot import Find, Spot, follows
 
 _ALPHABET = "A-Za-zÀ-ÖØ-öø-ɏЀ-ӿ"  # not `\w`: Chinese text runs straight into an address
 _LETTER = f"{_ALPHABET}0-9"
-_DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
+_DOT = r"(?:\.| ?[\[(](?i:dot|\.)[\])] ?)"
 _LOCAL_BACKWARDS = re.compile(
     rf"[{_LETTER}_+-](?:(?:[{_LETTER}_%+-]|\.(?!\.)|'(?=[OoDd](?!\w))|(?<=_)\\){{0,63}}[{_LETTER}])?"
 )
@@ -61,6 +61,8 @@ _PORT = re.compile(r":\d{2,5}(?!\d)")
 
 def find_email(spot: Spot) -> Iterator[Find]:
     text, start, end = spot
+    if text[start - 1 : end + 1] in ("(@)", "[@]", "{@}"):
+        start, end = start - 1, end + 1
     spelt_out = end - start > 1
     last = start - (spelt_out and text[start - 1 : start] == " ")
     local, domain = _LOCAL_BACKWARDS.match(text[:last][::-1]), _DOMAIN.match(text, end)
