@@ -19,7 +19,7 @@ test-heavy: .venv/installed  ## slow tests, and those with large real components
 	CORPUSMILL_LLAMA=$(CURDIR)/.venv-programs $(BIN)/pytest -m 'heavy and not thorough' --numprocesses auto --dist loadfile
 
 test-thorough:  ## the remaining heavy tests, after test-heavy
-	$(BIN)/pytest -m thorough --numprocesses auto --dist loadfile
+	$(BIN)/pytest -m thorough -rs --numprocesses auto --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check

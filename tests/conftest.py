@@ -1,5 +1,6 @@
 import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 TEST_DATA = Path(os.environ.get("CORPUSMILL_TEST_DATA", REPOSITORY.parent / "shared" / "data"))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and time.time() > float(os.environ.get("CORPUSMILL_TEST_DEADLINE", "inf")):
+        pytest.skip("CI has no time left for it; run `make test-thorough`")
 
 
 @pytest.fixture(scope="session")

@@ -1,18 +1,26 @@
 """Drives a workspace as a user would, through the real `corpusmill`, `dvc` and `git` commands."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from omegaconf import OmegaConf
 
 import corpusmill
 from corpusmill.config.load import format_params, read_params
 from corpusmill.config.pages import JUNK
+from corpusmill.config.references import file_references
+from corpusmill.config.tokenizer import Tokenizer
+from corpusmill.pipeline import paths
+from corpusmill.pipeline.downloads import Download
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -23,9 +31,12 @@ class Workspace:
 
     @classmethod
     def init(cls, root, *options, drop_junk=False):
-        root.mkdir(parents=True)
         workspace = cls(root)
-        workspace.corpusmill("init", ".", *options)
+        if options or os.environ["PYTHONPATH"] != str(REPOSITORY):
+            root.mkdir(parents=True)
+            workspace.corpusmill("init", ".", *options)
+        else:
+            shutil.copytree(_new_workspace().name, root)
         if not drop_junk:  # most tests' texts are random words, which are spun spam to the page models
             workspace.set({f"filter.max_{kind}": None for kind in JUNK})
         return workspace
@@ -75,6 +86,16 @@ class Workspace:
 
     def documents(self):
         return corpusmill.documents(self.root).collect()
+
+
+@cache
+def _new_workspace():
+    """What a plain `init` makes, and the tokenizer that its first build fetches. Copying it saves each test 2 s."""
+    folder = TemporaryDirectory()
+    Workspace(root := Path(folder.name)).corpusmill("init", ".")
+    [(_, name, marker)] = file_references(Tokenizer(), "tokenizer")
+    Download.of(paths.Workspace(root, root), name, marker).folder()
+    return folder
 
 
 def stages_run(output):
