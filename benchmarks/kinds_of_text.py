@@ -20,6 +20,7 @@ import orjson
 
 from benchmarks.end_to_end import prepare
 from benchmarks.harness import DATA, run
+from benchmarks.web_text import write_jsonl
 
 _AFTER_A_SENTENCE = re.compile(r"(?<=[。！？])|(?<=\. )")
 
@@ -58,13 +59,7 @@ PROFILES |= {"long texts": "prose", "code": "code"}
 
 def write(kind: str, path: Path, megabytes: float) -> float:
     """Returns the megabytes of text written."""
-    size = 0.0
-    with path.open("wb") as file:
-        for text in texts_of(kind):
-            file.write(orjson.dumps({"text": text}, option=orjson.OPT_APPEND_NEWLINE))
-            if (size := size + len(text.encode()) / 1e6) >= megabytes:
-                break
-    return size
+    return write_jsonl(path, megabytes, texts=texts_of(kind)) / 1e6
 
 
 def seconds_for_a_megabyte(kind: str, folder: Path, megabytes: float) -> float:

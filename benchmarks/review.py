@@ -16,9 +16,9 @@ from pathlib import Path
 
 import corpusmill
 from benchmarks.harness import DATA, run
+from corpusmill.plugins import BUILT_IN
 
 CORPUSMILL = (sys.executable, "-m", "corpusmill")
-FORMATS = ("nanogpt", "llmc", "megatron", "nanotron", "huggingface", "parquet", "jsonl")
 SOURCES = {
     "web": "webtext/dclm-pool.jsonl.gz",
     "crawl": "pages/magic-html-*.warc.gz",
@@ -72,7 +72,7 @@ def time_commands(folder: Path) -> None:
         "a threshold change": ("dvc", "exp", "run", "-S", "filter.alpha_ratio=0.73", "retention"),
         "diff": (*CORPUSMILL, "diff"),
         "sweep": (*CORPUSMILL, "sweep"),
-        **{name: ("dvc", "exp", "run", "-S", f"pack.format={name}") for name in FORMATS},
+        **{name: ("dvc", "exp", "run", "-S", f"pack.format={name}") for name in BUILT_IN["formats"]},
         "estimate": (*CORPUSMILL, "estimate"),
         "verify": (*CORPUSMILL, "verify"),
         "gc": (*CORPUSMILL, "gc"),

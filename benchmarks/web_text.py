@@ -34,12 +34,12 @@ def documents(seed: int) -> Iterator[str]:
         yield "\n".join(" ".join(map(choose, line)) for line in choose(shapes))
 
 
-def write_jsonl(path: Path, megabytes: float, seed: int = 0) -> int:
-    """Returns the bytes of text written."""
+def write_jsonl(path: Path, megabytes: float, seed: int = 0, texts: Iterator[str] | None = None) -> int:
+    """Writes `texts`, or else those of `documents`. Returns the bytes of text written."""
     path.parent.mkdir(parents=True, exist_ok=True)
     size = 0
     with path.open("wb") as file:
-        for number, text in enumerate(documents(seed)):
+        for number, text in enumerate(texts or documents(seed)):
             record = {"id": f"{seed}-{number}", "url": f"https://site{number % 5000}.example/{number}", "text": text}
             file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
             size += len(text.encode())

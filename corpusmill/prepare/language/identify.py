@@ -125,7 +125,7 @@ def _sampled(texts: pl.Series) -> pl.Series:
 
 
 def _by_cld2(by_script: bool, texts: pl.Series, excerpts: pl.Series) -> Iterator[Guess]:
-    is_chinese = (plainly_chinese(texts) & by_script).tolist()
+    is_chinese = plainly_chinese(texts).tolist() if by_script else [False] * len(texts)
     for row, excerpt in enumerate(excerpts.to_list()):
         if is_chinese[row]:
             yield Guess(1.0, [("zh", 1.0)])

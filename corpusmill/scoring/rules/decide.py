@@ -13,7 +13,7 @@ from corpusmill.core.blocks import AlignedBlock
 from corpusmill.core.errors import BuildError, suggest
 from corpusmill.core.judging import judge
 from corpusmill.core.shards import Shards
-from corpusmill.core.tables.contract import ROW
+from corpusmill.core.tables.contract import row_from
 from corpusmill.core.tables.records import field_among, metadata_field
 from corpusmill.core.tables.scores import SCORES
 from corpusmill.core.tables.signals import MEASURE_COLUMNS
@@ -74,7 +74,7 @@ def decide(columns: pl.DataFrame | pl.LazyFrame, policy: Policy) -> Decision:
     stored = columns.lazy()
     documents = stored.select(columns_read(policy.rules_in_use(), stored.collect_schema())).collect()
     cutoffs = find_cutoffs(lambda function: [function(documents)], policy)
-    verdicts, failures = _judge(documents.with_row_index("row").cast({"row": ROW.dtype}), policy, cutoffs)
+    verdicts, failures = _judge(documents.with_row_index("row").with_columns(row_from(0)), policy, cutoffs)
     return Decision(verdicts, failures, cutoffs)
 
 
