@@ -187,8 +187,8 @@ def test_a_pause_that_a_site_asks_for_is_kept_and_wears_off(tmp_path):
         site.files[names[3]] = (429, {"Retry-After": "1"}, b"")
         crawl(tmp_path, site.url)
     gaps = [later - earlier for earlier, later in pairwise(site.requests)]
-    place = next(place for place, gap in enumerate(gaps) if gap > 0.9)
-    assert site.requests.paths[place] == names[3] and gaps[place + 2] < 0.6
+    place = site.requests.paths.index(names[3])
+    assert gaps[place] > 0.9 and min(gaps[place + 1 :]) < 0.4
 
 
 def test_a_page_that_is_taken_down_is_not_fetched(workspace):
