@@ -7,7 +7,7 @@ import pytest
 
 from corpusmill import extract_html
 from corpusmill.sources.readers.html.parsing import convert_html, cut_page, html_to_markdown, parse_page
-from corpusmill.sources.readers.html.tidying import complete_lines, complete_tables
+from corpusmill.sources.readers.html.tidying import complete_lines, complete_tables, drop_lone_labels
 from tests.extraction.crawls import PARAGRAPHS, page, read
 from tests.extraction.test_pages import ARTICLE, CHINESE
 
@@ -99,6 +99,30 @@ def test_an_article_that_the_page_holds_twice_is_written_once():
 def test_a_heading_goes_with_its_section():
     links = "".join(f"<li><a href=#{word}>{word}</a>" for word in ("Ferry", "Bridge", "Shops", "School"))
     assert extract_html(page(f"<div><h2>On this page</h2><nav><ul>{links}</ul></nav></div>")) == ARTICLE
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<h2>Table of Contents</h2><p>{0}<p>Sources:<p>责任编辑：", ["{0}"]),
+        ("<h2>On this page</h2><h2>Ferries</h2><p>{0}", ["Ferries", "{0}"]),
+        ("<h2>On this page</h2><ul><li>{0}</ul>", ["On this page", "{0}"]),
+        ("<h2>Contents of the bag</h2><p>She said:<p>{0}", ["Contents of the bag", "She said:", "{0}"]),
+        ("<p>{0}<pre>else:</pre>", ["{0}", "else:"]),
+        ("<p>{0}<table><tr><td>Fare<td>Note:</table>", ["{0}", "Fare", "Note:"]),
+    ],
+)
+def test_a_label_stays_only_with_what_it_announces(html, expected):
+    outline = cut_page(parse_page(html.format(PARAGRAPHS[0]).encode()))
+    chosen = np.ones(len(outline.blocks), np.bool_)
+    drop_lone_labels(outline.text, outline.blocks, outline.elements, chosen)
+    kept = [outline.text[block["start"] : block["end"]].tobytes().decode() for block in outline.blocks[chosen]]
+    assert kept == [text.format(PARAGRAPHS[0]) for text in expected]
+
+
+def test_what_is_hidden_inside_a_page_that_a_script_shows_stays_hidden():
+    body = "".join(f'<p>{paragraph}<span style="display:none">{{"width": 460}}</span>' for paragraph in PARAGRAPHS)
+    assert extract_html(f'<div style="display:none">{body}</div>') == "\n\n".join(PARAGRAPHS)
 
 
 def test_a_title_outside_the_article_opens_the_text():

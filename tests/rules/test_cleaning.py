@@ -30,6 +30,7 @@ from tests.rules.texts import BY_LANGUAGE, CHINESE, ENGLISH, THAI
             "boilerplate_lines",
         ),
         ("One.\n\nADVERTISEMENT\n\nTwo.\nShare this:\n返回顶部", "One.\n\nTwo.", "boilerplate_lines"),
+        ("[vc_row][vc_column w=2]\nUse [vc_row].\n[/vc_column] [/vc_row]", "Use [vc_row].", "boilerplate_lines"),
         ("河水又涨了。\n章节错误/点此举报\n相关推荐：山风、海雾、长河、旧城", "河水又涨了。", "boilerplate_lines"),
     ],
 )

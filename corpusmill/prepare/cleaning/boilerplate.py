@@ -22,6 +22,7 @@ _BOILERPLATE = "|".join(
         r"accept (?:all )?cookies|cookie (?:settings|preferences)|replydelete",
         r"(?:please|you (?:need to|must)) enable javascript(?: (?:to|in) [^.\n]*)?",
         r"this site uses akismet to reduce spam\. learn how your comment data is processed",
+        r"(?:\[/?(?:vc|et_pb|fusion)_[^\]\n]*\] ?)+",  # tags of WordPress page builders
         r"分享到[:：]?(?:微信|微博|朋友圈)?|点击(?:查看|阅读|展开)(?:更多|全文|原文)|扫一扫(?:在手机打开当前页)?",
         rf"{_GAP}(?:(?:{_CHINESE_BUTTON}){_GAP})+",
         r"[ \t\u3000]*[上下]一篇[ \t]*[:：][^\n。]*",

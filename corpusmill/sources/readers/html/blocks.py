@@ -221,11 +221,12 @@ def _describe(
     element = elements[index]
     tag, parent = element["tag"], elements[element["parent"]]
     style, roles, first_class, furniture = parent["style"] | _STYLES[tag], TAG_ROLES[tag], 0, 0
-    element["first_name"] = count
+    element["first_name"], is_hidden = count, False
     while at(data, position) == SPACE:
         name, start, end, position = read_attribute(data, position + 1)
         attribute = look_up(ATTRIBUTE_TABLE, name)
         style |= LINK if attribute == _HREF else INVISIBLE if attribute == _HIDDEN else 0
+        is_hidden |= attribute == _HIDDEN
         roles |= HIDDEN if attribute == _HIDDEN else _CONTROL if attribute in (_CONTROLS, _EXPANDED) else 0
         roles |= PANEL if attribute == _HIDDEN and at(data, start) == ord("u") else 0  # until-found
         if not _CLASS <= attribute <= _ITEMPROP:
@@ -248,7 +249,7 @@ def _describe(
         style |= SKIPPED
     if style & ~parent["style"] & INVISIBLE and not is_inline and _is_panel(elements, index, roles):
         style, roles = style & ~INVISIBLE, roles & ~HIDDEN
-    if is_inline and style & ~parent["style"] & INVISIBLE:
+    if is_inline and is_hidden:  # it stays hidden even if a script shows its parent
         style |= SKIPPED
     element["style"], element["roles"], element["end_name"], element["depth"] = style, roles, count, parent["depth"] + 1
     element["heading"] = tag - _H1 + 1 if _H1 <= tag <= _H6 else parent["heading"]

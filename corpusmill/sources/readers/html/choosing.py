@@ -15,6 +15,7 @@ from corpusmill.sources.readers.html.tidying import (
     complete_lines,
     complete_tables,
     drop_empty_headings,
+    drop_lone_labels,
     drop_second_copy,
 )
 
@@ -39,6 +40,7 @@ def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray
     drop_second_copy(outline, chosen)
     if sizes.max() > _LONGEST_LABEL:  # a page of headings alone keeps them
         drop_empty_headings(outline.blocks, outline.elements, chosen)
+        drop_lone_labels(outline.text, outline.blocks, outline.elements, chosen)
     add_title(outline, metadata.title or "", chosen)
     return chosen
 

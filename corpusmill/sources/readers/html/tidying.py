@@ -9,7 +9,7 @@ from corpusmill.core.text.buffers import Bytes
 from corpusmill.core.text.jit import kernel, lean_inline
 from corpusmill.sources.readers.html.blocks import INVISIBLE, NAVIGATION, Outline, Rows
 from corpusmill.sources.readers.html.markup import at
-from corpusmill.sources.readers.html.names import TAG
+from corpusmill.sources.readers.html.names import TAG, extend, hash_of
 
 _TABLE, _TR, _TD, _TH, _QUOTE = (TAG[name] for name in ("table", "tr", "td", "th", "blockquote"))
 _LONGEST_CELL = 200  # bytes
@@ -18,6 +18,8 @@ _SHORTEST_PARAGRAPH = 80
 _COLON, _COMMA = b":,"
 _STOPS = tuple(b'.!?"')
 _WIDE_STOPS = tuple(int.from_bytes(stop.encode()) for stop in "。！？”」…：")
+_WIDE_COLON = int.from_bytes("：".encode())
+_CONTENTS = tuple(map(hash_of, ("table of contents", "on this page", "in this article", "文章目录")))
 _NOT_WORD = re.compile(r"\W+")
 
 
@@ -61,8 +63,12 @@ def _is_lower(byte: int) -> bool:
 
 @lean_inline
 def _ends_sentence(text: Bytes, end: int) -> bool:
-    wide = at(text, end - 3) << 16 | at(text, end - 2) << 8 | at(text, end - 1) if end > 2 else 0
-    return at(text, end - 1) in _STOPS or wide in _WIDE_STOPS
+    return at(text, end - 1) in _STOPS or _last_three(text, end) in _WIDE_STOPS
+
+
+@lean_inline
+def _last_three(text: Bytes, end: int) -> int:
+    return at(text, end - 3) << 16 | at(text, end - 2) << 8 | at(text, end - 1) if end > 2 else 0
 
 
 @kernel
@@ -121,6 +127,24 @@ def drop_empty_headings(blocks: Rows, elements: Rows, chosen: NDArray[np.bool_])
                 chosen[index] = False
                 continue
         following, level_after = index, level
+
+
+@kernel
+def drop_lone_labels(text: Bytes, blocks: Rows, elements: Rows, chosen: NDArray[np.bool_]) -> None:
+    """Labels that announce what is not there: "Sources:" at the very end, or "Table of contents" over prose."""
+    following = len(blocks)
+    for index in range(len(blocks) - 1, -1, -1):
+        start, end, element = blocks[index]["start"], blocks[index]["end"], elements[blocks[index]["element"]]
+        if chosen[index] and end - start < _LONGEST_LABEL and not element["frame"] and not blocks[index]["code_bytes"]:
+            if following == len(blocks):
+                chosen[index] = text[end - 1] != _COLON and _last_three(text, end) != _WIDE_COLON
+            elif element["heading"] > 1:
+                name, below = 0, blocks[following]
+                for position in range(start, end):
+                    name = extend(name, text[position])
+                is_prose = below["end"] - below["start"] >= _SHORTEST_PARAGRAPH or elements[below["element"]]["heading"]
+                chosen[index] = not (name in _CONTENTS and is_prose and not elements[below["element"]]["frame"])
+        following = index if chosen[index] else following
 
 
 def drop_second_copy(outline: Outline, chosen: NDArray[np.bool_]) -> None:
