@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from corpusmill.config.base import Files
 from corpusmill.core import fingerprint
 from corpusmill.core.errors import BuildError
+from corpusmill.core.files import write_json
 from corpusmill.pipeline.paths import Workspace
 from corpusmill.pipeline.pins import Pin, read_pin, write_pin
 from corpusmill.sources.fetching.listing import is_hidden
@@ -95,8 +96,10 @@ class Download:
         path = self.pin_path() if self.pin_path().exists() else at_home
         if not path.exists():
             print(f"Fetching {self.address}", flush=True)
-            write_pin(self.workspace, path, self.make_pin())
-            if not self.is_built_in:
+            if self.is_built_in:  # this pin stays on the machine, so it needs no redaction
+                write_json(path, self.make_pin())
+            else:
+                write_pin(self.workspace, path, self.make_pin())
                 print(f"Pinned it in {path.relative_to(self.workspace.home)}. Commit that file.")
         try:
             pinned = read_pin(self.workspace, path)
