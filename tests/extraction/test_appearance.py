@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from corpusmill import extract_html
+from corpusmill.sources.readers.html.choosing import _choose
 from corpusmill.sources.readers.html.parsing import convert_html, cut_page, html_to_markdown, parse_page
 from corpusmill.sources.readers.html.tidying import complete_lines, complete_tables, drop_lone_labels
 from tests.extraction.crawls import PARAGRAPHS, page, read
@@ -22,6 +23,19 @@ SEEN = {
     "<p>5<span style='vertical-align: sub'>7</span> 2<span class=superscript>8</span>": "5_7 2^8",
     "<p>3<sup>5</sup>&#8260;<sub>8</sub> in for $4<sup>99</sup><p><sup></sup>": "3 5/8 in for $4.99",
     "in 2020<a href=#n><sup>4</sup></a>, 2021<a href=#n>5</a>, 7<sup class=fn>6</sup>": "in 2020[4], 2021[5], 7[6]",
+    "1<span class=frac><i class=num>1</i>⁄<i class=den>2</i></span> cups": "1 1/2 cups",
+    "<span class=frac>2<i class=sr-only>+</i><i class=num>3</i>⁄<i class=den>4</i></span>": "2 3/4",
+    "(<span class=sfrac><i><i class=num>1</i><i class=sr-only>/</i><i class=den>2</i></i></span>)": "(1/2)",
+    "<span class='sfrac tion'><i class=num>a + 1</i><i class=den>2b<sup>2</sup></i></span>": "(a + 1)/(2b^2)",
+    "$19<i class=cents>99</i>, 5,<i class=cents>50</i> or 7<i class=decimals>.25</i>": "$19.99, 5,50 or 7.25",
+    "<i class=a-offscreen>$24.99</i><i>$24</i>.99 <i class=material-icons>arrow_forward</i>": "$24.99",
+    "It sails<input type=checkbox><span class=sidenote>Not in May.</span> daily.": "It sails (Not in May.) daily.",
+    "他<font style='FONT-SIZE: 0px'>x3</font>走<span style=visibility:hidden>乱</span>了": "他走了",
+    "<span style=font-size:0><b style=font-size:9px>a</b> <i style='font-size:0.9em;margin:0'>b</i></span>": "a b",
+    "<span style='backface-visibility:hidden;overflow:hidden'>Seen</span>": "Seen",
+    "<pre><div class=CodeMirror-measure>xxxx</div><div class=CodeMirror-linenumber>1</div>x = 1</pre>": (
+        "```\nx = 1\n```"
+    ),
     "<a href=/a>10<sup>9</sup></a> or <a href=#n>3</a><sup hidden>2</sup>": "10^9 or 3",
     "<p><sup>2</sup>And so it was.": "[2] And so it was.",
     "<span class=price-whole>19</span><span class=price-fraction>99</span> <b>2</b><b>0</b>": "19 99 20",
@@ -63,6 +77,7 @@ def test_the_text_is_what_a_person_sees(html, markdown):
     [
         "<img src=7.gif>",
         "f(<img src=7.gif>)",
+        "<input type=text size=9>",
         "<img class=math src=7.gif>",
         "<span class=katex><span class=vlist>21</span></span>",
         "<mjx-container><svg></svg></mjx-container>",
@@ -118,6 +133,22 @@ def test_a_label_stays_only_with_what_it_announces(html, expected):
     drop_lone_labels(outline.text, outline.blocks, outline.elements, chosen)
     kept = [outline.text[block["start"] : block["end"]].tobytes().decode() for block in outline.blocks[chosen]]
     assert kept == [text.format(PARAGRAPHS[0]) for text in expected]
+
+
+@pytest.mark.parametrize(
+    ("above", "is_kept"),
+    [
+        ("<p>Is it free?", True),
+        ("<p>免费吗？", True),
+        ("<p>It is free", False),
+        ("<p><a href=/>Is it free?</a>", False),
+    ],
+)
+def test_an_answer_brings_its_question(above, is_kept):
+    outline = cut_page(parse_page(f"{above}<p>No.".encode()))
+    chosen = np.zeros(2, np.bool_)
+    _choose(np.array([0.2, 0.9], np.float32), outline.text, outline.blocks, outline.elements, chosen)
+    assert chosen.tolist() == [is_kept, True]
 
 
 def test_what_is_hidden_inside_a_page_that_a_script_shows_stays_hidden():

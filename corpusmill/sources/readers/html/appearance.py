@@ -17,19 +17,21 @@ from corpusmill.sources.readers.html.formulas import FORMULA_NAME, latex_of_pict
 from corpusmill.sources.readers.html.listings import remove_line_numbers, write_code_lines, write_code_table
 
 # Noncharacters, which Unicode sets aside for such use.
-_RAISE, _LOWER, _NOTE, _END, _STRIKE, _END_STRIKE, _HOLE = map(chr, range(0xFDD0, 0xFDD7))
+_RAISE, _LOWER, _NOTE, _END, _STRIKE, _END_STRIKE, _GAP, _POINT, _HOLE = map(chr, range(0xFDD0, 0xFDD9))
 MARK_BYTES = _RAISE.encode()[:2]  # how each begins
 _ANY_MARK = re.compile(f"[{_RAISE}-{_HOLE}]")
 _TRANSLATION = str.maketrans({_RAISE: RAISE, _NOTE: RAISE, _LOWER: LOWER, _END: END_SCRIPT, _HOLE: HOLE})
 _NOTE_MARK = re.compile(rf"{_RAISE}?{_NOTE}+ ?(\d{{1,3}}(?: ?[-–,] ?\d{{1,3}})*|[a-z]|[ivx]+)( ?){_END}")
+_AFTER_WHOLE_NUMBER, _BEFORE_CENTS = re.compile(rf"(?<=\d){_GAP}"), re.compile(rf"(?<=\d){_POINT}(?=\d\d(?!\d))")
 _NOTE_NAME = re.compile("note|ref|cit|fn", re.I)
 _STRUCK = re.compile(f"{_STRIKE}( ?)([^{_STRIKE}{_END_STRIKE}]*?)( ?){_END_STRIKE}")
 _MASK = re.compile(r"\[email protected\]|This e-?mail address is being protected from spam ?bots\.[^.]*\.?")
 _DECORATION = re.compile(r"smil|emot|emoji|face|align|float|left|right|spacer|blank", re.I)
 _ENDS_MID_SENTENCE = re.compile(r"(?:[^\W\d_]|,)\s*\Z")
 _CONTINUES_SENTENCE = re.compile(r"\s*[a-zß-ÿа-я\u3400-\u9fff,，]")
+_ONE_TERM = re.compile(r"[\d.,]+|\w")
 _QUOTES = tuple("\"'“„‘«»「『")
-_LOOKS = {chr(ord("0") + look): look for look in names.LOOKS}
+_LOOKS = {chr(look): look for look in names.LOOKS}
 
 
 def write_looks(tree: LexborHTMLParser) -> None:
@@ -44,6 +46,15 @@ def write_looks(tree: LexborHTMLParser) -> None:
             _unmask(node)
         elif look == names.QUOTED:
             _quote(node)
+        elif look == names.FRACTION:
+            _write_fraction(node)
+        elif look == names.CENTS:
+            node.insert_before(_POINT)
+        elif look == names.SIDENOTE:
+            _enclose(node, " (", ")")
+        elif look == names.INKLESS:  # an element inside may set a size of its own
+            for child in [child for child in node.iter(include_text=True) if (child.text_content or "").strip()]:
+                child.decompose(recursive=False)
         elif look == names.INDENT:
             write_code_lines(tree, node, done)
         elif look != names.UNSELECTABLE and node.mem_id not in done:
@@ -65,6 +76,7 @@ def write_marks(text: str, is_listing: bool) -> str:
         text = _MASK.sub(HOLE, text)
     if not _ANY_MARK.search(text):
         return text
+    text = _BEFORE_CENTS.sub(".", _AFTER_WHOLE_NUMBER.sub(" ", text))
     text = _NOTE_MARK.sub(lambda note: note_mark(note[1]) + note[2], text)
     if _STRIKE in text and not is_listing:
         text = re.sub(f"{_END_STRIKE}( ?){_STRIKE}", r"\1", text)
@@ -82,15 +94,31 @@ def _mark_script(node: LexborNode, look: int) -> None:
         last.insert_after(_END)
 
 
+def _enclose(node: LexborNode, opening: str, closing: str) -> None:
+    first, last = node.first_child, node.last_child
+    if first and last and node.text().strip():
+        first.insert_before(opening)
+        last.insert_after(closing)
+
+
 def _quote(node: LexborNode) -> None:
     """A browser adds the marks, unless the page has its own and turns the browser's off."""
-    first, last, parent = node.first_child, node.last_child, node.parent
-    if first and last and parent:
-        before = (node.prev and node.prev.text_content) or ""
-        if (text := node.text().strip()) and text[0] not in _QUOTES and not before.endswith(_QUOTES):
-            opening, closing = "‘’" if parent.tag == "q" else "“”"
-            first.insert_before(opening)
-            last.insert_after(closing)
+    before = (node.prev and node.prev.text_content) or ""
+    if node.parent and not (node.text().lstrip().startswith(_QUOTES) or before.endswith(_QUOTES)):
+        _enclose(node, *(("‘", "’") if node.parent.tag == "q" else ("“", "”")))
+
+
+def _write_fraction(node: LexborNode) -> None:
+    """Only a style sheet sets its parts apart, as on Wikipedia, where the slash may be for screen readers alone."""
+    top, bottom = node.css_first(".num, .numerator"), node.css_first(".den, .denominator")
+    if top and bottom and top.parent and top.parent == bottom.parent:
+        while (between := top.next) and between.mem_id != bottom.mem_id:
+            between.decompose(recursive=False)
+        top.insert_before(_GAP)
+        bottom.insert_before("/")
+        for part in (top, bottom):
+            if not _ONE_TERM.fullmatch(part.text().strip()):
+                _enclose(part, "(", ")")
 
 
 def _mark_struck(inside: list[LexborNode]) -> None:
@@ -111,6 +139,8 @@ def _write_picture(tree: LexborHTMLParser, picture: LexborNode) -> None:
     attributes, parent = picture.attributes, picture.parent
     if parent and parent.tag == "no-script" and parent.prev and parent.prev.tag in ("img", "tex"):
         return  # the second copy of a picture that is loaded late
+    if attributes.get("type") in ("hidden", "checkbox", "radio"):  # of inputs, only a field stands for a word
+        return
     alt, classes = (attributes.get("alt") or "").strip(), attributes.get("class") or ""
     if alt and not alt.isascii() and len(alt) < 12 and all(unicodedata.category(sign)[0] in "SMC" for sign in alt):
         picture.insert_before(alt)

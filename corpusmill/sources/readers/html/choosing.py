@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from corpusmill.core.text.buffers import Bytes
 from corpusmill.core.text.jit import kernel
 from corpusmill.sources.readers.html.blocks import FORMULA, INVISIBLE, LINK, NAVIGATION, PREFORMATTED, Outline, Rows
 from corpusmill.sources.readers.html.features import describe
@@ -12,6 +13,7 @@ from corpusmill.sources.readers.html.model import CONTEXT_COUNT, Model, predict
 from corpusmill.sources.readers.html.names import TAG
 from corpusmill.sources.readers.html.tidying import (
     add_title,
+    asks,
     complete_lines,
     complete_tables,
     drop_empty_headings,
@@ -22,14 +24,14 @@ from corpusmill.sources.readers.html.tidying import (
 _LIKELY = 0.48
 _POSSIBLE = 0.1
 _LONGEST_LABEL = 40  # bytes
-_LI = TAG["li"]
+_LI, _QUOTE = TAG["li"], TAG["blockquote"]
 
 
 def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray[np.bool_]:
     chosen = np.zeros(len(outline.blocks), np.bool_)
     if len(chosen):
         features, layout = describe(outline, metadata, model.lexicon, CONTEXT_COUNT)
-        _choose(predict(model.rounds, features, layout), outline.blocks, outline.elements, chosen)
+        _choose(predict(model.rounds, features, layout), outline.text, outline.blocks, outline.elements, chosen)
     kept = outline.blocks.compress(chosen)  # several times faster than indexing, for records
     sizes = kept["end"] - kept["start"]
     is_menu = kept["link_bytes"].sum() > 0.85 * sizes.sum() and sizes.max() < _LONGEST_LABEL
@@ -46,8 +48,8 @@ def choose_blocks(model: Model, outline: Outline, metadata: Metadata) -> NDArray
 
 
 @kernel
-def _choose(probabilities: Matrix, blocks: Rows, elements: Rows, chosen: NDArray[np.bool_]) -> None:
-    """The likely blocks, and what a reader would miss: a heading over one; code, a formula or a list after one."""
+def _choose(probabilities: Matrix, text: Bytes, blocks: Rows, elements: Rows, chosen: NDArray[np.bool_]) -> None:
+    """The likely blocks, and what a reader would miss: a heading or question over one; code or a list after."""
     surest = shown = hidden = 0.0
     for probability in probabilities:
         surest = max(surest, probability)
@@ -65,8 +67,10 @@ def _choose(probabilities: Matrix, blocks: Rows, elements: Rows, chosen: NDArray
 
     for index in range(len(blocks) - 1, -1, -1):
         element = elements[blocks[index]["element"]]
-        if element["heading"] and index + 1 < len(blocks) and chosen[index + 1] and probabilities[index] > _POSSIBLE:
-            chosen[index] = True
+        if index + 1 < len(blocks) and chosen[index + 1] and probabilities[index] > _POSSIBLE:
+            is_question = asks(text, blocks[index]["end"]) and not blocks[index]["link_bytes"]
+            is_answered = is_question and not elements[blocks[index + 1]["element"]]["heading"]
+            chosen[index] |= element["heading"] > 0 or (is_answered and elements[element["frame"]]["tag"] != _QUOTE)
         # Where most of the text is hidden, a script was meant to show it.
         if element["style"] & INVISIBLE and hidden < shown:
             chosen[index] = False

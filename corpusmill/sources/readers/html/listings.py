@@ -34,7 +34,7 @@ def remove_line_numbers(tree: LexborHTMLParser, listing: LexborNode) -> None:
         for place in places
         for after in leaves[place + 1 : place + 2]
     )
-    is_gutter = _GUTTER_NAME.search(kind[0]) or kind[1] == str(UNSELECTABLE) or (runs_on and len(places) > 1)
+    is_gutter = _GUTTER_NAME.search(kind[0]) or kind[1] == chr(UNSELECTABLE) or (runs_on and len(places) > 1)
     if (
         is_gutter
         and 0 < len(places) < len(leaves)

@@ -100,18 +100,24 @@ TAG_ROLES = np.array([sum(1 << i for i, (tags, _) in enumerate(_ROLES.values()) 
 AID, MARGIN = 1, 2
 _FURNITURE = {
     AID: "headerlink hash-link anchorjs-link header-anchor mw-editsection sr-only visually-hidden visuallyhidden "
-    "screen-reader-text",
+    "screen-reader-text screen-reader-only element-invisible a-offscreen tooltiptext sortkey jammer material-icons "
+    "material-icons-outlined material-symbols-outlined material-symbols-rounded CodeMirror-linenumber "
+    "CodeMirror-measure cm-gutters",
     MARGIN: "lineno linenos line-numbers-rows gutter hljs-ln-numbers pre-numbering",
 }
 
 # Slimming gives a `look` attribute to the few elements whose plain text is not what a person sees.
-LOOKS = range(1, 12)
-RAISED, LOWERED, STRUCK, MASKED, PICTURE, TYPESET, LISTING, CODE_CELL, UNSELECTABLE, INDENT, QUOTED = LOOKS
+LOOKS = b"abcdefghijklmno"
+RAISED, LOWERED, STRUCK, MASKED, PICTURE, TYPESET, LISTING, CODE_CELL, UNSELECTABLE, INDENT, QUOTED = LOOKS[:11]
+FRACTION, CENTS, SIDENOTE, INKLESS = LOOKS[11:]
 _LOOKS_OF_TAGS = {"sup": RAISED, "sub": LOWERED, "q": QUOTED, "pre": LISTING, "mjx-container": TYPESET}
 _LOOKS_OF_TAGS |= dict.fromkeys(("s", "del", "strike"), STRUCK)
 _LOOKS_OF_CLASSES = {"sup": RAISED, "superscript": RAISED, "subscript": LOWERED}
 _LOOKS_OF_CLASSES |= dict.fromkeys(("katex", "mathjax", "mathjax_svg"), TYPESET)
 _LOOKS_OF_CLASSES |= dict.fromkeys(("strike", "strikethrough", "line-through"), STRUCK)
+_LOOKS_OF_CLASSES |= dict.fromkeys(("frac", "frac nowrap", "sfrac", "sfrac tion", "fraction"), FRACTION)
+_LOOKS_OF_CLASSES |= dict.fromkeys(("cents", "price-cents", "decimals"), CENTS)
+_LOOKS_OF_CLASSES |= dict.fromkeys(("sidenote", "marginnote"), SIDENOTE)
 # Beginnings of words in the names of what a click unfolds.
 _PANELS = "tab$ tabs$ tabpane tabcontent tabbed accordion faq answer collaps spoiler region$"
 

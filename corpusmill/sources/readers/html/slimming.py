@@ -35,6 +35,7 @@ from corpusmill.sources.readers.html.names import (
     CLASS_LOOK_TABLE,
     CODE_CELL,
     INDENT,
+    INKLESS,
     LOWERED,
     MASKED,
     PICTURE,
@@ -70,6 +71,7 @@ _TD, _MASK, _VALUE, _COLON = TAG["td"], ATTRIBUTE["data-cfemail"], hash_of("valu
 _HIDDEN, _BARE_HREF, _LOOK, _TYPE = map(literal, (" hidden", " href", " look=", " type="))
 _NONE, _DISPLAY, _SELECT, _SUPER, _SUB = map(literal, ("none", "display", "select", "super", "sub"))
 _LINE_THROUGH, _LOWER, _UPPER, _CODE = map(literal, ("line-through", "lower-", "upper-", "code"))
+_SPAN, _FONT_SIZE, _VISIBILITY, _HIDDEN_VALUE = TAG["span"], *map(literal, ("font-size", "visibility", "hidden"))
 _PRE, _SAMP, _RETURN, _INDENT = TAG["pre"], TAG["samp"], ord("\r"), literal("&nbsp;&nbsp;")
 _UNFOLDS, _BARE_UNFOLDS = (ATTRIBUTE["aria-controls"], ATTRIBUTE["aria-expanded"]), literal(" aria-controls")
 _BEFORE_PLAIN_LINKS = tuple(b">[(#-,")
@@ -117,7 +119,7 @@ def _slim(
         before, depth_before = size, depth
         size = _write_name(data, start, name_end, tag, output, size)
         look = look_up(TAG_LOOK_TABLE, name)
-        if tag == _IMG and _is_amid_text(data, start):
+        if tag in (_IMG, _INPUT) and _is_amid_text(data, start):
             look = PICTURE
         elif tag == _A and _is_note_link(data, start):
             look = RAISED
@@ -235,7 +237,7 @@ def _write_attributes(
         elif kept == _MAX_ATTRIBUTES or value_end == len(data):
             continue
         elif attribute == _STYLE_ATTRIBUTE:
-            size, styled = _write_style(data, value, value_end, output, size)
+            size, styled = _write_style(data, value, value_end, tag, output, size)
             look, kept = look or styled, kept + 1
         elif attribute == _HREF and not (keeps_all or contains(data, value, min(value_end, value + 33), _COMMONS)):
             size, kept = copy_bytes(_BARE_HREF, 0, len(_BARE_HREF), output, size), kept + 1
@@ -250,13 +252,13 @@ def _write_attributes(
                 look = _look_of_class(data, value, value_end, tag)
     if look:
         size = copy_bytes(_LOOK, 0, len(_LOOK), output, size) + 1
-        output[size - 1] = ord("0") + look
+        output[size - 1] = look
     output[size] = CLOSE
     return start + 1, size + 1, look, start > position and at(data, start - 1) == SLASH
 
 
 @lean_kernel
-def _write_style(data: Bytes, position: int, end: int, output: Bytes, size: int) -> tuple[int, int]:
+def _write_style(data: Bytes, position: int, end: int, tag: int, output: Bytes, size: int) -> tuple[int, int]:
     """Write the attributes that say the same as an inline style. Returns the size and the look."""
     look, first_size = 0, size
     while True:
@@ -275,11 +277,23 @@ def _write_style(data: Bytes, position: int, end: int, output: Bytes, size: int)
             look = LOWERED
         elif starts_with(data, position, _LINE_THROUGH):
             look = STRUCK
+        elif tag == _SPAN and _leaves_no_ink(data, colon, position):
+            look = INKLESS
         elif size == first_size and (starts_with(data, position, _LOWER) or starts_with(data, position, _UPPER)):
             letter = ord("i") if at(data, position + len(_LOWER)) == ord("r") else ord("a")  # roman or alphabetic
             size = copy_bytes(_TYPE, 0, len(_TYPE), output, size) + 1
             output[size - 1] = letter - 32 * starts_with(data, position, _UPPER)
     return size, look
+
+
+@lean_inline
+def _leaves_no_ink(data: Bytes, colon: int, value: int) -> bool:
+    """As for the words that sites scatter through a text to spoil copies of it."""
+    if at(data, value) == ord("0") and at(data, value + 1) != ord("."):
+        return starts_with(data, max(colon - len(_FONT_SIZE), 0), _FONT_SIZE)
+    is_whole_name = at(data, max(colon - len(_VISIBILITY) - 1, 0)) != ord("-")  # not `backface-visibility`
+    is_named = starts_with(data, max(colon - len(_VISIBILITY), 0), _VISIBILITY)
+    return is_whole_name and is_named and starts_with(data, value, _HIDDEN_VALUE)
 
 
 @lean_inline

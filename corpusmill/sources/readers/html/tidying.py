@@ -15,10 +15,10 @@ _TABLE, _TR, _TD, _TH, _QUOTE = (TAG[name] for name in ("table", "tr", "td", "th
 _LONGEST_CELL = 200  # bytes
 _LONGEST_LABEL = 50  # a longer heading says something by itself
 _SHORTEST_PARAGRAPH = 80
-_COLON, _COMMA = b":,"
+_COLON, _COMMA, _QUESTION = b":,?"
 _STOPS = tuple(b'.!?"')
 _WIDE_STOPS = tuple(int.from_bytes(stop.encode()) for stop in "。！？”」…：")
-_WIDE_COLON = int.from_bytes("：".encode())
+_WIDE_COLON, _WIDE_QUESTION = (int.from_bytes(mark.encode()) for mark in "：？")
 _CONTENTS = tuple(map(hash_of, ("table of contents", "on this page", "in this article", "文章目录")))
 _NOT_WORD = re.compile(r"\W+")
 
@@ -59,6 +59,11 @@ def _runs_on(text: Bytes, blocks: Rows, index: int) -> bool:
 @lean_inline
 def _is_lower(byte: int) -> bool:
     return ord("a") <= byte <= ord("z")
+
+
+@lean_inline
+def asks(text: Bytes, end: int) -> bool:
+    return at(text, end - 1) == _QUESTION or _last_three(text, end) == _WIDE_QUESTION
 
 
 @lean_inline
