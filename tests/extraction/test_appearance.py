@@ -27,6 +27,9 @@ SEEN = {
     "<span class=frac>2<i class=sr-only>+</i><i class=num>3</i>⁄<i class=den>4</i></span>": "2 3/4",
     "(<span class=sfrac><i><i class=num>1</i><i class=sr-only>/</i><i class=den>2</i></i></span>)": "(1/2)",
     "<span class='sfrac tion'><i class=num>a + 1</i><i class=den>2b<sup>2</sup></i></span>": "(a + 1)/(2b^2)",
+    "<i class=sfrac><i class=num><i class=frac><i class=num>1</i>⁄<i class=den>2</i></i></i><i class=den>3</i></i>": (
+        "(1/2)/3"
+    ),
     "$19<i class=cents>99</i>, 5,<i class=cents>50</i> or 7<i class=decimals>.25</i>": "$19.99, 5,50 or 7.25",
     "<i class=a-offscreen>$24.99</i><i>$24</i>.99 <i class=material-icons>arrow_forward</i>": "$24.99",
     "It sails<input type=checkbox><span class=sidenote>Not in May.</span> daily.": "It sails (Not in May.) daily.",
@@ -58,6 +61,20 @@ SEEN = {
     "<table><tr><td><pre>1\n2</pre><td><pre>x = 1\n  y = 2</pre></table>": LISTING,
     f"<pre>{numbered('<i class=mi>{}</i> {}<br>', 'ab')}</pre>": "```\n9 a\n10 b\n```",
     "<div><code>x</code> <code>= 1</code></div><div><code>&nbsp;&nbsp;</code><code>y = 2</code></div>": LISTING,
+    "<div class='dp-highlighter bg'><ol><li><b>x</b>&nbsp;= 1&nbsp;<li>&nbsp;&nbsp;y = 2<br>\n</ol></div>": LISTING,
+    "<ol><li><div class=de1>x = 1</div><li><div class=de1>&nbsp; y = 2</div></ol>": LISTING,
+    "<div><div class=w3-code>\nx = 1<br>\n&nbsp; y =\n2<br></div></div>": LISTING,
+    "<pre><code>x = 1</code><code>  y = 2</code><span class=copy-code-btn>复制代码</span></pre>": LISTING,
+    f"<div class=code><pre>{numbered('<i class=ln> {}</i>{}<br>')}</pre></div>": LISTING,
+    "<div class=code-of-conduct><ol><li>Be kind.</ol></div><div class=code>AB1<br>2CD</div>": "1. Be kind.\n\nAB1\n2CD",
+    "<div>长3<span class=MathJye><table><tr><td>1<tr><td>a+b</table></span>米</div>": "长3$\\frac{1}{a+b}$米",
+    "in 1999<span class=footnote><a href=#f>1</a></span>, 2000<span class=footnote><sup>2</sup></span>.": (
+        "in 1999[1], 2000[2]."
+    ),
+    "10<i style=vertical-align:4pt>5</i> 7<i style='vertical-align: -3pt'>8</i> <i style=vertical-align:2px>9</i>": (
+        "10^5 7_8 9"
+    ),
+    "<p>Backup:<img alt=Yes src=y.png><img src=a.png border=no><b>$30</b><b>$20</b>": "Backup: Yes $30 $20",
     "He said <q>go <q>now</q></q> and “<q>stay</q>”.": "He said “go ‘now’” and “stay”.",
     "<div>\n  ## Use\n\n  See [this](/a).\n  ```\n  if a:\n    b\n  ```\n</div>": (
         "## Use\n\nSee this.\n```\nif a:\n  b\n```"

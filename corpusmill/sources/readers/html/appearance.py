@@ -14,7 +14,12 @@ from corpusmill.core.text.holes import HOLE
 from corpusmill.core.text.markdown_writer import END_SCRIPT, LOWER, RAISE, note_mark, write_scripts
 from corpusmill.sources.readers.html import names
 from corpusmill.sources.readers.html.formulas import FORMULA_NAME, latex_of_picture, replace_with_formula, stated_latex
-from corpusmill.sources.readers.html.listings import remove_line_numbers, write_code_lines, write_code_table
+from corpusmill.sources.readers.html.listings import (
+    remove_line_numbers,
+    write_code_box,
+    write_code_lines,
+    write_code_table,
+)
 
 # Noncharacters, which Unicode sets aside for such use.
 _RAISE, _LOWER, _NOTE, _END, _STRIKE, _END_STRIKE, _GAP, _POINT, _HOLE = map(chr, range(0xFDD0, 0xFDD9))
@@ -23,7 +28,7 @@ _ANY_MARK = re.compile(f"[{_RAISE}-{_HOLE}]")
 _TRANSLATION = str.maketrans({_RAISE: RAISE, _NOTE: RAISE, _LOWER: LOWER, _END: END_SCRIPT, _HOLE: HOLE})
 _NOTE_MARK = re.compile(rf"{_RAISE}?{_NOTE}+ ?(\d{{1,3}}(?: ?[-–,] ?\d{{1,3}})*|[a-z]|[ivx]+)( ?){_END}")
 _AFTER_WHOLE_NUMBER, _BEFORE_CENTS = re.compile(rf"(?<=\d){_GAP}"), re.compile(rf"(?<=\d){_POINT}(?=\d\d(?!\d))")
-_NOTE_NAME = re.compile("note|ref|cit|fn", re.I)
+_NOTE_NAME = re.compile("note|ref|cit|fn|verse", re.I)
 _STRUCK = re.compile(f"{_STRIKE}( ?)([^{_STRIKE}{_END_STRIKE}]*?)( ?){_END_STRIKE}")
 _MASK = re.compile(r"\[email protected\]|This e-?mail address is being protected from spam ?bots\.[^.]*\.?")
 _DECORATION = re.compile(r"smil|emot|emoji|face|align|float|left|right|spacer|blank", re.I)
@@ -36,6 +41,7 @@ _LOOKS = {chr(look): look for look in names.LOOKS}
 
 def write_looks(tree: LexborHTMLParser) -> None:
     done: set[int] = set()  # what lies inside an element that has been dealt with
+    boxes: set[int] = set()  # the same for boxes of code, whose content may need more
     for node in tree.css("[look]"):
         look = _LOOKS.get(node.attrs.get("look") or "")
         if look in (names.RAISED, names.LOWERED):
@@ -47,14 +53,16 @@ def write_looks(tree: LexborHTMLParser) -> None:
         elif look == names.QUOTED:
             _quote(node)
         elif look == names.FRACTION:
-            _write_fraction(node)
+            _write_fraction(tree, node)
         elif look == names.CENTS:
             node.insert_before(_POINT)
         elif look == names.SIDENOTE:
-            _enclose(node, " (", ")")
+            _write_note(node)
         elif look == names.INKLESS:  # an element inside may set a size of its own
             for child in [child for child in node.iter(include_text=True) if (child.text_content or "").strip()]:
                 child.decompose(recursive=False)
+        elif look == names.CODE_BOX:
+            write_code_box(tree, node, boxes)
         elif look == names.INDENT:
             write_code_lines(tree, node, done)
         elif look != names.UNSELECTABLE and node.mem_id not in done:
@@ -90,6 +98,7 @@ def _mark_script(node: LexborNode, look: int) -> None:
     if first and last and parent:
         is_note = "a" in (first.tag, node.tag, parent.tag) and not (parent.tag == "a" and node.prev)
         is_note = is_note or bool(_NOTE_NAME.search(node.attrs.get("class") or ""))
+        is_note = is_note or (parent.attrs.get("look") == chr(names.SIDENOTE) and not node.prev)
         first.insert_before(_LOWER if look == names.LOWERED else _NOTE if is_note else _RAISE)
         last.insert_after(_END)
 
@@ -108,12 +117,31 @@ def _quote(node: LexborNode) -> None:
         _enclose(node, *(("‘", "’") if node.parent.tag == "q" else ("“", "”")))
 
 
-def _write_fraction(node: LexborNode) -> None:
+def _write_note(node: LexborNode) -> None:
+    """The element is a note's mark, or the note itself, which a style sheet moves out of the sentence."""
+    text = node.text().strip()
+    if text.isdigit() and len(node.css("[look]")) == 1:
+        _enclose(node, _NOTE, _END)
+    elif " " in text and not text.startswith(("[", "(")) and node.prev:
+        _enclose(node, " (", ")")
+
+
+def _write_fraction(tree: LexborHTMLParser, node: LexborNode) -> None:
     """Only a style sheet sets its parts apart, as on Wikipedia, where the slash may be for screen readers alone."""
-    top, bottom = node.css_first(".num, .numerator"), node.css_first(".den, .denominator")
-    if top and bottom and top.parent and top.parent == bottom.parent:
-        while (between := top.next) and between.mem_id != bottom.mem_id:
-            between.decompose(recursive=False)
+    for table in node.css("table"):  # as on Chinese exam sites, which draw roots and matrices in the same way
+        if len(cells := table.css("td")) != 2 or len(table.css("tr")) != 2 or table.css_first("img, [look]"):
+            _replace(node, _HOLE)
+            return
+        above, below = (cell.text().strip() for cell in cells)
+        replace_with_formula(tree, table, rf"\frac{{{above}}}{{{below}}}", is_display=False)
+    top, between = node.css_first(".num, .numerator"), []
+    bottom = top and top.next
+    while bottom and not (bottom.is_element_node and bottom.attrs.get("class") in ("den", "denominator")):
+        between.append(bottom)
+        bottom = bottom.next
+    if top and bottom:
+        for slash in between:
+            slash.decompose(recursive=False)
         top.insert_before(_GAP)
         bottom.insert_before("/")
         for part in (top, bottom):
@@ -144,6 +172,8 @@ def _write_picture(tree: LexborHTMLParser, picture: LexborNode) -> None:
     alt, classes = (attributes.get("alt") or "").strip(), attributes.get("class") or ""
     if alt and not alt.isascii() and len(alt) < 12 and all(unicodedata.category(sign)[0] in "SMC" for sign in alt):
         picture.insert_before(alt)
+    elif alt.lower() in ("yes", "no") and picture.tag == "img":
+        picture.insert_before(f" {alt} ")
     elif latex := latex_of_picture(picture):
         replace_with_formula(tree, picture, latex, is_display=False)
     else:

@@ -301,7 +301,8 @@ def _ends_label(text: Bytes, size: int, data: Bytes, position: int) -> bool:
     last, following = text[size - 1], at(data, end + 1)
     if ord("0") <= last <= ord("9") and ord("0") <= following <= ord("9"):  # word processors' classes are short
         return end - position > _SHORT_TAG
-    return bool(ord("a") <= last <= ord("z") and ord("A") <= following <= ord("Z"))
+    is_next_price = ord("0") <= last <= ord("9") and following == ord("$")
+    return bool(is_next_price or (ord("a") <= last <= ord("z") and ord("A") <= following <= ord("Z")))
 
 
 @lean_kernel

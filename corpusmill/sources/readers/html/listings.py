@@ -8,13 +8,14 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from corpusmill.sources.readers.html.names import UNSELECTABLE
 
 _NUMBER = re.compile(r"\s*(\d{1,6})[.:|]?\s*")
+_WHITE_SPACE = re.compile(r"[ \t\r\n]+")
 _GUTTER_NAME = re.compile(r"line|gutter|\bln|select-none", re.I)
 
 
 def remove_line_numbers(tree: LexborHTMLParser, listing: LexborNode) -> None:
     text = listing.text()
     if "\n" not in text.strip() and not listing.css_first("br"):  # only a style sheet breaks its lines
-        for line in listing.css("span.line, span.code-line, span.token-line"):
+        for line in listing.css("span.line, span.code-line, span.token-line, pre > samp + samp"):
             line.insert_before(tree.create_node("div"))
     if not text.lstrip()[:1].isdigit():
         return
@@ -82,6 +83,30 @@ def write_code_lines(tree: LexborHTMLParser, indent: LexborNode, done: set[int])
             for number in (cell for part in run for cell in part.css("td.number")):
                 number.decompose(recursive=False)
             _replace(tree, run, [part.text().strip("\n\t ") for part in run])
+
+
+def write_code_box(tree: LexborHTMLParser, box: LexborNode, done: set[int]) -> None:
+    """Replace code whose lines are the items of a numbered list, or are parted by `br`, with a listing."""
+    if box.mem_id in done:
+        return
+    item = box.parent
+    if item and item.tag == "li" and box.attrs.get("class") == "de1":  # GeSHi names each line, and not the whole
+        box = item.parent or box
+    done.update(inner.mem_id for inner in box.traverse())
+    if box.css_first("pre, table, p, li li, sup, sub") or _lies_in_listing(box):
+        return
+    if len(lists := box.css("ol")) == 1:
+        _replace(tree, lists, [line.text().rstrip().strip("\r\n") for line in lists[0].iter()])
+    elif box.css_first("br") and len(box.css("div, li")) == 1 and "\xa0" in box.text():
+        for break_ in box.css("br"):
+            break_.insert_before("\u2028")
+        _replace(tree, [box], [_WHITE_SPACE.sub(" ", line).strip(" ") for line in box.text().split("\u2028")])
+
+
+def _lies_in_listing(node: LexborNode | None) -> bool:
+    while node and node.tag != "pre":
+        node = node.parent
+    return node is not None
 
 
 def _is_line_of_code(node: LexborNode) -> bool:

@@ -102,22 +102,24 @@ _FURNITURE = {
     AID: "headerlink hash-link anchorjs-link header-anchor mw-editsection sr-only visually-hidden visuallyhidden "
     "screen-reader-text screen-reader-only element-invisible a-offscreen tooltiptext sortkey jammer material-icons "
     "material-icons-outlined material-symbols-outlined material-symbols-rounded CodeMirror-linenumber "
-    "CodeMirror-measure cm-gutters",
+    "CodeMirror-measure cm-gutters copy-code-btn hljs-button footnote_tooltip",
     MARGIN: "lineno linenos line-numbers-rows gutter hljs-ln-numbers pre-numbering",
 }
 
 # Slimming gives a `look` attribute to the few elements whose plain text is not what a person sees.
-LOOKS = b"abcdefghijklmno"
+LOOKS = b"abcdefghijklmnop"
 RAISED, LOWERED, STRUCK, MASKED, PICTURE, TYPESET, LISTING, CODE_CELL, UNSELECTABLE, INDENT, QUOTED = LOOKS[:11]
-FRACTION, CENTS, SIDENOTE, INKLESS = LOOKS[11:]
+FRACTION, CENTS, SIDENOTE, INKLESS, CODE_BOX = LOOKS[11:]
 _LOOKS_OF_TAGS = {"sup": RAISED, "sub": LOWERED, "q": QUOTED, "pre": LISTING, "mjx-container": TYPESET}
 _LOOKS_OF_TAGS |= dict.fromkeys(("s", "del", "strike"), STRUCK)
-_LOOKS_OF_CLASSES = {"sup": RAISED, "superscript": RAISED, "subscript": LOWERED}
+_LOOKS_OF_CLASSES = dict.fromkeys(("sup", "super", "supscript", "superscript"), RAISED) | {"subscript": LOWERED}
 _LOOKS_OF_CLASSES |= dict.fromkeys(("katex", "mathjax", "mathjax_svg"), TYPESET)
 _LOOKS_OF_CLASSES |= dict.fromkeys(("strike", "strikethrough", "line-through"), STRUCK)
-_LOOKS_OF_CLASSES |= dict.fromkeys(("frac", "frac nowrap", "sfrac", "sfrac tion", "fraction"), FRACTION)
+_LOOKS_OF_CLASSES |= dict.fromkeys(("frac", "frac nowrap", "sfrac", "sfrac tion", "fraction", "mathjye"), FRACTION)
 _LOOKS_OF_CLASSES |= dict.fromkeys(("cents", "price-cents", "decimals"), CENTS)
-_LOOKS_OF_CLASSES |= dict.fromkeys(("sidenote", "marginnote"), SIDENOTE)
+_LOOKS_OF_CLASSES |= dict.fromkeys(("sidenote", "marginnote", "footnote"), SIDENOTE)
+# The first class of a `div` that holds code without a `pre`.
+_CODE_BOXES = "code codebox codeblock code-block blockcode sourcecode w3-code dp-highlighter geshi de1"
 # Beginnings of words in the names of what a click unfolds.
 _PANELS = "tab$ tabs$ tabpane tabcontent tabbed accordion faq answer collaps spoiler region$"
 
@@ -160,4 +162,5 @@ ATTRIBUTE_TABLE = _table(ATTRIBUTE)
 _ROLE_WORDS = {word: 1 << bit for bit, (_, words) in enumerate(_ROLES.values()) for word in words.split()}
 ROLE_TABLE = _table(_ROLE_WORDS | {word: _ROLE_WORDS.get(word, 0) | PANEL for word in _PANELS.split()})
 TAG_LOOK_TABLE, CLASS_LOOK_TABLE = _table(_LOOKS_OF_TAGS), _table(_LOOKS_OF_CLASSES)
+BOX_LOOK_TABLE = _table(dict.fromkeys(_CODE_BOXES.split(), CODE_BOX))
 FURNITURE_TABLE = _table({name: kind for kind, names in _FURNITURE.items() for name in names.split()})

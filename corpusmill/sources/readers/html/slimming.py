@@ -32,6 +32,7 @@ from corpusmill.sources.readers.html.names import (
     ATTRIBUTE,
     ATTRIBUTE_TABLE,
     BLOCK,
+    BOX_LOOK_TABLE,
     CLASS_LOOK_TABLE,
     CODE_CELL,
     INDENT,
@@ -72,6 +73,7 @@ _HIDDEN, _BARE_HREF, _LOOK, _TYPE = map(literal, (" hidden", " href", " look=", 
 _NONE, _DISPLAY, _SELECT, _SUPER, _SUB = map(literal, ("none", "display", "select", "super", "sub"))
 _LINE_THROUGH, _LOWER, _UPPER, _CODE = map(literal, ("line-through", "lower-", "upper-", "code"))
 _SPAN, _FONT_SIZE, _VISIBILITY, _HIDDEN_VALUE = TAG["span"], *map(literal, ("font-size", "visibility", "hidden"))
+_DIV, _ALIGN, _POINTS, _YES, _NO = TAG["div"], *map(literal, ("vertical-align", "pt", "yes", "no"))
 _PRE, _SAMP, _RETURN, _INDENT = TAG["pre"], TAG["samp"], ord("\r"), literal("&nbsp;&nbsp;")
 _UNFOLDS, _BARE_UNFOLDS = (ATTRIBUTE["aria-controls"], ATTRIBUTE["aria-expanded"]), literal(" aria-controls")
 _BEFORE_PLAIN_LINKS = tuple(b">[(#-,")
@@ -279,6 +281,8 @@ def _write_style(data: Bytes, position: int, end: int, tag: int, output: Bytes, 
             look = STRUCK
         elif tag == _SPAN and _leaves_no_ink(data, colon, position):
             look = INKLESS
+        elif tag == _SPAN and _is_shifted(data, colon, position):
+            look = LOWERED if at(data, position) == ord("-") else RAISED
         elif size == first_size and (starts_with(data, position, _LOWER) or starts_with(data, position, _UPPER)):
             letter = ord("i") if at(data, position + len(_LOWER)) == ord("r") else ord("a")  # roman or alphabetic
             size = copy_bytes(_TYPE, 0, len(_TYPE), output, size) + 1
@@ -297,10 +301,22 @@ def _leaves_no_ink(data: Bytes, colon: int, value: int) -> bool:
 
 
 @lean_inline
+def _is_shifted(data: Bytes, colon: int, value: int) -> bool:
+    """By whole points, as converters of PDFs write an exponent. Pages nudge their labels by pixels."""
+    value += at(data, value) == ord("-")
+    is_amount = ord("2") <= at(data, value) <= ord("9") and starts_with(data, value + 1, _POINTS)
+    return is_amount and starts_with(data, max(colon - len(_ALIGN), 0), _ALIGN)
+
+
+@lean_inline
 def _look_of_class(data: Bytes, start: int, end: int, tag: int) -> int:
     if tag == _TD:
         return CODE_CELL if contains(data, start, end, _CODE) else 0
     name = 0
+    if tag == _DIV:
+        while start < end and at(data, start) > SPACE:
+            name, start = extend(name, at(data, start)), start + 1
+        return look_up(BOX_LOOK_TABLE, name)
     for place in range(start, end if end - start < 14 and not TRAITS[tag] & BLOCK else start):
         name = extend(name, at(data, place))
     return look_up(CLASS_LOOK_TABLE, name)
@@ -308,13 +324,15 @@ def _look_of_class(data: Bytes, start: int, end: int, tag: int) -> int:
 
 @lean_kernel
 def _stands_for_text(data: Bytes, attribute: int, start: int, end: int) -> bool:
-    """Whether an attribute of a picture suggests a formula or an emoji."""
+    """Whether an attribute of a picture suggests a formula, an emoji, or a tick in a table."""
     end = min(end, start + 60)
     if attribute > _MASK:
         return True
     if attribute == _CLASS:
         is_named = contains(data, start, end, _MATH_WORD) or contains(data, start, end, _EQUATION)
         return is_named or contains(data, start, end, _FORMULA) or starts_with(data, max(end - 3, start), _TEX)
+    if (end - start == 3 and starts_with(data, start, _YES)) or (end - start == 2 and starts_with(data, start, _NO)):
+        return True
     is_emoji = 0 < end - start < 30 and at(data, start) in (0xE2, 0xF0)
     return is_emoji or find_byte(data, start, end, ord("\\"), ord("^")) < end or contains(data, start, end, _LATEX)
 
