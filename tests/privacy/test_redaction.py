@@ -44,6 +44,7 @@ REDACTED = {
     r"[jo\_k@corp.museum](mailto:jo_k@corp.museum)": "[[EMAIL]](mailto:[EMAIL])",
     "jo [at] corp [dot] org, or jo(at)corp.org": "[EMAIL], or [EMAIL]",
     "jo[@]corp[.]org, or jo (@) corp.org": "[EMAIL], or [EMAIL]",
+    "手机13812345678，编号13812345678901": "手机[PHONE]，编号13812345678901",
     "请拨打13812345678咨询": "请拨打[PHONE]咨询",
     "王先生１３８１２３４５６７８，李女士138-1234-5679": "王先生[PHONE]，李女士[PHONE]",
     "电话：010-62345678、62345679": "电话：[PHONE]、[PHONE]",

@@ -87,7 +87,8 @@ def find_phones(spot: Spot) -> Iterator[Find]:
         start, end = match.span()
         in_chinese = _HAN.search(text, max(start - 30, 0), end + 30) and not match[0].endswith("00000")
         is_listed = _TWO_MOBILES.search(text, max(start - 14, 0), end + 14)
-        if in_chinese and (is_listed or not in_url_or_sum(text, start, end)):
+        # A match that starts after the spot may be the head of a longer number, cut short by `last`.
+        if start < spot.end and in_chinese and (is_listed or not in_url_or_sum(text, start, end)):
             yield Find(start, end, "phone")
     for match in _GROUPS.finditer(text, first, last):
         if match.start() < spot.end and match.span() not in spans and _is_phone(text, match):
