@@ -75,6 +75,15 @@ SEEN = {
         "10^5 7_8 9"
     ),
     "<p>Backup:<img alt=Yes src=y.png><img src=a.png border=no><b>$30</b><b>$20</b>": "Backup: Yes $30 $20",
+    "<div style='white-space: pre-wrap'>by 5\n10 <b>ran</b>\n\nEnd</div>": "by 5\n10 ran\n\nEnd",
+    "<i style=display:block>at 9</i>5 days<div style=display:flex><i>12</i><i>5</i></div>": "at 9\n\n5 days\n\n12 5",
+    "<span role=cell>2020</span><span role=cell>15</span>": "2020 15",
+    "She <u>&nbsp; &nbsp;</u> to <u>school</u><u> </u>now": "She ____ to school now",
+    "5 <font face=Symbol>m</font>m, <i style='font-family:\"Symbol\"'>a</i> <font face=Symbol>plain</font>": (
+        "5 μm, α plain"
+    ),
+    "<mml:math><mml:msup><mml:mn>10</mml:mn><mml:mn>6</mml:mn></mml:msup></mml:math>": "$10^{6}$",
+    "See <a href=/>the site<svg></svg></a> and <a href=/>ours</a> <img src=out.png> too.": "See the site and ours too.",
     "He said <q>go <q>now</q></q> and “<q>stay</q>”.": "He said “go ‘now’” and “stay”.",
     "<div>\n  ## Use\n\n  See [this](/a).\n  ```\n  if a:\n    b\n  ```\n</div>": (
         "## Use\n\nSee this.\n```\nif a:\n  b\n```"
@@ -95,6 +104,12 @@ def test_the_text_is_what_a_person_sees(html, markdown):
         "<img src=7.gif>",
         "f(<img src=7.gif>)",
         "<input type=text size=9>",
+        "<svg><path/></svg>",
+        "<span><img src=7.gif></span>",
+        "<b>this</b> <img src=7.gif>",
+        "y=<img src=7.gif>",
+        "<!--[if gte]><x><y></y></x><![endif]--><![if !x]><span><img src=7.gif v:shapes=_x0000_i1025></span><![endif]>",
+        "<span style=display:block class=katex><span class=vlist>21</span></span>",
         "<img class=math src=7.gif>",
         "<span class=katex><span class=vlist>21</span></span>",
         "<mjx-container><svg></svg></mjx-container>",

@@ -45,6 +45,9 @@ REDACTED = {
     "jo [at] corp [dot] org, or jo(at)corp.org": "[EMAIL], or [EMAIL]",
     "jo[@]corp[.]org, or jo (@) corp.org": "[EMAIL], or [EMAIL]",
     "手机13812345678，编号13812345678901": "手机[PHONE]，编号13812345678901",
+    "jo.li @ gmail.com, jo at gmail dot com, jo AT corp DOT org, jo{at}corp.org": ", ".join(["[EMAIL]"] * 4),
+    "邮箱zhang#163.com（把#换成@），或li（at）corp.cn": "邮箱[EMAIL]（把#换成@），或[EMAIL]",
+    "AccountKey=Qz7vK2mR9xLp4TnW8sYb3HdF6gJc1AeU==;": "AccountKey=[API_KEY];",
     "请拨打13812345678咨询": "请拨打[PHONE]咨询",
     "王先生１３８１２３４５６７８，李女士138-1234-5679": "王先生[PHONE]，李女士[PHONE]",
     "电话：010-62345678、62345679": "电话：[PHONE]、[PHONE]",
@@ -112,6 +115,7 @@ UNCHANGED = [
     "Part no. 536-904-3991; 000-12-3456; 110105194912310021; DE89 3704 0044 0532 0130 01",
     f"sha = '{RANDOM}'; api_key = 'your-api-key-goes-here-1234'; sk-learn-compatible-estimators",
     f"if line == '{BEGIN}': inside = True",
+    "Sign up at gmail.com, look at the dot com era, see a.html#top.com, meet @ noon. The DOT closed it.",
     "https://user:password@host.com/ and https://shop.com/item/4111111111111111.html",
 ]
 

@@ -20,7 +20,8 @@ ISSUED = re.compile(
 _END_OF_PART = re.compile(r"[\w-]{16}\.\Z")
 _NEXT_PART = re.compile(r"\.[\w-]{16,}", re.ASCII)
 _ASSIGNED = re.compile(
-    r"(?:(?:(?:api|access|secret|auth|app|private|license)[_ -]?(?:key|token)|secret|(?<![a-z])token|password|密钥)"
+    r"(?:(?:(?:api|access|secret|auth|app|private|license|account|subscription|master)[_ -]?(?:key|token)"
+    r"|secret|(?<![a-z])token|password|密钥)"
     r"""(?:["'\]]{0,2} ?(?:[:=]|=>|:=| is) ?)|bearer )["'`]?\Z"""
 )
 # Not a host that runs into other text, as in `http://host.org,jo` or in Chinese, which has no spaces.

@@ -13,7 +13,7 @@ from corpusmill.config.redact import Redact
 from corpusmill.core.tables.cleaned import COUNTS, KINDS
 from corpusmill.core.text.buffers import to_texts
 from corpusmill.prepare.privacy import addresses, candidates, credentials, identifiers, phones
-from corpusmill.prepare.privacy.escapes import HIDES_A_VALUE, Unescaped
+from corpusmill.prepare.privacy.escapes import DISGUISED, HIDES_A_VALUE, Unescaped
 from corpusmill.prepare.privacy.spot import Find, Spot
 
 Found = Iterator[tuple[int, bytes, list[Find]]]  # a text's index, its UTF-8, and spans of bytes, in order and apart
@@ -98,7 +98,7 @@ def _find_around(sort: int, preceding: bytes, candidate: bytes, following: bytes
 
 def find_all(texts: pl.Series, kinds: frozenset[str] = frozenset(KINDS)) -> Found:
     """Each text that holds personal data, written plainly or with escapes such as `&#64;` and `%40`."""
-    rows = texts.str.contains(HIDES_A_VALUE).arg_true().to_list()
+    rows = (texts.str.contains(HIDES_A_VALUE) | texts.str.contains(DISGUISED)).arg_true().to_list()  # faster apart
     written = dict(zip(rows, texts.gather(rows).cast(pl.Binary), strict=True))
     plain = [Unescaped(text) for text in written.values()]
     hidden = {

@@ -3,6 +3,7 @@
 import re
 
 from corpusmill.prepare.privacy.credentials import ISSUED
+from corpusmill.prepare.privacy.escapes import DISGUISED
 
 # Hashes, dates, scores, a page's number and escaped letters are common, and hold no value.
 HARMLESS = (
@@ -21,6 +22,7 @@ SUSPECT = (
     r"[@＠]|[Aa][Tt](?:[\])）]|%29|%5[Dd])|%(?:25)*(?:3[0-9A]|[46][0-9A-Fa-f])|%[Ee][Ff]|&#|&amp;#|commat;|\\u00|\\x40",
     r"(?i:key|token|secret|passw(?:or)?d|pwd|bearer|sig|signature|credential|auth"
     r"|session|sess(?:ion)?[_.-]?id)[^A-Za-z/.]|密钥",
+    DISGUISED,
     rf"eyJ|{_ISSUED_OPENING}",
 )
 

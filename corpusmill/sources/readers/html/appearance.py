@@ -20,6 +20,7 @@ from corpusmill.sources.readers.html.listings import (
     write_code_lines,
     write_code_table,
 )
+from corpusmill.sources.symbol_font import decode_symbols
 
 # Noncharacters, which Unicode sets aside for such use.
 _RAISE, _LOWER, _NOTE, _END, _STRIKE, _END_STRIKE, _GAP, _POINT, _HOLE = map(chr, range(0xFDD0, 0xFDD9))
@@ -32,9 +33,10 @@ _NOTE_NAME = re.compile("note|ref|cit|fn|verse", re.I)
 _STRUCK = re.compile(f"{_STRIKE}( ?)([^{_STRIKE}{_END_STRIKE}]*?)( ?){_END_STRIKE}")
 _MASK = re.compile(r"\[email protected\]|This e-?mail address is being protected from spam ?bots\.[^.]*\.?")
 _DECORATION = re.compile(r"smil|emot|emoji|face|align|float|left|right|spacer|blank", re.I)
-_ENDS_MID_SENTENCE = re.compile(r"(?:[^\W\d_]|,)\s*\Z")
+_ENDS_MID_SENTENCE = re.compile(r"(?:[^\W\d_]|[,=＝≤≥])\s*\Z")
 _CONTINUES_SENTENCE = re.compile(r"\s*[a-zß-ÿа-я\u3400-\u9fff,，]")
 _ONE_TERM = re.compile(r"[\d.,]+|\w")
+_BLANK = re.compile(r"(?=.*[\xa0\u3000])\s{2,}")  # underlined, as in an exercise
 _QUOTES = tuple("\"'“„‘«»「『")
 _LOOKS = {chr(look): look for look in names.LOOKS}
 
@@ -58,9 +60,23 @@ def write_looks(tree: LexborHTMLParser) -> None:
             node.insert_before(_POINT)
         elif look == names.SIDENOTE:
             _write_note(node)
-        elif look == names.INKLESS:  # an element inside may set a size of its own
-            for child in [child for child in node.iter(include_text=True) if (child.text_content or "").strip()]:
-                child.decompose(recursive=False)
+        elif look == names.INKLESS:
+            for text in _own_texts(node):
+                text.decompose(recursive=False)
+        elif look == names.SYMBOLS:
+            for text in _own_texts(node):
+                if len((text.text_content or "").strip()) <= 3:  # a longer one has kept the font of a bullet
+                    _replace(text, decode_symbols(text.text_content or "", "symbol", _HOLE))
+        elif look == names.BLANK:
+            if _BLANK.fullmatch(node.text()):
+                _replace(node, "____")
+        elif look == names.OWN_LINE:
+            _set_apart(tree, node)
+        elif look == names.KEEPS_LINES:
+            _write_lines(tree, node)
+        elif look == names.SPREAD:
+            for child in list(node.iter())[1:] if node.mem_id not in done else ():  # a listing keeps its spacing
+                child.insert_before(" ")
         elif look == names.CODE_BOX:
             write_code_box(tree, node, boxes)
         elif look == names.INDENT:
@@ -177,7 +193,7 @@ def _write_picture(tree: LexborHTMLParser, picture: LexborNode) -> None:
     elif latex := latex_of_picture(picture):
         replace_with_formula(tree, picture, latex, is_display=False)
     else:
-        before, after = ((node and node.text_content) or "" for node in (picture.prev, picture.next))
+        before, after = _texts_beside(picture)
         if FORMULA_NAME.search(classes) and (before.strip() or after.strip()):
             picture.insert_before(_HOLE)
         elif (_ENDS_MID_SENTENCE.search(before[-20:]) and _CONTINUES_SENTENCE.match(after)) or (
@@ -185,6 +201,38 @@ def _write_picture(tree: LexborHTMLParser, picture: LexborNode) -> None:
         ):
             is_decoration = _DECORATION.search((picture.html or "")[:500]) or alt[:1] in (":", ";")
             picture.insert_before("" if is_decoration else _HOLE)
+
+
+def _texts_beside(node: LexborNode) -> tuple[str, str]:
+    """Before and after a picture, or a span or link that holds nothing else. One that follows a link is its icon."""
+    while not (node.prev or node.next) and node.parent and node.parent.tag in ("a", "span"):
+        node = node.parent
+    before = node.prev
+    if before and (before.text_content or "").isspace():
+        before = before.prev
+    is_text = before is not None and (before.is_text_node or before.tag == "mark")
+    return before.text() if before and is_text else "", (node.next and node.next.text_content) or ""
+
+
+def _set_apart(tree: LexborHTMLParser, node: LexborNode) -> None:
+    if node.parent and node.text().strip():
+        node.insert_before(tree.create_node("div"))
+        node.insert_after(tree.create_node("div"))
+
+
+def _write_lines(tree: LexborHTMLParser, node: LexborNode) -> None:
+    for text in _own_texts(node):
+        *lines, last = (text.text_content or "").split("\n")
+        for line in lines:
+            text.insert_before(line)
+            text.insert_before(tree.create_node("br"))
+        if lines:
+            _replace(text, last)
+
+
+def _own_texts(node: LexborNode) -> list[LexborNode]:
+    """Without those of the elements inside, which may have a style of their own."""
+    return [child for child in node.iter(include_text=True) if (child.text_content or "").strip()]
 
 
 def _write_typeset(tree: LexborHTMLParser, node: LexborNode) -> None:

@@ -82,7 +82,7 @@ _CONTROLS, _EXPANDED = ATTRIBUTE["aria-controls"], ATTRIBUTE["aria-expanded"]
 _CONTROL, _COMMENT, _BYLINE = PANEL << 1, 1 << ROLE["comment"], 1 << ROLE["byline"]
 _NOT_PANELS = sum(1 << ROLE[name] for name in ("navigation", "overlay", "form", "sharing", "advert"))
 _SHORT_TAG = len('<span class="c10 c11"')
-_ASKS = literal("？")
+_ASKS, _ROLE = literal("？"), literal("role=")
 _CLASS, _ITEMPROP, _HIDDEN, _HREF = (ATTRIBUTE[name] for name in ("class", "itemprop", "hidden", "href"))
 _STYLES = np.where(TRAITS & UNSEEN, SKIPPED, 0)
 for _name, _style in {"mark": BOLD, "samp": CODE, "pre": PREFORMATTED, "tex": FORMULA, "tex-block": FORMULA}.items():
@@ -300,7 +300,7 @@ def _ends_label(text: Bytes, size: int, data: Bytes, position: int) -> bool:
     end = find(data, position, CLOSE)
     last, following = text[size - 1], at(data, end + 1)
     if ord("0") <= last <= ord("9") and ord("0") <= following <= ord("9"):  # word processors' classes are short
-        return end - position > _SHORT_TAG
+        return end - position > _SHORT_TAG or contains(data, position, end, _ROLE)
     is_next_price = ord("0") <= last <= ord("9") and following == ord("$")
     return bool(is_next_price or (ord("a") <= last <= ord("z") and ord("A") <= following <= ord("Z")))
 

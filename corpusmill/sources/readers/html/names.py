@@ -107,10 +107,10 @@ _FURNITURE = {
 }
 
 # Slimming gives a `look` attribute to the few elements whose plain text is not what a person sees.
-LOOKS = b"abcdefghijklmnop"
+LOOKS = b"abcdefghijklmnopqrstu"
 RAISED, LOWERED, STRUCK, MASKED, PICTURE, TYPESET, LISTING, CODE_CELL, UNSELECTABLE, INDENT, QUOTED = LOOKS[:11]
-FRACTION, CENTS, SIDENOTE, INKLESS, CODE_BOX = LOOKS[11:]
-_LOOKS_OF_TAGS = {"sup": RAISED, "sub": LOWERED, "q": QUOTED, "pre": LISTING, "mjx-container": TYPESET}
+FRACTION, CENTS, SIDENOTE, INKLESS, CODE_BOX, BLANK, SYMBOLS, OWN_LINE, KEEPS_LINES, SPREAD = LOOKS[11:]
+_LOOKS_OF_TAGS = {"sup": RAISED, "sub": LOWERED, "q": QUOTED, "u": BLANK, "pre": LISTING, "mjx-container": TYPESET}
 _LOOKS_OF_TAGS |= dict.fromkeys(("s", "del", "strike"), STRUCK)
 _LOOKS_OF_CLASSES = dict.fromkeys(("sup", "super", "supscript", "superscript"), RAISED) | {"subscript": LOWERED}
 _LOOKS_OF_CLASSES |= dict.fromkeys(("katex", "mathjax", "mathjax_svg"), TYPESET)

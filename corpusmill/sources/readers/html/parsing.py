@@ -1,5 +1,6 @@
 """Parses HTML into a tree and then blocks, within size and depth limits that keep time and memory linear."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from corpusmill.sources.readers.html.markdown import write_markdown
 from corpusmill.sources.readers.html.slimming import MAX_TAGS, Slim, slim_page
 
 MAX_PAGE_BYTES = 16 << 20
+_MATHML_PREFIX = re.compile(rb"(</?)(?:m|mml):")  # as in XHTML, which the parser does not know
 
 
 class UnreadablePage(BuildError):
@@ -31,6 +33,8 @@ def parse_page(html: bytes) -> Parsed:
     """`html` is valid UTF-8."""
     if len(html) > MAX_PAGE_BYTES or (slim := slim_page(html)).tags > MAX_TAGS:
         raise UnreadablePage("page_too_large", f"it has more than 16 MB or {MAX_TAGS:,} tags; cut it into parts")
+    if b":math" in slim.html:
+        slim = slim_page(_MATHML_PREFIX.sub(rb"\1", html))
     return Parsed(slim, LexborHTMLParser(slim.html))
 
 

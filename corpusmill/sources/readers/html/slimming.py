@@ -37,13 +37,17 @@ from corpusmill.sources.readers.html.names import (
     CODE_CELL,
     INDENT,
     INKLESS,
+    KEEPS_LINES,
     LOWERED,
     MASKED,
+    OWN_LINE,
     PICTURE,
     RAISED,
     SELF_ENDING,
     SPELLINGS,
+    SPREAD,
     STRUCK,
+    SYMBOLS,
     TABLE_PART,
     TAG,
     TAG_LOOK_TABLE,
@@ -60,10 +64,11 @@ from corpusmill.sources.readers.html.names import (
 
 MAX_TAGS = 250_000
 MAX_DEPTH = 512  # as in browsers
+_LONGEST_WRAPPER = 300  # bytes of an inline tag around a picture
 _MAX_ATTRIBUTES = 16  # a parser compares each with all before it
 
 _A, _IMG, _INPUT, _LINK, _MATH, _META = (TAG[name] for name in ("a", "img", "input", "link", "math-ml", "meta"))
-_BR, _HR, _SCRIPT, _STYLE = (TAG[name] for name in ("br", "hr", "script", "style"))
+_BR, _BUTTON, _HR, _SCRIPT, _STYLE = (TAG[name] for name in ("br", "button", "hr", "script", "style"))
 _BODY, _HEAD, _HTML, _TIME, _TITLE = (TAG[name] for name in ("body", "head", "html", "time", "title"))
 _LI, _OL, _P, _TABLE, _UL = (TAG[name] for name in ("li", "ol", "p", "table", "ul"))
 _CLASS, _HREF, _STYLE_ATTRIBUTE = (ATTRIBUTE[name] for name in ("class", "href", "style"))
@@ -74,6 +79,10 @@ _NONE, _DISPLAY, _SELECT, _SUPER, _SUB = map(literal, ("none", "display", "selec
 _LINE_THROUGH, _LOWER, _UPPER, _CODE = map(literal, ("line-through", "lower-", "upper-", "code"))
 _SPAN, _FONT_SIZE, _VISIBILITY, _HIDDEN_VALUE = TAG["span"], *map(literal, ("font-size", "visibility", "hidden"))
 _DIV, _ALIGN, _POINTS, _YES, _NO = TAG["div"], *map(literal, ("vertical-align", "pt", "yes", "no"))
+_BLOCK, _FLEX, _PRE_VALUE, _WHITE_SPACE, _SYMBOL = map(literal, ("block", "flex", "pre", "white-space", "symbol"))
+_WORD_SHAPE = literal("_x0000_i")  # what Word names a picture in a line of text, such as a formula
+_FAMILY, _QUOTES = literal("font-family"), tuple(b"'\"")
+_SVG, _FACE, _DRAWING = TAG["svg"], hash_of("face"), literal(f"<img look={chr(PICTURE)}>")
 _PRE, _SAMP, _RETURN, _INDENT = TAG["pre"], TAG["samp"], ord("\r"), literal("&nbsp;&nbsp;")
 _UNFOLDS, _BARE_UNFOLDS = (ATTRIBUTE["aria-controls"], ATTRIBUTE["aria-expanded"]), literal(" aria-controls")
 _BEFORE_PLAIN_LINKS = tuple(b">[(#-,")
@@ -121,7 +130,7 @@ def _slim(
         before, depth_before = size, depth
         size = _write_name(data, start, name_end, tag, output, size)
         look = look_up(TAG_LOOK_TABLE, name)
-        if tag in (_IMG, _INPUT) and _is_amid_text(data, start):
+        if tag in (_IMG, _INPUT, _SVG) and not closing and _is_amid_text(data, start):
             look = PICTURE
         elif tag == _A and _is_note_link(data, start):
             look = RAISED
@@ -145,7 +154,7 @@ def _slim(
             if end > position and (is_tex or tag == _TITLE or contains(output, before, size, _LINKED_DATA)):
                 size = copy_bytes(data, position, min(find(data, end, CLOSE) + 1, len(data)), output, size)
             else:
-                size = before
+                size = copy_bytes(_DRAWING, 0, len(_DRAWING) if look == PICTURE else 0, output, before)
             position = end
         elif tag in (_BODY, _HEAD, _HTML) or (
             TRAITS[tag] & TABLE_PART and tag != _TABLE and not _in_table(stack, depth)
@@ -243,6 +252,8 @@ def _write_attributes(
             look, kept = look or styled, kept + 1
         elif attribute == _HREF and not (keeps_all or contains(data, value, min(value_end, value + 33), _COMMONS)):
             size, kept = copy_bytes(_BARE_HREF, 0, len(_BARE_HREF), output, size), kept + 1
+        elif name == _FACE:
+            look = look or (SYMBOLS if starts_with(data, value, _SYMBOL) else 0)
         elif attribute in _UNFOLDS:  # only its presence counts
             size, kept = copy_bytes(_BARE_UNFOLDS, 0, len(_BARE_UNFOLDS), output, size), kept + 1
         elif attribute or (keeps_all and name) or (tag == _LI and name == _VALUE):
@@ -250,8 +261,8 @@ def _write_attributes(
             size, kept = copy_bytes(data, start, position, output, size + 1), kept + 1
             if attribute >= _MASK:
                 look = MASKED if attribute == _MASK else TYPESET
-            elif attribute == _CLASS and not look:
-                look = _look_of_class(data, value, value_end, tag)
+            elif attribute == _CLASS and look in (0, OWN_LINE, SPREAD, KEEPS_LINES):
+                look = _look_of_class(data, value, value_end, tag) or look
     if look:
         size = copy_bytes(_LOOK, 0, len(_LOOK), output, size) + 1
         output[size - 1] = look
@@ -262,16 +273,16 @@ def _write_attributes(
 @lean_kernel
 def _write_style(data: Bytes, position: int, end: int, tag: int, output: Bytes, size: int) -> tuple[int, int]:
     """Write the attributes that say the same as an inline style. Returns the size and the look."""
-    look, first_size = 0, size
+    look, layout, first_size = 0, 0, size
     while True:
         colon = find_byte(data, position, end, _COLON, _COLON)
         if colon == end:
             break
         position = skip_gap(data, colon + 1, SPACE)
         if starts_with(data, position, _NONE):
-            if size == first_size and starts_with(data, max(colon - len(_DISPLAY), 0), _DISPLAY):
+            if size == first_size and _is_named(data, colon, _DISPLAY):
                 size = copy_bytes(_HIDDEN, 0, len(_HIDDEN), output, size)
-            elif starts_with(data, max(colon - len(_SELECT), 0), _SELECT):
+            elif _is_named(data, colon, _SELECT):
                 look = look or UNSELECTABLE
         elif starts_with(data, position, _SUPER) and not is_letter(at(data, position + len(_SUPER))):
             look = RAISED
@@ -283,21 +294,34 @@ def _write_style(data: Bytes, position: int, end: int, tag: int, output: Bytes, 
             look = INKLESS
         elif tag == _SPAN and _is_shifted(data, colon, position):
             look = LOWERED if at(data, position) == ord("-") else RAISED
+        elif tag == _SPAN and _is_named(data, colon, _DISPLAY) and starts_with(data, position, _BLOCK):
+            layout = OWN_LINE
+        elif starts_with(data, position, _FLEX) and _is_named(data, colon, _DISPLAY):
+            layout = layout or SPREAD
+        elif starts_with(data, position, _PRE_VALUE) and _is_named(data, colon, _WHITE_SPACE):
+            layout = KEEPS_LINES
+        elif starts_with(data, position + (at(data, position) in _QUOTES), _SYMBOL) and _is_named(data, colon, _FAMILY):
+            look = look or SYMBOLS
         elif size == first_size and (starts_with(data, position, _LOWER) or starts_with(data, position, _UPPER)):
             letter = ord("i") if at(data, position + len(_LOWER)) == ord("r") else ord("a")  # roman or alphabetic
             size = copy_bytes(_TYPE, 0, len(_TYPE), output, size) + 1
             output[size - 1] = letter - 32 * starts_with(data, position, _UPPER)
-    return size, look
+    return size, look or layout
+
+
+@lean_inline
+def _is_named(data: Bytes, colon: int, name: Bytes) -> bool:
+    """Whether the property before a colon ends with this name."""
+    return starts_with(data, max(colon - len(name), 0), name)
 
 
 @lean_inline
 def _leaves_no_ink(data: Bytes, colon: int, value: int) -> bool:
     """As for the words that sites scatter through a text to spoil copies of it."""
     if at(data, value) == ord("0") and at(data, value + 1) != ord("."):
-        return starts_with(data, max(colon - len(_FONT_SIZE), 0), _FONT_SIZE)
+        return _is_named(data, colon, _FONT_SIZE)
     is_whole_name = at(data, max(colon - len(_VISIBILITY) - 1, 0)) != ord("-")  # not `backface-visibility`
-    is_named = starts_with(data, max(colon - len(_VISIBILITY), 0), _VISIBILITY)
-    return is_whole_name and is_named and starts_with(data, value, _HIDDEN_VALUE)
+    return is_whole_name and _is_named(data, colon, _VISIBILITY) and starts_with(data, value, _HIDDEN_VALUE)
 
 
 @lean_inline
@@ -305,7 +329,7 @@ def _is_shifted(data: Bytes, colon: int, value: int) -> bool:
     """By whole points, as converters of PDFs write an exponent. Pages nudge their labels by pixels."""
     value += at(data, value) == ord("-")
     is_amount = ord("2") <= at(data, value) <= ord("9") and starts_with(data, value + 1, _POINTS)
-    return is_amount and starts_with(data, max(colon - len(_ALIGN), 0), _ALIGN)
+    return is_amount and _is_named(data, colon, _ALIGN)
 
 
 @lean_inline
@@ -333,14 +357,26 @@ def _stands_for_text(data: Bytes, attribute: int, start: int, end: int) -> bool:
         return is_named or contains(data, start, end, _FORMULA) or starts_with(data, max(end - 3, start), _TEX)
     if (end - start == 3 and starts_with(data, start, _YES)) or (end - start == 2 and starts_with(data, start, _NO)):
         return True
+    if starts_with(data, start, _WORD_SHAPE):
+        return True
     is_emoji = 0 < end - start < 30 and at(data, start) in (0xE2, 0xF0)
     return is_emoji or find_byte(data, start, end, ord("\\"), ord("^")) < end or contains(data, start, end, _LATEX)
 
 
-@lean_inline
+@lean_kernel
 def _is_amid_text(data: Bytes, start: int) -> bool:
-    before = start - 1 - (start > 1 and at(data, start - 1) == SPACE)
-    return start > 0 and at(data, before) > SPACE and at(data, before) != CLOSE
+    """Whether text comes before the tag, with at most two inline tags between."""
+    for _ in range(3):
+        start -= 1 + (start > 1 and at(data, start - 1) == SPACE)
+        if start < 0 or at(data, start) != CLOSE:
+            return start >= 0 and at(data, start) > SPACE
+        first = max(start - _LONGEST_WRAPPER, 0)
+        while start > first and at(data, start) != OPEN:
+            start -= 1
+        tag = look_up(TAG_TABLE, read_name(data, start + 1 + (at(data, start + 1) == SLASH), SLASH)[0])
+        if at(data, start) != OPEN or TRAITS[tag] & ~SELF_ENDING or tag == _BUTTON:
+            return False
+    return False
 
 
 @lean_inline
