@@ -77,6 +77,7 @@ SEEN = {
     "<p>Backup:<img alt=Yes src=y.png><img src=a.png border=no><b>$30</b><b>$20</b>": "Backup: Yes $30 $20",
     "<div style='white-space: pre-wrap'>by 5\n10 <b>ran</b>\n\nEnd</div>": "by 5\n10 ran\n\nEnd",
     "<i style=display:block>at 9</i>5 days<div style=display:flex><i>12</i><i>5</i></div>": "at 9\n\n5 days\n\n12 5",
+    "<div style=display:flex><i>$</i><i>12</i><i>.99</i></div>": "$12.99",
     "<span role=cell>2020</span><span role=cell>15</span>": "2020 15",
     "She <u>&nbsp; &nbsp;</u> to <u>school</u><u> </u>now": "She ____ to school now",
     "5 <font face=Symbol>m</font>m, <i style='font-family:\"Symbol\"'>a</i> <font face=Symbol>plain</font>": (

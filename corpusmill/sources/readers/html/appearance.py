@@ -6,14 +6,16 @@ cutting into blocks and are written out with each block. Nodes are only unlinked
 
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from corpusmill.core.text.holes import HOLE
 from corpusmill.core.text.markdown_writer import END_SCRIPT, LOWER, RAISE, note_mark, write_scripts
-from corpusmill.sources.readers.html import names
+from corpusmill.sources.readers.html import looks
 from corpusmill.sources.readers.html.formulas import FORMULA_NAME, latex_of_picture, replace_with_formula, stated_latex
+from corpusmill.sources.readers.html.layout import own_texts, write_layout
 from corpusmill.sources.readers.html.listings import (
     remove_line_numbers,
     write_code_box,
@@ -38,59 +40,38 @@ _CONTINUES_SENTENCE = re.compile(r"\s*[a-zß-ÿа-я\u3400-\u9fff,，]")
 _ONE_TERM = re.compile(r"[\d.,]+|\w")
 _BLANK = re.compile(r"(?=.*[\xa0\u3000])\s{2,}")  # underlined, as in an exercise
 _QUOTES = tuple("\"'“„‘«»「『")
-_LOOKS = {chr(look): look for look in names.LOOKS}
+_LOOKS = {chr(look): look for look in looks.LOOKS}
 
 
 def write_looks(tree: LexborHTMLParser) -> None:
     done: set[int] = set()  # what lies inside an element that has been dealt with
     boxes: set[int] = set()  # the same for boxes of code, whose content may need more
     for node in tree.css("[look]"):
-        look = _LOOKS.get(node.attrs.get("look") or "")
-        if look in (names.RAISED, names.LOWERED):
+        look = _LOOKS.get(node.attrs.get("look") or "", 0)
+        if look in (looks.RAISED, looks.LOWERED):
             _mark_script(node, look)
-        elif look == names.PICTURE:
+        elif look == looks.PICTURE:
             _write_picture(tree, node)
-        elif look == names.MASKED:
-            _unmask(node)
-        elif look == names.QUOTED:
-            _quote(node)
-        elif look == names.FRACTION:
+        elif look in _WRITERS:
+            _WRITERS[look](node)
+        elif look == looks.FRACTION:
             _write_fraction(tree, node)
-        elif look == names.CENTS:
-            node.insert_before(_POINT)
-        elif look == names.SIDENOTE:
-            _write_note(node)
-        elif look == names.INKLESS:
-            for text in _own_texts(node):
-                text.decompose(recursive=False)
-        elif look == names.SYMBOLS:
-            for text in _own_texts(node):
-                if len((text.text_content or "").strip()) <= 3:  # a longer one has kept the font of a bullet
-                    _replace(text, decode_symbols(text.text_content or "", "symbol", _HOLE))
-        elif look == names.BLANK:
-            if _BLANK.fullmatch(node.text()):
-                _replace(node, "____")
-        elif look == names.OWN_LINE:
-            _set_apart(tree, node)
-        elif look == names.KEEPS_LINES:
-            _write_lines(tree, node)
-        elif look == names.SPREAD:
-            for child in list(node.iter())[1:] if node.mem_id not in done else ():  # a listing keeps its spacing
-                child.insert_before(" ")
-        elif look == names.CODE_BOX:
+        elif look in looks.LAYOUTS:
+            write_layout(tree, node, look, in_listing=node.mem_id in done)
+        elif look == looks.CODE_BOX:
             write_code_box(tree, node, boxes)
-        elif look == names.INDENT:
+        elif look == looks.INDENT:
             write_code_lines(tree, node, done)
-        elif look != names.UNSELECTABLE and node.mem_id not in done:
-            inside = list(node.traverse(include_text=look == names.STRUCK))
-            done.update(inner.mem_id for inner in inside if look != names.CODE_CELL or inner.tag == "td")
-            if look == names.STRUCK:
+        elif look not in (0, looks.UNSELECTABLE) and node.mem_id not in done:
+            inside = list(node.traverse(include_text=look == looks.STRUCK))
+            done.update(inner.mem_id for inner in inside if look != looks.CODE_CELL or inner.tag == "td")
+            if look == looks.STRUCK:
                 _mark_struck(inside)
-            elif look == names.TYPESET:
+            elif look == looks.TYPESET:
                 _write_typeset(tree, node)
-            elif look == names.LISTING:
+            elif look == looks.LISTING:
                 remove_line_numbers(tree, node)
-            elif look == names.CODE_CELL:
+            elif look == looks.CODE_CELL:
                 done.update(write_code_table(tree, node))
 
 
@@ -114,8 +95,8 @@ def _mark_script(node: LexborNode, look: int) -> None:
     if first and last and parent:
         is_note = "a" in (first.tag, node.tag, parent.tag) and not (parent.tag == "a" and node.prev)
         is_note = is_note or bool(_NOTE_NAME.search(node.attrs.get("class") or ""))
-        is_note = is_note or (parent.attrs.get("look") == chr(names.SIDENOTE) and not node.prev)
-        first.insert_before(_LOWER if look == names.LOWERED else _NOTE if is_note else _RAISE)
+        is_note = is_note or (parent.attrs.get("look") == chr(looks.SIDENOTE) and not node.prev)
+        first.insert_before(_LOWER if look == looks.LOWERED else _NOTE if is_note else _RAISE)
         last.insert_after(_END)
 
 
@@ -214,25 +195,20 @@ def _texts_beside(node: LexborNode) -> tuple[str, str]:
     return before.text() if before and is_text else "", (node.next and node.next.text_content) or ""
 
 
-def _set_apart(tree: LexborHTMLParser, node: LexborNode) -> None:
-    if node.parent and node.text().strip():
-        node.insert_before(tree.create_node("div"))
-        node.insert_after(tree.create_node("div"))
+def _remove_text(node: LexborNode) -> None:
+    for text in own_texts(node):
+        text.decompose(recursive=False)
 
 
-def _write_lines(tree: LexborHTMLParser, node: LexborNode) -> None:
-    for text in _own_texts(node):
-        *lines, last = (text.text_content or "").split("\n")
-        for line in lines:
-            text.insert_before(line)
-            text.insert_before(tree.create_node("br"))
-        if lines:
-            _replace(text, last)
+def _write_symbols(node: LexborNode) -> None:
+    for text in own_texts(node):
+        if len(text.text().strip()) <= 3:  # a longer one has kept the font of a bullet
+            _replace(text, decode_symbols(text.text(), "symbol", _HOLE))
 
 
-def _own_texts(node: LexborNode) -> list[LexborNode]:
-    """Without those of the elements inside, which may have a style of their own."""
-    return [child for child in node.iter(include_text=True) if (child.text_content or "").strip()]
+def _write_blank(node: LexborNode) -> None:
+    if _BLANK.fullmatch(node.text()):
+        _replace(node, "____")
 
 
 def _write_typeset(tree: LexborHTMLParser, node: LexborNode) -> None:
@@ -252,3 +228,14 @@ def _replace(node: LexborNode, text: str) -> None:
     if node.parent:
         node.insert_before(text)
         node.decompose(recursive=False)
+
+
+_WRITERS: dict[int, Callable[[LexborNode], None]] = {
+    looks.MASKED: _unmask,
+    looks.QUOTED: _quote,
+    looks.CENTS: lambda node: node.insert_before(_POINT),
+    looks.SIDENOTE: _write_note,
+    looks.INKLESS: _remove_text,
+    looks.SYMBOLS: _write_symbols,
+    looks.BLANK: _write_blank,
+}

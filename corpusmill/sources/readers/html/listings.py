@@ -5,7 +5,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from corpusmill.sources.readers.html.names import UNSELECTABLE
+from corpusmill.sources.readers.html.looks import UNSELECTABLE
 
 _NUMBER = re.compile(r"\s*(\d{1,6})[.:|]?\s*")
 _WHITE_SPACE = re.compile(r"[ \t\r\n]+")

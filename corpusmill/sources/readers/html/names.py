@@ -106,20 +106,6 @@ _FURNITURE = {
     MARGIN: "lineno linenos line-numbers-rows gutter hljs-ln-numbers pre-numbering",
 }
 
-# Slimming gives a `look` attribute to the few elements whose plain text is not what a person sees.
-LOOKS = b"abcdefghijklmnopqrstu"
-RAISED, LOWERED, STRUCK, MASKED, PICTURE, TYPESET, LISTING, CODE_CELL, UNSELECTABLE, INDENT, QUOTED = LOOKS[:11]
-FRACTION, CENTS, SIDENOTE, INKLESS, CODE_BOX, BLANK, SYMBOLS, OWN_LINE, KEEPS_LINES, SPREAD = LOOKS[11:]
-_LOOKS_OF_TAGS = {"sup": RAISED, "sub": LOWERED, "q": QUOTED, "u": BLANK, "pre": LISTING, "mjx-container": TYPESET}
-_LOOKS_OF_TAGS |= dict.fromkeys(("s", "del", "strike"), STRUCK)
-_LOOKS_OF_CLASSES = dict.fromkeys(("sup", "super", "supscript", "superscript"), RAISED) | {"subscript": LOWERED}
-_LOOKS_OF_CLASSES |= dict.fromkeys(("katex", "mathjax", "mathjax_svg"), TYPESET)
-_LOOKS_OF_CLASSES |= dict.fromkeys(("strike", "strikethrough", "line-through"), STRUCK)
-_LOOKS_OF_CLASSES |= dict.fromkeys(("frac", "frac nowrap", "sfrac", "sfrac tion", "fraction", "mathjye"), FRACTION)
-_LOOKS_OF_CLASSES |= dict.fromkeys(("cents", "price-cents", "decimals"), CENTS)
-_LOOKS_OF_CLASSES |= dict.fromkeys(("sidenote", "marginnote", "footnote"), SIDENOTE)
-# The first class of a `div` that holds code without a `pre`.
-_CODE_BOXES = "code codebox codeblock code-block blockcode sourcecode w3-code dp-highlighter geshi de1"
 # Beginnings of words in the names of what a click unfolds.
 _PANELS = "tab$ tabs$ tabpane tabcontent tabbed accordion faq answer collaps spoiler region$"
 
@@ -146,7 +132,7 @@ def hash_of(name: str) -> int:
     return state
 
 
-def _table(values: dict[str, int]) -> NDArray[np.int64]:
+def table_of(values: dict[str, int]) -> NDArray[np.int64]:
     table = np.zeros((_SLOTS, 2), np.int64)
     for name, value in values.items():
         state = hash_of(name)
@@ -157,10 +143,8 @@ def _table(values: dict[str, int]) -> NDArray[np.int64]:
     return table
 
 
-TAG_TABLE = _table(TAG | {name: TAG[plain] for plain, names in _STAND_INS.items() for name in names.split()})
-ATTRIBUTE_TABLE = _table(ATTRIBUTE)
+TAG_TABLE = table_of(TAG | {name: TAG[plain] for plain, names in _STAND_INS.items() for name in names.split()})
+ATTRIBUTE_TABLE = table_of(ATTRIBUTE)
 _ROLE_WORDS = {word: 1 << bit for bit, (_, words) in enumerate(_ROLES.values()) for word in words.split()}
-ROLE_TABLE = _table(_ROLE_WORDS | {word: _ROLE_WORDS.get(word, 0) | PANEL for word in _PANELS.split()})
-TAG_LOOK_TABLE, CLASS_LOOK_TABLE = _table(_LOOKS_OF_TAGS), _table(_LOOKS_OF_CLASSES)
-BOX_LOOK_TABLE = _table(dict.fromkeys(_CODE_BOXES.split(), CODE_BOX))
-FURNITURE_TABLE = _table({name: kind for kind, names in _FURNITURE.items() for name in names.split()})
+ROLE_TABLE = table_of(_ROLE_WORDS | {word: _ROLE_WORDS.get(word, 0) | PANEL for word in _PANELS.split()})
+FURNITURE_TABLE = table_of({name: kind for kind, names in _FURNITURE.items() for name in names.split()})

@@ -10,7 +10,18 @@ from numpy.typing import NDArray
 
 from corpusmill.core.text.buffers import WIDTH, Bytes
 from corpusmill.core.text.jit import lean_inline, lean_kernel
-from corpusmill.core.text.windows import copy_bytes, find_byte
+from corpusmill.core.text.windows import copy_bytes
+from corpusmill.sources.readers.html.looks import (
+    LAYOUTS,
+    MASKED,
+    PICTURE,
+    TYPESET,
+    look_of_class,
+    look_of_font,
+    look_of_tag,
+    stands_for_text,
+    write_style,
+)
 from corpusmill.sources.readers.html.markup import (
     CLOSE,
     NEWLINE,
@@ -32,63 +43,33 @@ from corpusmill.sources.readers.html.names import (
     ATTRIBUTE,
     ATTRIBUTE_TABLE,
     BLOCK,
-    BOX_LOOK_TABLE,
-    CLASS_LOOK_TABLE,
-    CODE_CELL,
-    INDENT,
-    INKLESS,
-    KEEPS_LINES,
-    LOWERED,
-    MASKED,
-    OWN_LINE,
-    PICTURE,
-    RAISED,
     SELF_ENDING,
     SPELLINGS,
-    SPREAD,
-    STRUCK,
-    SYMBOLS,
     TABLE_PART,
     TAG,
-    TAG_LOOK_TABLE,
     TAG_TABLE,
     TRAITS,
-    TYPESET,
     UNSEEN,
-    UNSELECTABLE,
     VOID,
-    extend,
     hash_of,
     look_up,
 )
 
 MAX_TAGS = 250_000
 MAX_DEPTH = 512  # as in browsers
-_LONGEST_WRAPPER = 300  # bytes of an inline tag around a picture
 _MAX_ATTRIBUTES = 16  # a parser compares each with all before it
 
-_A, _IMG, _INPUT, _LINK, _MATH, _META = (TAG[name] for name in ("a", "img", "input", "link", "math-ml", "meta"))
-_BR, _BUTTON, _HR, _SCRIPT, _STYLE = (TAG[name] for name in ("br", "button", "hr", "script", "style"))
+_IMG, _INPUT, _LINK, _MATH, _META = (TAG[name] for name in ("img", "input", "link", "math-ml", "meta"))
+_BR, _HR, _SCRIPT, _STYLE = (TAG[name] for name in ("br", "hr", "script", "style"))
 _BODY, _HEAD, _HTML, _TIME, _TITLE = (TAG[name] for name in ("body", "head", "html", "time", "title"))
-_LI, _OL, _P, _TABLE, _UL = (TAG[name] for name in ("li", "ol", "p", "table", "ul"))
-_CLASS, _HREF, _STYLE_ATTRIBUTE = (ATTRIBUTE[name] for name in ("class", "href", "style"))
+_LI, _OL, _P, _PRE, _SAMP, _TABLE, _UL = (TAG[name] for name in ("li", "ol", "p", "pre", "samp", "table", "ul"))
+_CLASS, _HREF, _MASK, _STYLE_ATTRIBUTE = (ATTRIBUTE[name] for name in ("class", "href", "data-cfemail", "style"))
+_FACE, _VALUE, _RETURN = hash_of("face"), hash_of("value"), ord("\r")
 _COMMENT, _DASHES, _BANG, _BREAK, _LESS, _BLANK = map(literal, ("<!--", "--", "--!", "<br>", "&lt;", " "))
-_TD, _MASK, _VALUE, _COLON = TAG["td"], ATTRIBUTE["data-cfemail"], hash_of("value"), ord(":")
-_HIDDEN, _BARE_HREF, _LOOK, _TYPE = map(literal, (" hidden", " href", " look=", " type="))
-_NONE, _DISPLAY, _SELECT, _SUPER, _SUB = map(literal, ("none", "display", "select", "super", "sub"))
-_LINE_THROUGH, _LOWER, _UPPER, _CODE = map(literal, ("line-through", "lower-", "upper-", "code"))
-_SPAN, _FONT_SIZE, _VISIBILITY, _HIDDEN_VALUE = TAG["span"], *map(literal, ("font-size", "visibility", "hidden"))
-_DIV, _ALIGN, _POINTS, _YES, _NO = TAG["div"], *map(literal, ("vertical-align", "pt", "yes", "no"))
-_BLOCK, _FLEX, _PRE_VALUE, _WHITE_SPACE, _SYMBOL = map(literal, ("block", "flex", "pre", "white-space", "symbol"))
-_WORD_SHAPE = literal("_x0000_i")  # what Word names a picture in a line of text, such as a formula
-_FAMILY, _QUOTES = literal("font-family"), tuple(b"'\"")
-_SVG, _FACE, _DRAWING = TAG["svg"], hash_of("face"), literal(f"<img look={chr(PICTURE)}>")
-_PRE, _SAMP, _RETURN, _INDENT = TAG["pre"], TAG["samp"], ord("\r"), literal("&nbsp;&nbsp;")
+_BARE_HREF, _LOOK, _END_TAG, _DRAWING = map(literal, (" href", " look=", "</", f"<img look={chr(PICTURE)}>"))
 _UNFOLDS, _BARE_UNFOLDS = (ATTRIBUTE["aria-controls"], ATTRIBUTE["aria-expanded"]), literal(" aria-controls")
-_BEFORE_PLAIN_LINKS = tuple(b">[(#-,")
-_EQUATION, _FORMULA, _LINK_END, _END_TAG = map(literal, ("equation", "formula", "</a", "</"))
 _COMMONS, _CANONICAL, _LICENSE = map(literal, ("creativecommons.org/", "canonical", "license"))
-_LINKED_DATA, _TEX_SCRIPT, _LATEX, _TEX, _MATH_WORD = map(literal, ("ld+json", "math/tex", "latex", "tex", "math"))
+_LINKED_DATA, _TEX_SCRIPT = map(literal, ("ld+json", "math/tex"))
 
 
 class Slim(NamedTuple):
@@ -129,13 +110,7 @@ def _slim(
         tag = look_up(TAG_TABLE, name)
         before, depth_before = size, depth
         size = _write_name(data, start, name_end, tag, output, size)
-        look = look_up(TAG_LOOK_TABLE, name)
-        if tag in (_IMG, _INPUT, _SVG) and not closing and _is_amid_text(data, start):
-            look = PICTURE
-        elif tag == _A and _is_note_link(data, start):
-            look = RAISED
-        elif tag == _SAMP and not closing and starts_with(data, find(data, start, CLOSE) + 1, _INDENT):
-            look = INDENT
+        look = look_of_tag(data, start, name, tag, closing)
         keeps_all = tag in (_META, _LINK, _TIME, _SCRIPT, _MATH, _OL) or start < math_end or look == PICTURE
         position, size, look, self_closed = _write_attributes(data, name_end, tag, keeps_all, look, output, size)
         has_formulas |= tag == _MATH
@@ -243,17 +218,17 @@ def _write_attributes(
         name, value, value_end, position = read_attribute(data, start)
         attribute = look_up(ATTRIBUTE_TABLE, name)
         if tag == _IMG and not look:
-            if _stands_for_text(data, attribute, value, value_end):
+            if stands_for_text(data, attribute, value, value_end):
                 look, keeps_all, position, size = PICTURE, True, first, first_size
         elif kept == _MAX_ATTRIBUTES or value_end == len(data):
             continue
         elif attribute == _STYLE_ATTRIBUTE:
-            size, styled = _write_style(data, value, value_end, tag, output, size)
+            size, styled = write_style(data, value, value_end, tag, output, size)
             look, kept = look or styled, kept + 1
         elif attribute == _HREF and not (keeps_all or contains(data, value, min(value_end, value + 33), _COMMONS)):
             size, kept = copy_bytes(_BARE_HREF, 0, len(_BARE_HREF), output, size), kept + 1
         elif name == _FACE:
-            look = look or (SYMBOLS if starts_with(data, value, _SYMBOL) else 0)
+            look = look or look_of_font(data, value)
         elif attribute in _UNFOLDS:  # only its presence counts
             size, kept = copy_bytes(_BARE_UNFOLDS, 0, len(_BARE_UNFOLDS), output, size), kept + 1
         elif attribute or (keeps_all and name) or (tag == _LI and name == _VALUE):
@@ -261,134 +236,13 @@ def _write_attributes(
             size, kept = copy_bytes(data, start, position, output, size + 1), kept + 1
             if attribute >= _MASK:
                 look = MASKED if attribute == _MASK else TYPESET
-            elif attribute == _CLASS and look in (0, OWN_LINE, SPREAD, KEEPS_LINES):
-                look = _look_of_class(data, value, value_end, tag) or look
+            elif attribute == _CLASS and (not look or look in LAYOUTS):
+                look = look_of_class(data, value, value_end, tag) or look
     if look:
         size = copy_bytes(_LOOK, 0, len(_LOOK), output, size) + 1
         output[size - 1] = look
     output[size] = CLOSE
     return start + 1, size + 1, look, start > position and at(data, start - 1) == SLASH
-
-
-@lean_kernel
-def _write_style(data: Bytes, position: int, end: int, tag: int, output: Bytes, size: int) -> tuple[int, int]:
-    """Write the attributes that say the same as an inline style. Returns the size and the look."""
-    look, layout, first_size = 0, 0, size
-    while True:
-        colon = find_byte(data, position, end, _COLON, _COLON)
-        if colon == end:
-            break
-        position = skip_gap(data, colon + 1, SPACE)
-        if starts_with(data, position, _NONE):
-            if size == first_size and _is_named(data, colon, _DISPLAY):
-                size = copy_bytes(_HIDDEN, 0, len(_HIDDEN), output, size)
-            elif _is_named(data, colon, _SELECT):
-                look = look or UNSELECTABLE
-        elif starts_with(data, position, _SUPER) and not is_letter(at(data, position + len(_SUPER))):
-            look = RAISED
-        elif starts_with(data, position, _SUB) and not is_letter(at(data, position + len(_SUB))):
-            look = LOWERED
-        elif starts_with(data, position, _LINE_THROUGH):
-            look = STRUCK
-        elif tag == _SPAN and _leaves_no_ink(data, colon, position):
-            look = INKLESS
-        elif tag == _SPAN and _is_shifted(data, colon, position):
-            look = LOWERED if at(data, position) == ord("-") else RAISED
-        elif tag == _SPAN and _is_named(data, colon, _DISPLAY) and starts_with(data, position, _BLOCK):
-            layout = OWN_LINE
-        elif starts_with(data, position, _FLEX) and _is_named(data, colon, _DISPLAY):
-            layout = layout or SPREAD
-        elif starts_with(data, position, _PRE_VALUE) and _is_named(data, colon, _WHITE_SPACE):
-            layout = KEEPS_LINES
-        elif starts_with(data, position + (at(data, position) in _QUOTES), _SYMBOL) and _is_named(data, colon, _FAMILY):
-            look = look or SYMBOLS
-        elif size == first_size and (starts_with(data, position, _LOWER) or starts_with(data, position, _UPPER)):
-            letter = ord("i") if at(data, position + len(_LOWER)) == ord("r") else ord("a")  # roman or alphabetic
-            size = copy_bytes(_TYPE, 0, len(_TYPE), output, size) + 1
-            output[size - 1] = letter - 32 * starts_with(data, position, _UPPER)
-    return size, look or layout
-
-
-@lean_inline
-def _is_named(data: Bytes, colon: int, name: Bytes) -> bool:
-    """Whether the property before a colon ends with this name."""
-    return starts_with(data, max(colon - len(name), 0), name)
-
-
-@lean_inline
-def _leaves_no_ink(data: Bytes, colon: int, value: int) -> bool:
-    """As for the words that sites scatter through a text to spoil copies of it."""
-    if at(data, value) == ord("0") and at(data, value + 1) != ord("."):
-        return _is_named(data, colon, _FONT_SIZE)
-    is_whole_name = at(data, max(colon - len(_VISIBILITY) - 1, 0)) != ord("-")  # not `backface-visibility`
-    return is_whole_name and _is_named(data, colon, _VISIBILITY) and starts_with(data, value, _HIDDEN_VALUE)
-
-
-@lean_inline
-def _is_shifted(data: Bytes, colon: int, value: int) -> bool:
-    """By whole points, as converters of PDFs write an exponent. Pages nudge their labels by pixels."""
-    value += at(data, value) == ord("-")
-    is_amount = ord("2") <= at(data, value) <= ord("9") and starts_with(data, value + 1, _POINTS)
-    return is_amount and _is_named(data, colon, _ALIGN)
-
-
-@lean_inline
-def _look_of_class(data: Bytes, start: int, end: int, tag: int) -> int:
-    if tag == _TD:
-        return CODE_CELL if contains(data, start, end, _CODE) else 0
-    name = 0
-    if tag == _DIV:
-        while start < end and at(data, start) > SPACE:
-            name, start = extend(name, at(data, start)), start + 1
-        return look_up(BOX_LOOK_TABLE, name)
-    for place in range(start, end if end - start < 14 and not TRAITS[tag] & BLOCK else start):
-        name = extend(name, at(data, place))
-    return look_up(CLASS_LOOK_TABLE, name)
-
-
-@lean_kernel
-def _stands_for_text(data: Bytes, attribute: int, start: int, end: int) -> bool:
-    """Whether an attribute of a picture suggests a formula, an emoji, or a tick in a table."""
-    end = min(end, start + 60)
-    if attribute > _MASK:
-        return True
-    if attribute == _CLASS:
-        is_named = contains(data, start, end, _MATH_WORD) or contains(data, start, end, _EQUATION)
-        return is_named or contains(data, start, end, _FORMULA) or starts_with(data, max(end - 3, start), _TEX)
-    if (end - start == 3 and starts_with(data, start, _YES)) or (end - start == 2 and starts_with(data, start, _NO)):
-        return True
-    if starts_with(data, start, _WORD_SHAPE):
-        return True
-    is_emoji = 0 < end - start < 30 and at(data, start) in (0xE2, 0xF0)
-    return is_emoji or find_byte(data, start, end, ord("\\"), ord("^")) < end or contains(data, start, end, _LATEX)
-
-
-@lean_kernel
-def _is_amid_text(data: Bytes, start: int) -> bool:
-    """Whether text comes before the tag, with at most two inline tags between."""
-    for _ in range(3):
-        start -= 1 + (start > 1 and at(data, start - 1) == SPACE)
-        if start < 0 or at(data, start) != CLOSE:
-            return start >= 0 and at(data, start) > SPACE
-        first = max(start - _LONGEST_WRAPPER, 0)
-        while start > first and at(data, start) != OPEN:
-            start -= 1
-        tag = look_up(TAG_TABLE, read_name(data, start + 1 + (at(data, start + 1) == SLASH), SLASH)[0])
-        if at(data, start) != OPEN or TRAITS[tag] & ~SELF_ENDING or tag == _BUTTON:
-            return False
-    return False
-
-
-@lean_inline
-def _is_note_link(data: Bytes, start: int) -> bool:
-    """A link that is a small number, and touches the text before it."""
-    if start == 0 or at(data, start - 1) <= SPACE or at(data, start - 1) in _BEFORE_PLAIN_LINKS:
-        return False
-    first = end = find(data, start, CLOSE) + 1
-    while ord("0") <= at(data, end) <= ord("9"):
-        end += 1
-    is_local = 0 < end - first <= 3 and find_byte(data, start, first, ord("#"), ord("#")) < first
-    return is_local and starts_with(data, end, _LINK_END)
 
 
 @lean_inline
