@@ -51,6 +51,7 @@ MATRIX = f"<m:m>{math('mr', e='12')}{math('mr', e='34')}</m:m>"
 CITATION = '<w:r><w:footnoteReference w:id="1"/></w:r>'
 BOX = f"<w:txbxContent>{paragraph(run('Boxed'))}</w:txbxContent>"
 ROOT = "<m:rad><m:deg/><m:e><m:sSup><m:e><m:t>x</m:t></m:e><m:sup><m:t>3</m:t></m:sup></m:sSup></m:e></m:rad>"
+SHIFT, FIELD = '<w:position w:val="{}"/>', "<w:r><w:instrText>{}</w:instrText></w:r>"
 MERGED = '<w:tc><w:tcPr><w:vMerge w:val="{}"/></w:tcPr>{}</w:tc>'
 BODIES = {
     paragraph(run("潮汐"), style="own") + paragraph(run("Ti"), run("des"), style="2"): "# 潮汐\n\n## Tides",
@@ -83,6 +84,13 @@ BODIES = {
     ): "第十条 甲\n\n   (a) 乙\n\n   (b) 丙\n\n第十一条 丁\n\n   (a) 戊",
     f"<w:tbl><w:tr>{MERGED.format('restart', paragraph(run('A')))}{cell('1')}</w:tr>"
     f"<w:tr>{MERGED.format('continue', '')}{cell('2')}</w:tr></w:tbl>": "| A | 1 |\n| --- | --- |\n| A | 2 |",
+    paragraph(
+        run("10"), run("6", SHIFT.format(8)), run(" by ", SHIFT.format(8)), run("7", SHIFT.format(1))
+    ): "10^6 by 7",
+    paragraph(run("5 "), FIELD.format('SYMBOL 109 \\f "Symbol" \\s 12'), run("m"), FIELD.format("EQUAL")): "5 μm",
+    paragraph(run("Yes. Take "), FIELD.format(r" eq \f(1,2)"), run(" of it.")): "Yes.",
+    paragraph(run("好。长为"), "<w:r><w:pict><w:shape><w:imagedata/></w:shape></w:pict></w:r>", run("米。")): "好。",
+    paragraph(run("She "), run("    ", '<w:u w:val="single"/>'), run(" home.")): "She ____ home.",
     paragraph(run("if x:"), style="c") + paragraph(run("    y"), style="c"): "```\nif x:\n    y\n```",
 }
 

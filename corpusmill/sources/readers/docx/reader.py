@@ -42,6 +42,10 @@ _CODE_STYLE = re.compile(r"(?:source )?code(?: ?block)?|html preformatted|prefor
 _PRIVATE = re.compile("[\uf020-\uf0ff]")
 # Word cuts text into runs anywhere, also inside an exponent.
 _CUT_SCRIPT = re.compile(f"([{RAISE}{LOWER}])[^{END_SCRIPT}]*{END_SCRIPT}(?:\\1[^{END_SCRIPT}]*{END_SCRIPT})+")
+# Fields that Word draws from their code, and so stores no text for.
+_DRAWN_FIELD = re.compile(r'\s*(?:EQ\b|SYMBOL\b(?: +(\d{2,3}) +\\f +"(\w+)")?)', re.IGNORECASE)
+_SHIFT = re.compile(r"(-?)(?:[5-9]|[1-9]\d)")  # in half points; less only evens out a line
+_EXPONENT = re.compile(r"[-−+]?\d{1,3} ?")
 _PICTURE = "\x01"
 _PICTURE_AS_WORD = re.compile(f"(?<=[\\w,，]) ?{_PICTURE}+(?= ?[\\w,.，。])")
 
@@ -191,6 +195,13 @@ class _Writer:
                 return HOLE  # of MathType or the old Equation Editor, stored as a picture
             case "object" | "inline":
                 return _PICTURE
+            case "imagedata" if "absolute" not in (element.getparent().get("style") or ""):  # as .doc files had them
+                return _PICTURE
+            case "instrText" | "fldSimple" if field := _DRAWN_FIELD.match(
+                value_of(element, ".", "instr") or element.text or ""
+            ):
+                is_known = field[1] and is_symbol_font(field[2])
+                return decode_symbols(chr(int(field[1])), field[2], HOLE) if is_known else HOLE
         return "".join(map(self._text, element))
 
     def _run(self, run: Any) -> str:
@@ -204,7 +215,11 @@ class _Writer:
         text = _symbols(text, value_of(run, "rPr/rFonts", "ascii") or "")
         if text.strip() and (is_on(run, "rPr/strike") or is_on(run, "rPr/dstrike")):
             return text.replace(text.strip(), f"~~{text.strip()}~~")
+        if len(text) > 1 and text.isspace() and value_of(run, "rPr/u") not in (None, "none"):  # a gap to fill in
+            return "____"
         position = self._stated(run, "rPr/vertAlign", "rPr/rStyle")
+        if _EXPONENT.fullmatch(text) and (shift := _SHIFT.fullmatch(value_of(run, "rPr/position") or "")):
+            position = "subscript" if shift[1] else "superscript"
         return raised(text) if position == "superscript" else lowered(text) if position == "subscript" else text
 
 
