@@ -78,6 +78,9 @@ SEEN = {
     "<div style='white-space: pre-wrap'>by 5\n10 <b>ran</b>\n\nEnd</div>": "by 5\n10 ran\n\nEnd",
     "<i style=display:block>at 9</i>5 days<div style=display:flex><i>12</i><i>5</i></div>": "at 9\n\n5 days\n\n12 5",
     "<div style=display:flex><i>$</i><i>12</i><i>.99</i></div>": "$12.99",
+    "<style>/*.b{vertical-align:sub}*/ @media a{.a,.up{top:0;vertical-align: super}} p .b{vertical-align:sub}</style>"
+    "<p>10<span class='x up'>6</span> 7<span class=b>8</span> <span class=a>New</span>": "10^6 78 New",
+    "<p>17<span class=c1>8</span></p><style>span.c1{vertical-align:sub}</style>": "17_8",
     "<span role=cell>2020</span><span role=cell>15</span>": "2020 15",
     "She <u>&nbsp; &nbsp;</u> to <u>school</u><u> </u>now": "She ____ to school now",
     "5 <font face=Symbol>m</font>m, <i style='font-family:\"Symbol\"'>a</i> <font face=Symbol>plain</font>": (

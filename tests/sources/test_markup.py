@@ -120,6 +120,13 @@ def test_an_epub_is_read_in_the_order_of_its_spine(tmp_path):
     assert outcomes(write(tmp_path / "a.epub", zipped(EPUB)[:-40])) == ["damaged_file"]
 
 
+def test_an_epubs_style_sheet_raises_an_exponent(tmp_path):
+    chapter = '<html><head><link href="css/my%20book.css"/></head><p>10<span class="c7">6</span> tides</p></html>'
+    sheets = {"css/my book.css": ".c7 {\n  vertical-align: super\n}", "css/other.css": ".c7{vertical-align:sub}"}
+    book = zipped(EPUB | sheets | {"z.xhtml": chapter, "book/b 2.xhtml": chapter.replace("my%20book", "other")})
+    assert outcomes(write(tmp_path / "a.epub", book)) == ["10^6 tides\n\n10_6 tides"]
+
+
 def test_an_epub_with_unflagged_chinese_names_and_an_element_closed_in_place(tmp_path):
     book = {name.replace("z.x", "zzz.x"): text.replace("z.x", "zzz.x") for name, text in EPUB.items()}
     book["zzz.xhtml"] = book["zzz.xhtml"].replace("<h1>", "<iframe/><h1>")

@@ -11,12 +11,14 @@ from corpusmill.core.shards import HashedFile
 from corpusmill.sources.books import strip_gutenberg
 from corpusmill.sources.readers.html.charsets import to_utf8
 from corpusmill.sources.readers.html.parsing import MAX_PAGE_BYTES, UnreadablePage, convert_html
+from corpusmill.sources.readers.html.sheets import script_rules
 from corpusmill.sources.record import MAX_DOCUMENT_BYTES, Reading, Record, Span
 from corpusmill.sources.unpacking import members
 from corpusmill.sources.xml_trees import UnreadableXml, parse_xml
 
 # XHTML may close any element in place, which an HTML parser would take for an opening.
 _SELF_CLOSED = re.compile(r"<(?!br\b)([\w:-]++)([^<>]*)/>")
+_SHEET_NAME = re.compile(r"""[/"']([^/"'<>]{1,200}\.css)["']""")
 
 
 def read(file: HashedFile, span: Span | None, reading: Reading) -> Iterator[Record]:
@@ -33,6 +35,12 @@ def read(file: HashedFile, span: Span | None, reading: Reading) -> Iterator[Reco
             faults = (getattr(part, "error", None) for part in parts.values())
             record = record._replace(error=next(filter(None, faults), "damaged_file"))
     yield record
+
+
+def _with_its_sheets(page: str, sheets: dict[str, str]) -> str:
+    linked = dict.fromkeys(map(unquote, _SHEET_NAME.findall(page))) if sheets else ()
+    rules = "".join(sheets.get(name, "") for name in linked).replace("<", "")
+    return f"{page}<style>{rules}</style>" if rules else page
 
 
 def _book(record: Record, parts: dict[str, HashedFile]) -> Record:
@@ -58,7 +66,13 @@ def _book(record: Record, parts: dict[str, HashedFile]) -> Record:
     if sum(parts[name].size for name in chapters) > 4 * MAX_DOCUMENT_BYTES:
         return record._replace(error="too_large")
     pages = (_SELF_CLOSED.sub(r"<\1\2></\1>", to_utf8(content(name), None).decode()) for name in chapters)
-    converted = list(map(convert_html, pages))
+    sheets = {
+        posixpath.basename(name): rules
+        for name, part in parts.items()
+        if name.endswith(".css") and not getattr(part, "error", None)
+        if (rules := script_rules(to_utf8(content(name), None).decode()))
+    }
+    converted = [convert_html(_with_its_sheets(page, sheets)) for page in pages]
     text, _ = strip_gutenberg("\n\n".join(chapter for chapter, _ in converted if chapter))
     record = record._replace(omitted=sum(omitted for _, omitted in converted))
     return record._replace(text=text, title=" ".join(package.findtext("{*}metadata//{*}title", "").split()) or None)

@@ -22,6 +22,7 @@ from corpusmill.sources.readers.html.listings import (
     write_code_lines,
     write_code_table,
 )
+from corpusmill.sources.readers.html.sheets import give_looks_from_sheets
 from corpusmill.sources.symbol_font import decode_symbols
 
 # Noncharacters, which Unicode sets aside for such use.
@@ -44,6 +45,7 @@ _LOOKS = {chr(look): look for look in looks.LOOKS}
 
 
 def write_looks(tree: LexborHTMLParser) -> None:
+    give_looks_from_sheets(tree)
     done: set[int] = set()  # what lies inside an element that has been dealt with
     boxes: set[int] = set()  # the same for boxes of code, whose content may need more
     for node in tree.css("[look]"):

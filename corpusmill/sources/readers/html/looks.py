@@ -125,6 +125,21 @@ def write_style(data: Bytes, position: int, end: int, tag: int, output: Bytes, s
     return size, look or layout
 
 
+@lean_kernel
+def has_script_rule(data: Bytes, position: int, end: int) -> bool:
+    """Whether a style sheet sets anything as a superscript or subscript."""
+    while True:
+        colon = find_byte(data, position, end, _COLON, _COLON)
+        if colon == end:
+            return False
+        position = skip_gap(data, colon + 1, SPACE)
+        if (starts_with(data, position, _SUPER) or starts_with(data, position, _SUB)) and _is_named(
+            data, colon, _ALIGN
+        ):
+            return True
+        position = colon + 1
+
+
 @lean_inline
 def _is_named(data: Bytes, colon: int, name: Bytes) -> bool:
     """Whether the property before a colon ends with this name."""

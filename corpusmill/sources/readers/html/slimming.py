@@ -16,6 +16,7 @@ from corpusmill.sources.readers.html.looks import (
     MASKED,
     PICTURE,
     TYPESET,
+    has_script_rule,
     look_of_class,
     look_of_font,
     look_of_tag,
@@ -126,7 +127,9 @@ def _slim(
                 end = position if never_closed[tag] else end
             is_tex = tag == _SCRIPT and contains(output, before, size, _TEX_SCRIPT)
             has_formulas |= is_tex
-            if end > position and (is_tex or tag == _TITLE or contains(output, before, size, _LINKED_DATA)):
+            is_sheet = tag == _STYLE and has_script_rule(data, position, end)
+            has_looks |= is_sheet
+            if end > position and (is_tex or is_sheet or tag == _TITLE or contains(output, before, size, _LINKED_DATA)):
                 size = copy_bytes(data, position, min(find(data, end, CLOSE) + 1, len(data)), output, size)
             else:
                 size = copy_bytes(_DRAWING, 0, len(_DRAWING) if look == PICTURE else 0, output, before)
