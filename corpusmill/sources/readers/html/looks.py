@@ -23,7 +23,6 @@ from corpusmill.sources.readers.html.markup import (
 from corpusmill.sources.readers.html.names import (
     ATTRIBUTE,
     BLOCK,
-    SELF_ENDING,
     TAG,
     TAG_TABLE,
     TRAITS,
@@ -50,7 +49,7 @@ _CODE_BOXES = "code codebox codeblock code-block blockcode sourcecode w3-code dp
 _TAG_LOOKS, _CLASS_LOOKS = table_of(_LOOKS_OF_TAGS), table_of(_LOOKS_OF_CLASSES)
 _BOX_LOOKS = table_of(dict.fromkeys(_CODE_BOXES.split(), CODE_BOX))
 
-_A, _BUTTON, _DIV, _SAMP, _SPAN, _TD = (TAG[name] for name in ("a", "button", "div", "samp", "span", "td"))
+_A, _BOLD, _DIV, _SAMP, _SPAN, _TD = (TAG[name] for name in ("a", "mark", "div", "samp", "span", "td"))
 _PICTURES = tuple(TAG[name] for name in ("img", "input", "svg"))
 _CLASS, _MASK = ATTRIBUTE["class"], ATTRIBUTE["data-cfemail"]
 _COLON, _QUOTES, _BEFORE_PLAIN_LINKS = ord(":"), tuple(b"'\""), tuple(b">[(#-,")
@@ -196,7 +195,7 @@ def stands_for_text(data: Bytes, attribute: int, start: int, end: int) -> bool:
 
 @lean_kernel
 def _is_amid_text(data: Bytes, start: int) -> bool:
-    """Whether text comes before the tag, with at most two inline tags between."""
+    """Whether text comes before the tag, with at most the end of bold text and a link or span between."""
     for _ in range(3):
         start -= 1 + (start > 1 and at(data, start - 1) == SPACE)
         if start < 0 or at(data, start) != CLOSE:
@@ -204,8 +203,9 @@ def _is_amid_text(data: Bytes, start: int) -> bool:
         first = max(start - _LONGEST_WRAPPER, 0)
         while start > first and at(data, start) != OPEN:
             start -= 1
-        tag = look_up(TAG_TABLE, read_name(data, start + 1 + (at(data, start + 1) == SLASH), SLASH)[0])
-        if at(data, start) != OPEN or TRAITS[tag] & ~SELF_ENDING or tag == _BUTTON:
+        closing = at(data, start + 1) == SLASH
+        tag = look_up(TAG_TABLE, read_name(data, start + 1 + closing, SLASH)[0])
+        if at(data, start) != OPEN or not (tag == _BOLD if closing else tag in (_A, _SPAN)):
             return False
     return False
 

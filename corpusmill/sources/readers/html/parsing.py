@@ -33,7 +33,7 @@ def parse_page(html: bytes) -> Parsed:
     """`html` is valid UTF-8."""
     if len(html) > MAX_PAGE_BYTES or (slim := slim_page(html)).tags > MAX_TAGS:
         raise UnreadablePage("page_too_large", f"it has more than 16 MB or {MAX_TAGS:,} tags; cut it into parts")
-    if b":math" in slim.html:
+    if slim.has_formulas and b":math" in slim.html:
         slim = slim_page(_MATHML_PREFIX.sub(rb"\1", html))
     return Parsed(slim, LexborHTMLParser(slim.html))
 

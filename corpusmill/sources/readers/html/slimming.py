@@ -65,6 +65,7 @@ _BR, _HR, _SCRIPT, _STYLE = (TAG[name] for name in ("br", "hr", "script", "style
 _BODY, _HEAD, _HTML, _TIME, _TITLE = (TAG[name] for name in ("body", "head", "html", "time", "title"))
 _LI, _OL, _P, _PRE, _SAMP, _TABLE, _UL = (TAG[name] for name in ("li", "ol", "p", "pre", "samp", "table", "ul"))
 _CLASS, _HREF, _MASK, _STYLE_ATTRIBUTE = (ATTRIBUTE[name] for name in ("class", "href", "data-cfemail", "style"))
+_PREFIXED_MATH = hash_of("m:math"), hash_of("mml:math")
 _FACE, _VALUE, _RETURN = hash_of("face"), hash_of("value"), ord("\r")
 _COMMENT, _DASHES, _BANG, _BREAK, _LESS, _BLANK = map(literal, ("<!--", "--", "--!", "<br>", "&lt;", " "))
 _BARE_HREF, _LOOK, _END_TAG, _DRAWING = map(literal, (" href", " look=", "</", f"<img look={chr(PICTURE)}>"))
@@ -114,7 +115,7 @@ def _slim(
         look = look_of_tag(data, start, name, tag, closing)
         keeps_all = tag in (_META, _LINK, _TIME, _SCRIPT, _MATH, _OL) or start < math_end or look == PICTURE
         position, size, look, self_closed = _write_attributes(data, name_end, tag, keeps_all, look, output, size)
-        has_formulas |= tag == _MATH
+        has_formulas |= tag == _MATH or name in _PREFIXED_MATH
         has_looks |= look > 0
         if tag == _MATH:
             math_end = start if closing else len(data)
