@@ -2,8 +2,8 @@
 
 `sweep` builds the test data, queues three values of filter.alpha_ratio, and holds the diff of two of them against a
 count made in plain Python from the texts. `time` times the commands and output formats in a workspace, which it
-changes. That must be built and committed, such as the `ours-cld2` folder that `benchmarks.end_to_end text 1000 --work
-DIR` leaves.
+changes. That must be built and committed: run `dvc repro` and commit in the `ours-cld2` folder that
+`benchmarks.end_to_end text 1000 --work DIR` leaves.
 """
 
 import json

@@ -42,8 +42,13 @@ def _write_texts(batches: Iterator[pl.DataFrame], file: File, path: Path) -> Non
             writer.write_table(table)
 
 
+def _batches_of(path: Path, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    with pq.ParquetFile(path, pre_buffer=False) as file:  # or it holds on to every row group that it has read
+        yield from file.iter_batches(1024, columns=columns)
+
+
 def _read_texts(path: Path) -> Iterator[list[str]]:
-    return (batch["text"].to_pylist() for batch in pq.ParquetFile(path).iter_batches(1024, columns=["text"]))
+    return (batch["text"].to_pylist() for batch in _batches_of(path, ["text"]))
 
 
 PARQUET = RecordFormat(ending=".parquet", holds="text", write=_write_texts, read=_read_texts, takes_rows=False)
@@ -70,7 +75,7 @@ def _write_ids(batches: Iterator[pl.DataFrame], file: File, path: Path) -> None:
 
 
 def _read_ids(path: Path) -> Iterator[list[NDArray[Any]]]:
-    for rows in pq.ParquetFile(path).iter_batches(1024):
+    for rows in _batches_of(path):
         ids = rows["input_ids"]
         lengths = rows["seq_lengths"].flatten() if "seq_lengths" in rows.schema.names else ids.value_lengths()
         yield np.split(ids.flatten().to_numpy(), np.cumsum(lengths)[:-1])
