@@ -2,8 +2,10 @@
 
 import json
 import re
+import socket
 import threading
 import time
+import weakref
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -46,6 +48,13 @@ def serving(script):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+        server.socket.shutdown(socket.SHUT_RDWR)  # also in any fork of this process
+    # Tests go on to call the stopped server. Holding its port keeps every other socket from answering there.
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    with suppress(OSError):
+        holder.bind(server.server_address)
+    weakref.finalize(server, holder.close)
 
 
 def client_of(server, folder, model="llama-3", **settings):
