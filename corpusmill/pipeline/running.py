@@ -116,7 +116,7 @@ def _checked_plan(workspace: Workspace, plan: Plan) -> dict[str, Any]:
     if (written.get("code"), written.get("files")) != (plan.code, plan.file_summaries):
         raise BuildError(f"The code or files of stage {plan.node.name} changed after `preflight`. Run `dvc repro`.")
     # A parameter has changed if `preflight` was skipped, as by `dvc repro --downstream`, or after an edit mid-build.
-    if json_bytes(current := written | dict(plan.as_json())) != json_bytes(written):
+    if "DVC_STAGE" in os.environ and json_bytes(current := written | dict(plan.as_json())) != json_bytes(written):
         write_json(path, current)
     return written
 

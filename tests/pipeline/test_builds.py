@@ -90,9 +90,9 @@ def test_a_mixture_weight_reruns_only_mix_pack_and_report(built):
 @pytest.mark.heavy
 def test_a_stage_that_runs_without_preflight_is_recorded_with_the_parameters_that_it_read(built):
     before, params = outputs(built), (built.root / "params.yaml").read_bytes()
-    built.set({"filter.alpha_ratio": 0.7})
-    built.dvc("repro", "--force", "--single-item", "retention")  # which has `filter` under `meta.reads`
-    assert outputs(built)["reports/review/build.json"] != before["reports/review/build.json"]
+    built.set({"sources.numbers.profile": "code"})
+    built.dvc("repro", "--force", "--single-item", "filter")  # which has `sources` under `meta.reads`
+    assert outputs(built)["data/filter/manifest.json"] != before["data/filter/manifest.json"]
     (built.root / "params.yaml").write_bytes(params)
     built.dvc("repro")
     assert outputs(built) == before
