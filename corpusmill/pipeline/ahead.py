@@ -196,8 +196,12 @@ def _forked(function: Callable[[], None]) -> int:
 
     def call() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        with exit_on_error():
-            function()
+        try:
+            with exit_on_error():
+                function()
+        finally:  # Ctrl-C may come before a stage can close its workers, and a fork would wait for them forever
+            for worker in multiprocessing.active_children():
+                worker.kill()
 
     child = multiprocessing.get_context("fork").Process(target=call)
     child.start()

@@ -3,6 +3,7 @@
 import marshal
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,19 @@ def test_what_a_killed_build_left_is_not_adopted():
     path = Path(record_of("filter"))
     path.write_bytes(marshal.dumps((ended.pid, *marshal.loads(path.read_bytes())[1:])))
     assert not adopt("filter")
+
+
+def test_a_fork_that_is_interrupted_before_it_can_close_its_workers_ends():
+    script = (
+        "from corpusmill.core.engine import LocalEngine\n"
+        "from corpusmill.pipeline.ahead import _forked\n"
+        "def start():\n"
+        "    global engine\n"
+        "    engine = LocalEngine(2)\n"
+        "    raise KeyboardInterrupt\n"
+        "raise SystemExit(_forked(start))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 130
 
 
 def workspace_with_texts(root):

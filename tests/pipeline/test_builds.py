@@ -197,7 +197,7 @@ def test_an_interrupted_build_leaves_no_process_and_resumes_to_the_same_bytes(or
         time.sleep(0.01)
     with suppress(ProcessLookupError):
         os.killpg(build.pid, ending)
-    build.communicate()
+    build.communicate(timeout=120)
     _, alive = psutil.wait_procs(family, timeout=20)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     fresh.dvc("repro")
